@@ -1,0 +1,136 @@
+"""Count pairs of class labels that lie close together, in one pass over memory."""
+
+from typing import Any
+
+import numpy as np
+
+from .jit import Array, Out, helper, kernel
+
+BLOCK = 4096  # samples whose cells stay in the first-level cache between two passes
+RUN = 32  # cells that are tested together for being all the same
+MAX_SPAN = 254  # a label's code is one byte, and code 0 is taken
+
+
+@kernel
+def count_binary(true: Array, pred: Array, table: Out) -> int:
+    """Fill rows and columns 1 and 2 of `table` from bytes of 0 and 1.
+
+    Returns how many pairs were counted: it stops before a block that holds any other value.
+    """
+    block = 1 << 15  # so that the sums fit 16-bit vector lanes
+    done = 0
+    while done < true.size:
+        a, b = true[done : done + block], pred[done : done + block]
+        bits = np.uint8(0)
+        in_true = in_pred = in_both = np.uint16(0)
+        for i in range(a.size):
+            bits = np.uint8(bits | a[i] | b[i])
+            in_true = np.uint16(in_true + a[i])
+            in_pred = np.uint16(in_pred + b[i])
+            in_both = np.uint16(in_both + (a[i] & b[i]))
+        if bits > 1:
+            break
+        table[2, 1] += in_true - in_both
+        table[1, 2] += in_pred - in_both
+        table[2, 2] += in_both
+        done += a.size
+    table[1, 1] = done - table[1, 2] - table[2, 1] - table[2, 2]
+    return done
+
+
+@kernel
+def count_window(
+    true: Array,
+    true_window: Array,
+    true_keep: Array | None,
+    pred: Array,
+    pred_window: Array,
+    pred_keep: Array | None,
+    table: Out,
+) -> int:
+    """Add fewer than 2**32 pairs to `table`. Returns how many were counted.
+
+    A window is (first label, last label less first, nodata, whether nodata applies). Row and
+    column 0 take the samples without a value, and the window's labels follow. Stops before the
+    first block that holds a label outside its window.
+    """
+    # With codes of four bits, one increment can stand for two samples, and they are the slow part.
+    fold = max(table.shape) <= 16
+    counts = np.zeros(1 << 16, np.uint32)
+    cells = np.empty(BLOCK, np.uint16)
+    true_bounds = true_window[0], true_window[1], true_window[2], true_window[3] != 0
+    pred_bounds = pred_window[0], pred_window[1], pred_window[2], pred_window[3] != 0
+    done = 0
+    while done < true.size:
+        size = min(BLOCK, true.size - done)
+        stray = np.uint8(0)
+        for i in range(size):
+            at = np.uint64(done + i)  # unsigned indices skip the test for wraparound
+            row, true_stray = _encode(true, true_keep, at, true_bounds)
+            column, pred_stray = _encode(pred, pred_keep, at, pred_bounds)
+            cells[i] = (row << 8) | column
+            stray = np.uint8(stray | true_stray | pred_stray)
+        if stray:
+            break
+        if size < BLOCK:
+            for i in range(size):
+                table[cells[i] >> 8, cells[i] & 255] += 1
+        elif fold:
+            for i in range(BLOCK // 2):
+                cells[i] |= cells[BLOCK // 2 + i] << 4
+            _increment(cells, BLOCK // 2, counts)
+        else:
+            _increment(cells, BLOCK, counts)
+        done += size
+    _unpack(counts, fold, table)
+    return done
+
+
+@helper
+def _encode(
+    values: Array, keep: Array | None, at: np.uint64, window: tuple[Any, Any, Any, bool]
+) -> tuple[np.uint8, np.uint8]:
+    """A value's code (1 + its place in the window, or 0 for no value), and whether it strays."""
+    own = values.dtype.type  # casting back to it keeps the vector lanes narrow
+    first, span, nodata, has_nodata = window
+    value = values[at]
+    present = ~np.isnan(value) & ~(has_nodata & (value == nodata))
+    if keep is not None:
+        present &= keep[at] != 0
+    offset = own(value - first)
+    inside = (offset >= own(0)) & (offset <= span) & (np.floor(value) == value)
+    code = np.uint8(np.uint8(np.int32(offset if inside else own(0))) + np.uint8(1))
+    return np.uint8(code & np.uint8(-np.int8(present))), np.uint8(present & ~inside)
+
+
+@helper
+def _increment(cells: Array, size: int, counts: Out) -> None:
+    words = cells.view(np.uint64)
+    for start in range(0, size, RUN):
+        # Increments of one cell wait on each other, and maps are made of long runs.
+        first = cells[np.uint64(start)]
+        repeated = np.uint64(first) * np.uint64(0x0001000100010001)
+        differ = np.uint64(0)
+        for i in range(RUN // 4):
+            differ |= words[np.uint64(start // 4 + i)] ^ repeated
+        if differ:
+            for i in range(RUN):
+                counts[cells[np.uint64(start + i)]] += 1
+        else:
+            counts[first] += RUN
+
+
+@helper
+def _unpack(counts: Array, folded: bool, table: Out) -> None:
+    height, width = table.shape
+    for row in range(height):
+        for column in range(width):
+            cell = (row << 8) | column
+            if not folded:
+                table[row, column] += counts[cell]
+                continue
+            for other_row in range(height):
+                for other_column in range(width):
+                    count = counts[(cell << 4) | (other_row << 8) | other_column]
+                    table[row, column] += count
+                    table[other_row, other_column] += count
