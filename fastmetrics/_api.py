@@ -1,0 +1,293 @@
+"""The functions on arrays."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from . import _engine
+from ._confusion.finish import Classes, Matrices
+from ._confusion.legend import join_orders
+from ._confusion.result import Confusion
+from ._confusion.stratified import Stratified
+from ._errors import InputError
+from ._estimate import normal_quantile
+from ._inputs.arrays import Arrays
+from ._inputs.batch import Missing, Skipping
+from ._inputs.containers import declared_order, is_instance, sliceable, table_columns
+from ._inputs.labels import Label, declared_labels, sort_key
+from ._ranking import class_columns, delong
+from ._ranking.delong import Comparison
+from ._ranking.multiclass import MulticlassRoc
+from ._ranking.result import Roc
+from ._ranking.sketch import RocSketch
+from ._ranking.sorter import Rules
+from ._ranking.target import Target
+from ._threads import thread_count
+
+
+def confusion(
+    y_true: Any,
+    y_pred: Any,
+    *,
+    labels: Any = None,
+    sample_weight: Any = None,
+    where: Any = None,
+    ignore_true: Any = None,
+    ignore_pred: Any = None,
+    missing: Missing = "raise",
+    threads: int | None = None,
+) -> Confusion:
+    """Count how often each true class is predicted as each class.
+
+    Args:
+        y_true: The true class of each sample: booleans, whole numbers or text, in any shape.
+        y_pred: The predicted classes, in the same shape.
+        labels: The classes in order, unseen ones too. By default, those that occur, sorted.
+        sample_weight: A finite weight, 0 or more, for each sample.
+        where: Booleans, True to use the sample.
+        ignore_true: One value or several; a sample with such a truth is skipped.
+        ignore_pred: The same for the prediction.
+        missing: Whether NaN, None and nulls "raise" an error or make it "skip" the sample.
+        threads: By default FASTMETRICS_THREADS, or else all cores.
+    """
+    arrays = Arrays(y_true, {"y_pred": y_pred}, sample_weight, where)
+    skipping = Skipping.given(ignore_true, ignore_pred, missing, "pred")
+    return _matrices(arrays, labels, skipping, threads).pooled()
+
+
+def confusion_by(
+    groups: Any,
+    y_true: Any,
+    y_pred: Any,
+    *,
+    labels: Any = None,
+    sample_weight: Any = None,
+    where: Any = None,
+    ignore_true: Any = None,
+    ignore_pred: Any = None,
+    missing: Missing = "raise",
+    threads: int | None = None,
+) -> dict[Any, Confusion]:
+    """The `confusion` of each group, in one pass. Samples without a group come under None."""
+    arrays = Arrays(y_true, {"y_pred": y_pred}, sample_weight, where, _required(groups))
+    skipping = Skipping.given(ignore_true, ignore_pred, missing, "pred")
+    return _matrices(arrays, labels, skipping, threads).by_group()
+
+
+def roc(
+    y_true: Any,
+    y_score: Any,
+    *,
+    pos_label: Any = None,
+    one_vs_rest: bool = False,
+    lower_is_positive: bool = False,
+    sample_weight: Any = None,
+    where: Any = None,
+    ignore_true: Any = None,
+    ignore_score: Any = None,
+    missing: Missing = "raise",
+    threads: int | None = None,
+) -> Roc:
+    """Rank samples by score, exactly, for AUC, curves and thresholds.
+
+    Args:
+        y_true: The true class of each sample, in any shape.
+        y_score: Any numbers, in the same shape. Only their order matters.
+        pos_label: The class to find. Implied for booleans, 0 and 1, or -1 and 1.
+        one_vs_rest: Take every other class as negative; otherwise a third label is an error.
+        lower_is_positive: Flag low scores first.
+        sample_weight: A finite weight, 0 or more, for each sample.
+        where: Booleans, True to use the sample.
+        ignore_true: One value or several; a sample with such a truth is skipped.
+        ignore_score: The same for the score.
+        missing: Whether NaN, None and nulls "raise" an error or make it "skip" the sample.
+        threads: By default FASTMETRICS_THREADS, or else all cores.
+    """
+    target = Target.given(pos_label, one_vs_rest, lower_is_positive)
+    rules = Rules(target, Skipping.given(ignore_true, ignore_score, missing, "score"))
+    arrays = Arrays(y_true, {"y_score": y_score}, sample_weight, where)
+    return _engine.rank(Roc, arrays, rules, thread_count(threads))[0]
+
+
+def roc_by(
+    groups: Any,
+    y_true: Any,
+    y_score: Any,
+    *,
+    pos_label: Any = None,
+    one_vs_rest: bool = False,
+    lower_is_positive: bool = False,
+    sample_weight: Any = None,
+    where: Any = None,
+    ignore_true: Any = None,
+    ignore_score: Any = None,
+    missing: Missing = "raise",
+    threads: int | None = None,
+) -> dict[Any, Roc]:
+    """The `roc` of each group, in one pass. Samples without a group come under None."""
+    target = Target.given(pos_label, one_vs_rest, lower_is_positive)
+    rules = Rules(target, Skipping.given(ignore_true, ignore_score, missing, "score"), pooled=False)
+    arrays = Arrays(y_true, {"y_score": y_score}, sample_weight, where, _required(groups))
+    found = _engine.rank(Roc, arrays, rules, thread_count(threads))[1]
+    return {key: found[key] for key in sorted(found, key=sort_key)}
+
+
+def roc_sketch(
+    y_true: Any,
+    y_score: Any,
+    *,
+    pos_label: Any = None,
+    one_vs_rest: bool = False,
+    lower_is_positive: bool = False,
+    sample_weight: Any = None,
+    where: Any = None,
+    ignore_true: Any = None,
+    ignore_score: Any = None,
+    missing: Missing = "raise",
+    threads: int | None = None,
+) -> RocSketch:
+    """Approximate `roc` in one pass and a fixed size, with bounds that hold the exact AUC."""
+    target = Target.given(pos_label, one_vs_rest, lower_is_positive)
+    rules = Rules(target, Skipping.given(ignore_true, ignore_score, missing, "score"), sketch=True)
+    arrays = Arrays(y_true, {"y_score": y_score}, sample_weight, where)
+    return _engine.rank(RocSketch, arrays, rules, thread_count(threads))[0]
+
+
+def multiclass_roc(
+    y_true: Any,
+    y_score: Any,
+    *,
+    labels: Any = None,
+    class_axis: int | None = None,
+    lower_is_positive: bool = False,
+    sample_weight: Any = None,
+    where: Any = None,
+    ignore_true: Any = None,
+    ignore_score: Any = None,
+    missing: Missing = "raise",
+    threads: int | None = None,
+) -> MulticlassRoc:
+    """The `roc` of each class against the rest, from a score for every class.
+
+    Args:
+        y_true: The true class of each sample.
+        y_score: A table or dict whose columns are named after the classes, or an array.
+        labels: The class of each score, in order. An array needs it, unless the classes are the
+            positions themselves (0, 1, 2, ...).
+        class_axis: The axis of `y_score` that runs over classes. Required above two dimensions.
+
+    The other arguments are those of `roc`.
+    """
+    skipping = Skipping.given(ignore_true, ignore_score, missing, "score")
+    names, columns = _class_scores(y_score, class_axis)
+    scores = {f"y_score[{key!r}]": column for key, column in columns.items()}
+    count = thread_count(threads)
+    source = Arrays(y_true, scores, sample_weight, where).source(count)
+    declared = None if labels is None else declared_labels(labels)
+    return class_columns.gather(source, names, declared, skipping, lower_is_positive, count)[0]
+
+
+def compare_auc(
+    y_true: Any,
+    score_a: Any,
+    score_b: Any,
+    *,
+    level: float = 0.95,
+    pos_label: Any = None,
+    one_vs_rest: bool = False,
+    lower_is_positive: bool | tuple[bool, bool] = False,
+    sample_weight: Any = None,
+    weights_are_counts: bool = False,
+    where: Any = None,
+    ignore_true: Any = None,
+    ignore_score: Any = None,
+    missing: Missing = "raise",
+    threads: int | None = None,
+) -> Comparison:
+    """DeLong's paired test of AUC(a) - AUC(b), on the samples that have both scores.
+
+    `lower_is_positive` may be a pair, one for each score. Weights must be declared as counts.
+    The other arguments are those of `roc`.
+    """
+    normal_quantile(level)
+    if np.shape(lower_is_positive) not in ((), (2,)):
+        raise InputError("`lower_is_positive` is one boolean, or a pair of them.")
+    lower_a, lower_b = np.broadcast_to(lower_is_positive, 2).tolist()
+    target = Target.given(pos_label, one_vs_rest, False)
+    rules = Rules(target, Skipping.given(ignore_true, ignore_score, missing, "score"))
+    count = thread_count(threads)
+    source = Arrays(y_true, {"score_a": score_a, "score_b": score_b}, sample_weight, where).source(
+        count
+    )
+    return delong.compare(
+        source, rules, (lower_a, lower_b), count, level=level, weights_are_counts=weights_are_counts
+    )
+
+
+def stratified(
+    y_true: Any, y_pred: Any, sizes: Mapping[Any, float], *, strata: Any = None, fpc: bool = False
+) -> Stratified:
+    """Estimate accuracy and area from a stratified random sample.
+
+    Args:
+        y_true: The reference class of each sample.
+        y_pred: The map's class there.
+        sizes: The size of each stratum, in the units that areas should have.
+        strata: The stratum of each sample, if the strata are not the map's classes.
+        fpc: Correct for a finite population; `sizes` must then count the units sampled from.
+    """
+    arrays = Arrays(y_true, {"y_pred": y_pred}, groups=strata)
+    matrices = _matrices(arrays, None, Skipping(), None)
+    return Stratified(
+        matrices.pooled(), None if strata is None else matrices.by_group(), sizes, fpc
+    )
+
+
+def _matrices(arrays: Arrays, labels: Any, skipping: Skipping, threads: int | None) -> Matrices:
+    declared = _categorical_order(arrays, skipping) if labels is None else declared_labels(labels)
+    cells = _engine.count(arrays, skipping, thread_count(threads))
+    return Matrices(cells, Classes(declared, skipping.ignore_true))
+
+
+def _categorical_order(arrays: Arrays, skipping: Skipping) -> tuple[Label, ...] | None:
+    ignored = skipping.ignore_true + skipping.ignore_pred
+    true, pred = (
+        declared_labels([v for v in declared_order(data) or () if v is not None], "A categorical")
+        for data in (arrays.true, *arrays.preds.values())
+    )
+    kept = [label for label in true if label not in skipping.ignore_true]
+    order = join_orders(tuple(kept), tuple(p for p in pred if p in kept or p not in ignored))[0]
+    return order or None
+
+
+def _required(groups: Any) -> Any:
+    if groups is None:
+        raise InputError("`groups` is None; give a key for each sample.")
+    return groups
+
+
+def _class_scores(y_score: Any, class_axis: int | None) -> tuple[list[Any] | int, dict[Any, Any]]:
+    """The names of the columns, or their number if they have none, and the columns."""
+    if (columns := table_columns(y_score)) is not None:
+        numbered = list(columns) == list(range(len(columns)))  # pandas' default names
+        return len(columns) if numbered and not isinstance(y_score, dict) else list(
+            columns
+        ), columns
+    labelled = is_instance(y_score, "xarray", "DataArray")
+    array = y_score if labelled else sliceable("y_score", y_score)
+    rank = getattr(array, "ndim", 1)
+    if rank < 2:
+        raise InputError("y_score has one dimension; give a score for each class, or use roc.")
+    if class_axis is None and rank > 2:
+        raise InputError(
+            f"y_score has shape {array.shape}; name its classes' axis in `class_axis`."
+        )
+    axis = 1 if class_axis is None else class_axis
+    if not (isinstance(axis, int | np.integer) and -rank <= axis < rank):
+        raise InputError(f"`class_axis` is {axis!r}, but y_score has shape {array.shape}.")
+    before = (slice(None),) * (axis % rank)
+    columns = {i: array[(*before, i)] for i in range(array.shape[axis])}
+    if labelled and array.dims[axis] in array.coords:
+        return array[array.dims[axis]].values.tolist(), columns
+    return len(columns), columns

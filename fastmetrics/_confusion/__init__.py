@@ -1,0 +1,1 @@
+"""Counting pairs of labels, and everything that is read off the counts."""

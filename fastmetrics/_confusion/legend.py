@@ -1,0 +1,106 @@
+"""The classes of a matrix: their order, their names, and how two lists of them join."""
+
+import graphlib
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from itertools import pairwise
+
+from .._errors import InputError, listing, quoted
+from .._inputs.labels import Label, as_label, check_class_count, check_one_kind, plain, sort_key
+
+
+@dataclass(frozen=True)
+class Legend:
+    """Declared classes in their order, followed by any others, sorted."""
+
+    labels: tuple[Label, ...]
+    declared: int = 0
+    """How many of the labels were declared."""
+    ignored: frozenset[Label] = frozenset()
+    """Labels that were skipped as truths, and so can occur only as wrong predictions."""
+    names: dict[Label, str] = field(default_factory=dict)
+    ambiguous: bool = False
+    """Whether declared orders were joined that leave the order of some classes open."""
+
+    @classmethod
+    def of(
+        cls, declared: tuple[Label, ...], others: Iterable[Label], ignored: frozenset[Label]
+    ) -> "Legend":
+        """The legend of these classes."""
+        labels = plain([*declared, *sorted(set(others).difference(declared), key=sort_key)])
+        check_class_count(len(labels), "The matrix")
+        return cls(labels, len(declared), ignored)
+
+    def positions(self, labels: Iterable[Label]) -> list[int]:
+        """Where each label stands."""
+        position = {label: i for i, label in enumerate(self.labels)}
+        return [position[label] for label in labels]
+
+    def position(self, label: object) -> int:
+        """Where a label that a caller gave stands."""
+        try:
+            return self.labels.index(as_label(label, "`label`"))
+        except ValueError:
+            known = listing(self.labels)
+            raise InputError(
+                f"There is no class {quoted(label)}; the classes are {known}."
+            ) from None
+
+    def check_ordinal(self) -> None:
+        """Refuse to measure distances between classes whose order is only a guess."""
+        labels = self.labels
+        if self.declared:
+            if not self.ambiguous and self.ignored.issuperset(labels[self.declared :]):
+                return
+        elif all(isinstance(a, int) and b == a + 1 for a, b in pairwise(labels)):
+            return
+        raise InputError(
+            f"Weighted kappa needs the order of the classes, and {listing(labels)} may not be the "
+            "whole scale in order. Give every grade, unused ones too, in `labels`."
+        )
+
+    def join(self, other: "Legend") -> "Legend":
+        """The classes of both, keeping every declared order."""
+        if self == other and list(map(type, self.labels)) == list(map(type, other.labels)):
+            return self
+        check_one_kind({"the first result": self.labels, "the second": other.labels})
+        for label in self.names.keys() & other.names.keys():
+            if self.names[label] != other.names[label]:
+                raise InputError(
+                    f"Class {quoted(label)} is {quoted(self.names[label])} in one result "
+                    f"and {quoted(other.names[label])} in the other."
+                )
+        declared, ambiguous = join_orders(
+            self.labels[: self.declared], other.labels[: other.declared]
+        )
+        everything = plain(self.labels + other.labels)
+        joined = Legend.of(declared, everything, self.ignored | other.ignored)
+        return Legend(
+            joined.labels,
+            joined.declared,
+            joined.ignored,
+            self.names | other.names,
+            ambiguous or self.ambiguous or other.ambiguous,
+        )
+
+
+def join_orders(a: tuple[Label, ...], b: tuple[Label, ...]) -> tuple[tuple[Label, ...], bool]:
+    """One order that agrees with both, and whether others would too."""
+    if a == b or not a or not b:
+        return a or b, False
+    sorter: graphlib.TopologicalSorter[Label] = graphlib.TopologicalSorter(dict.fromkeys(a + b, ()))
+    for before, after in [*pairwise(a), *pairwise(b)]:
+        sorter.add(after, before)
+    try:
+        sorter.prepare()
+    except graphlib.CycleError:
+        raise InputError(
+            f"The classes are declared in two conflicting orders: {listing(a)} and {listing(b)}."
+        ) from None
+    order: list[Label] = []
+    ambiguous = False
+    while ready := sorter.get_ready():
+        ambiguous |= len(ready) > 1
+        order += sorted(ready, key=sort_key)
+        sorter.done(*ready)
+    return tuple(order), ambiguous

@@ -1,0 +1,120 @@
+"""The metrics that each class has, and their averages."""
+
+import math
+import numbers
+from typing import Any, Literal, TypeAlias
+
+import numpy as np
+
+from .._errors import (
+    InputError,
+    UndefinedMetricWarning,
+    check_choice,
+    listing,
+    quoted,
+    undefined,
+    warn,
+)
+from .formulas import PROPORTIONS, Counts, Proportion, f_measure, ratio
+from .legend import Legend
+
+Average: TypeAlias = Literal["macro", "micro", "weighted"] | None
+
+
+class PerClass:
+    """Each method gives an array in the order of `labels`, one class's value, or an average."""
+
+    _legend: Legend
+
+    @property
+    def _counts(self) -> Counts:
+        raise NotImplementedError
+
+    def precision(self, label: Any = None, *, average: Average = None) -> Any:
+        """TP / (TP + FP): the share of a class's predictions that are right. 0 to 1.
+
+        Also user's accuracy, positive predictive value, and 1 - the commission error.
+        """
+        return self._per_class("precision", label, average)
+
+    def recall(self, label: Any = None, *, average: Average = None) -> Any:
+        """TP / (TP + FN): the share of a class that is found. 0 to 1.
+
+        Also producer's accuracy, sensitivity, true positive rate, and 1 - the omission error.
+        """
+        return self._per_class("recall", label, average)
+
+    users_accuracy = precision
+    producers_accuracy = sensitivity = recall
+
+    def specificity(self, label: Any = None, *, average: Average = None) -> Any:
+        """TN / (TN + FP): the share of other samples that are kept out of a class. 0 to 1."""
+        return self._per_class("specificity", label, average)
+
+    def false_positive_rate(self, label: Any = None, *, average: Average = None) -> Any:
+        """FP / (TN + FP), which is 1 - specificity. 0 to 1."""
+        return self._per_class("false_positive_rate", label, average)
+
+    def npv(self, label: Any = None, *, average: Average = None) -> Any:
+        """TN / (TN + FN): the negative predictive value. 0 to 1."""
+        return self._per_class("npv", label, average)
+
+    def iou(self, label: Any = None, *, average: Average = None) -> Any:
+        """TP / (TP + FP + FN): intersection over union, or Jaccard's index. 0 to 1."""
+        return self._per_class("iou", label, average)
+
+    def prevalence(self, label: Any = None, *, average: Average = None) -> Any:
+        """(TP + FN) / N: a class's share of the truth. 0 to 1."""
+        return self._per_class("prevalence", label, average)
+
+    def f1(self, label: Any = None, *, average: Average = None) -> Any:
+        """2 TP / (2 TP + FP + FN): the harmonic mean of precision and recall, or Dice. 0 to 1."""
+        return self._per_class("f1", label, average, f_measure(1))
+
+    def fbeta(self, label: Any = None, *, beta: float, average: Average = None) -> Any:
+        """(1 + b²) TP / ((1 + b²) TP + b² FN + FP): recall matters `beta` times as much. 0 to 1."""
+        if not (isinstance(beta, numbers.Real) and 0 <= beta < math.inf):
+            raise InputError(f"`beta` is {quoted(beta)}; give a finite number, 0 or more.")
+        return self._per_class("fbeta", label, average, f_measure(float(beta)))
+
+    def _per_class(
+        self, name: str, label: Any, average: Average, formula: Proportion | None = None
+    ) -> Any:
+        check_choice("average", average, (None, "macro", "micro", "weighted"))
+        formula = formula or PROPORTIONS[name]
+        if label is not None:
+            if average is not None:
+                raise InputError("Give `label` or `average`, not both.")
+            return ratio(*formula(self._counts_of(label)))
+        numerators, denominators = formula(self._counts)
+        if average is None:
+            return np.array(list(map(ratio, numerators, denominators)), np.float64)
+        return self._average(f"{average} {name}", average, numerators, denominators)
+
+    def _counts_of(self, label: Any) -> Counts:
+        position = self._legend.position(label)
+        return Counts(*(values[position] for values in self._counts))
+
+    def _average(self, name: str, average: Average, numerators: Any, denominators: Any) -> float:
+        c, legend = self._counts, self._legend
+        support = c.tp + c.fn
+        classes = [
+            i
+            for i, label in enumerate(legend.labels)
+            if support[i] or (average != "weighted" and c.fp[i] and label not in legend.ignored)
+        ]
+        if not classes:
+            return undefined(name, "no samples were counted")
+        if average == "micro":
+            total = denominators[classes].sum()
+            return (
+                ratio(numerators[classes].sum(), total) if total else undefined(name, "it is 0/0")
+            )
+        if blank := [legend.labels[i] for i in classes if not denominators[i]]:
+            message = f"{name} counts 0 for {listing(blank)}, where it is undefined (0/0)."
+            warn(message, UndefinedMetricWarning)
+        shares = {i: support[i] if average == "weighted" else 1 for i in classes}
+        terms = [
+            ratio(shares[i] * numerators[i], denominators[i]) for i in classes if denominators[i]
+        ]
+        return math.fsum(terms) / float(sum(shares.values()))

@@ -1,0 +1,265 @@
+"""The confusion matrix and its overall metrics."""
+
+import math
+from collections.abc import Mapping
+from typing import TYPE_CHECKING, Any, Literal, Self
+
+import numpy as np
+
+from fastmetrics_kernels.jit import Array
+
+from .._errors import InputError, check_choice, listing, undefined
+from .._estimate import Estimate, refuse_weights, wald, wilson
+from .._inputs.labels import Label, declared_labels
+from .._inputs.skipped import Skipped
+from .._result import Addable
+from . import formulas
+from .formulas import PROPORTIONS, SYNONYMS, Counts, Disagreement, KappaWeights, ratio
+from .legend import Legend
+from .per_class import PerClass
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+MAX_LISTED_CLASSES = 2000
+OVERALL = ("accuracy", "error_rate", "expected_accuracy", "kappa", "mcc", "balanced_accuracy")
+AVERAGED = (*SYNONYMS, *(name for name in PROPORTIONS if name != "prevalence"), "f1")
+PER_CLASS = (*AVERAGED, "prevalence")
+_NOTHING = "no samples were counted"
+
+
+class Confusion(PerClass, Addable):
+    """A confusion matrix, with the truth in rows and the prediction in columns.
+
+    `fastmetrics.confusion` and `Confusion.from_matrix` make one.
+    """
+
+    _kind = "confusion"
+    _matrix: Array
+    _basis: str
+    """What the cells hold: "counts", "weights", or "rescaled" masses that are neither."""
+    _cached_counts: Counts | None = None
+
+    def __init__(self) -> None:
+        raise TypeError("Use fastmetrics.confusion or Confusion.from_matrix.")
+
+    @classmethod
+    def _make(cls, matrix: Array, legend: Legend, skipped: Skipped, basis: str) -> Self:
+        self = cls.__new__(cls)
+        self._matrix, self._legend, self._skipped, self._basis = matrix, legend, skipped, basis
+        return self
+
+    @classmethod
+    def from_matrix(cls, m: Any, labels: Any = None, *, rows: Literal["true", "pred"]) -> Self:
+        """A matrix from elsewhere. `rows` says which side its rows are: papers differ."""
+        check_choice("rows", rows, ("true", "pred"))
+        matrix = _checked_matrix(m)
+        declared = tuple(range(len(matrix))) if labels is None else declared_labels(labels)
+        if len(declared) != len(matrix):
+            raise InputError(
+                f"`labels` has {len(declared)} classes, and `m` has {len(matrix)} rows."
+            )
+        legend = Legend.of(() if labels is None else declared, declared, frozenset())
+        n = round(formulas.occupied(matrix)[2].sum())
+        basis = "counts" if matrix.dtype.kind == "i" else "rescaled"
+        matrix = np.array(matrix.T if rows == "pred" else matrix, order="C")
+        return cls._make(matrix, legend, Skipped(_counted=int(n)), basis)
+
+    @property
+    def matrix(self) -> Array:
+        """The counts, or summed weights, in the order of `labels`. Read-only."""
+        view = self._matrix.view()
+        view.flags.writeable = False
+        return view
+
+    @property
+    def labels(self) -> tuple[Label, ...]:
+        """The classes, in the order of the rows and columns."""
+        return self._legend.labels
+
+    @property
+    def _counts(self) -> Counts:
+        if self._cached_counts is None:
+            self._cached_counts = formulas.class_counts(self._matrix)
+        return self._cached_counts
+
+    @property
+    def _total(self) -> Any:
+        return (self._counts.tp + self._counts.fn).sum()
+
+    def counts(self, label: Any) -> Counts:
+        """`tp`, `fp`, `fn` and `tn` of one class against the rest."""
+        number = int if self._matrix.dtype.kind == "i" else float
+        return Counts(*map(number, self._counts_of(label)))
+
+    def accuracy(self) -> float:
+        """The share of samples on the diagonal: overall accuracy. 0 to 1."""
+        return self._overall("accuracy", ratio(self._counts.tp.sum(), self._total))
+
+    def error_rate(self) -> float:
+        """The share of samples off the diagonal: 1 - accuracy."""
+        return self._overall("error_rate", ratio(self._counts.fn.sum(), self._total))
+
+    def expected_accuracy(self) -> float:
+        """Pe = Σ rowᵢ·colᵢ / N²: the accuracy of guessing with the same class shares. 0 to 1."""
+        c = self._counts
+        chance = ((c.tp + c.fn) * (c.tp + c.fp)).sum()
+        return self._overall("expected_accuracy", ratio(chance, self._total**2))
+
+    def kappa(self, weights: KappaWeights = None) -> float:
+        """Cohen's (accuracy - Pe) / (1 - Pe): 0 by chance, and 1 at best.
+
+        With `weights` of "linear" or "quadratic", a miss counts by its distance in `labels`.
+        """
+        check_choice("weights", weights, (None, "linear", "quadratic"))
+        if weights:
+            self._legend.check_ordinal()
+        value = formulas.kappa(self._matrix, self._counts, weights)
+        return self._overall("kappa", value, "both sides hold the same single class")
+
+    def mcc(self) -> float:
+        """Matthews's correlation between truth and prediction. -1 to 1."""
+        return self._overall("mcc", formulas.mcc(self._counts), "one side holds a single class")
+
+    def balanced_accuracy(self) -> float:
+        """The mean recall of the classes that occur in the truth. 0 to 1."""
+        recalls = [value for value in self.recall() if not math.isnan(value)]
+        return self._overall("balanced_accuracy", ratio(math.fsum(recalls), len(recalls)))
+
+    def disagreement(self) -> Disagreement:
+        """The error rate as Pontius splits it: `quantity`, `allocation`, `exchange`, `shift`."""
+        parts = formulas.disagreement(self._matrix, self._counts)
+        self._overall("disagreement", parts.quantity)
+        return parts
+
+    def _overall(self, name: str, value: float, reason: str = _NOTHING) -> float:
+        return undefined(name, reason if self._total else _NOTHING) if math.isnan(value) else value
+
+    def with_prevalence(self, shares: Mapping[Any, float]) -> Self:
+        """The same classifier in a population whose classes have these shares.
+
+        Classes that are left out divide the remainder in their present proportions.
+        """
+        rows = self._matrix.sum(axis=1, dtype=np.float64)
+        wanted = np.full(rows.size, np.nan)
+        for label, share in shares.items():
+            if not 0 <= share <= 1:
+                raise InputError(f"The share of {label!r} is {share}; give 0 to 1.")
+            wanted[self._legend.position(label)] = share
+        rest, remainder = np.isnan(wanted), 1 - np.nansum(wanted)
+        others = rows[rest].sum()
+        if remainder < -1e-9 or (remainder > 1e-9 and not others):
+            raise InputError(f"The shares add up to {1 - remainder:g}, not 1.")
+        wanted[rest] = rows[rest] * max(remainder, 0) / (others or 1)
+        if unseen := [self.labels[i] for i in np.flatnonzero((wanted > 0) & (rows == 0))]:
+            raise InputError(f"The truth has no {listing(unseen)} to scale up to a share.")
+        scale = wanted * rows.sum() / np.where(rows, rows, 1)
+        return self._make(self._matrix * scale[:, None], self._legend, self._skipped, "rescaled")
+
+    def interval(
+        self,
+        metric: str,
+        label: Any = None,
+        *,
+        level: float = 0.95,
+        weights: KappaWeights = None,
+        weights_are_counts: bool = False,
+    ) -> Estimate:
+        """A metric's standard error and confidence interval, for independent samples.
+
+        Wilson's for proportions, and Fleiss, Cohen and Everitt's for "kappa".
+        """
+        check_choice("metric", metric, ("accuracy", "error_rate", "kappa", *SYNONYMS, *PROPORTIONS))
+        if self._basis == "rescaled":
+            raise InputError(
+                "Intervals need counts, and this matrix holds shares or rescaled ones."
+            )
+        if self._basis == "weights":
+            refuse_weights(weights_are_counts, not (formulas.occupied(self._matrix)[2] % 1).any())
+        if (label is None) != (metric in OVERALL):
+            raise InputError(
+                f"{metric} takes {'no' if metric in OVERALL else 'a class as'} `label`."
+            )
+        if metric == "kappa":
+            value = self.kappa(weights)
+            return wald(
+                value, formulas.kappa_variance(self._matrix, value, weights), level, (-1, 1)
+            )
+        if weights:
+            raise InputError(f"`weights` applies to kappa, not to {metric}.")
+        if label is None:
+            getattr(self, metric)()  # warns if undefined
+            cells = self._counts.tp if metric == "accuracy" else self._counts.fn
+            return wilson(int(cells.sum()), int(self._total), level)
+        successes, trials = PROPORTIONS[SYNONYMS.get(metric, metric)](self._counts_of(label))
+        return wilson(int(successes), int(trials), level)
+
+    def plot(self, kind: str = "matrix", ax: "Axes | None" = None, **options: Any) -> "Axes":
+        """Draw "matrix", "normalized" or "accuracy" (by class), and return the axes."""
+        from .._figures import plot
+
+        return plot(self, kind, ax, **options)
+
+    def _summary(self) -> dict[str, Any]:
+        by_metric = {name: getattr(self, name)().tolist() for name in PER_CLASS}
+        number = int if self._matrix.dtype.kind == "i" else float
+        c, names = self._counts, self._legend.names
+        tallies = c._asdict() | {"support": c.tp + c.fn, "predicted": c.tp + c.fp}
+        return {
+            "labels": self.labels,
+            "rows": "true",
+            "matrix": self._matrix if len(self.labels) <= MAX_LISTED_CLASSES else None,
+            "overall": {name: getattr(self, name)() for name in OVERALL}
+            | self.disagreement()._asdict(),
+            "averages": {
+                average: {name: getattr(self, name)(average=average) for name in AVERAGED}
+                for average in ("macro", "micro", "weighted")
+            },
+            "classes": [
+                {"label": label}
+                | ({"name": names[label]} if label in names else {})
+                | {name: values[i] for name, values in by_metric.items()}
+                | {name: number(values[i]) for name, values in tallies.items()}
+                for i, label in enumerate(self.labels)
+            ],
+        }
+
+    def _plus(self, other: Self) -> Self:
+        bases = {self._basis, other._basis}
+        if "rescaled" in bases:
+            raise InputError("A matrix of shares, or a rescaled one, cannot be added to another.")
+        legend = self._legend.join(other._legend)
+        matrix = np.zeros((len(legend.labels),) * 2, np.result_type(self._matrix, other._matrix))
+        for part in self, other:
+            position = np.array(legend.positions(part.labels), np.intp)
+            rows, columns = part._matrix.nonzero()
+            cells = position[rows], position[columns]
+            matrix[cells] += part._matrix[rows, columns]
+            if (matrix[cells] < 0).any():
+                raise InputError("A cell of the sum is past 2**63, which is the limit.")
+        basis = "weights" if "weights" in bases else "counts"
+        return self._make(matrix, legend, self._skipped + other._skipped, basis)
+
+    def __eq__(self, other: object) -> bool:
+        if not isinstance(other, Confusion):
+            return NotImplemented
+        same_samples = (self.labels, self._skipped) == (other.labels, other._skipped)
+        return same_samples and np.array_equal(self._matrix, other._matrix)
+
+    def __repr__(self) -> str:
+        return f"<Confusion of {self.n:,} samples in classes {listing(self.labels) or 'none'}>"
+
+
+def _checked_matrix(m: Any) -> Array:
+    try:
+        matrix = np.asarray(m)
+    except ValueError as error:
+        raise InputError(f"`m` cannot be read as a matrix: {error}") from None
+    if matrix.ndim != 2 or matrix.shape[0] != matrix.shape[1] or matrix.dtype.kind not in "iuf":
+        raise InputError(
+            f"`m` has shape {matrix.shape} and dtype {matrix.dtype}; give a square matrix of "
+            "numbers, without its totals."
+        )
+    if (bad := ~((matrix >= 0) & (matrix < 2**63))).any():
+        raise InputError(f"`m` holds {matrix[bad][0]}; cells run from 0 to below 2**63.")
+    return matrix.astype(np.float64 if (matrix % 1).any() else np.int64)

@@ -1,0 +1,96 @@
+"""What fastmetrics raises and warns.
+
+Messages put an argument in backticks, as `missing="skip"`; the command shows those as flags.
+"""
+
+import contextlib
+import importlib.util
+import inspect
+import warnings
+from collections.abc import Iterable, Iterator
+from contextvars import ContextVar
+from itertools import islice
+
+
+class InputError(ValueError):
+    """An input or argument cannot be used. The message says which, and what resolves it."""
+
+    __module__ = "fastmetrics"
+
+
+class UndefinedMetricWarning(UserWarning):
+    """A metric has no value on this data. The message gives the reason."""
+
+    __module__ = "fastmetrics"
+
+
+_collected: ContextVar[list[str] | None] = ContextVar("collected_warnings", default=None)
+
+
+def warn(message: str, category: type[Warning] = UserWarning) -> None:
+    """Warn at the caller's own line, or add to the list that `collect_warnings` is keeping."""
+    if (collected := _collected.get()) is not None:
+        if message not in collected:
+            collected.append(message)
+        return
+    frame, level = inspect.currentframe(), 1
+    while frame and frame.f_globals.get("__name__", "").partition(".")[0] == "fastmetrics":
+        frame, level = frame.f_back, level + 1
+    warnings.warn(message, category, stacklevel=level)
+
+
+def undefined(metric: str, reason: str) -> float:
+    """Warn that `metric` has no value, and return NaN."""
+    warn(f"{metric} is undefined: {reason}.", UndefinedMetricWarning)
+    return float("nan")
+
+
+@contextlib.contextmanager
+def collect_warnings() -> Iterator[list[str]]:
+    """Keep this thread's warnings in a list instead of issuing them."""
+    collected: list[str] = []
+    token = _collected.set(collected)
+    try:
+        yield collected
+    finally:
+        _collected.reset(token)
+
+
+def listing(values: Iterable[object], limit: int = 8) -> str:
+    """The first few values, for a message."""
+    shown = [quoted(value) for value in islice(values, limit + 1)]
+    return ", ".join([*shown[:limit], "..."] if len(shown) > limit else shown)
+
+
+def quoted(value: object) -> str:
+    """One value, for a message."""
+    text = repr(value)
+    return text if len(text) <= 80 else f"{text[:77]}..."
+
+
+def check_choice(argument: str, value: object, choices: Iterable[object]) -> None:
+    """Refuse a value that is not among the choices."""
+    choices = list(choices)
+    if not any(isinstance(value, type(choice)) and value == choice for choice in choices):
+        raise InputError(f"`{argument}` is {quoted(value)}; choose from {listing(choices, 20)}.")
+
+
+class MissingExtraError(ImportError):
+    """A feature needs packages that were not installed."""
+
+
+_EXTRAS = {
+    "raster": ["rasterio"],
+    "vector": ["rasterio", "pyogrio", "shapely"],
+    "table": ["pyarrow"],
+    "plot": ["matplotlib"],
+    "dask": ["dask", "distributed"],
+}
+
+
+def require_extra(extra: str) -> None:
+    """Say in one line how to add an extra that is not installed."""
+    if not all(map(importlib.util.find_spec, _EXTRAS[extra])):
+        raise MissingExtraError(
+            f'This needs the {extra} extra: run pip install ".[{extra}]" in the fastmetrics folder.'
+        )

@@ -1,0 +1,64 @@
+"""A value with its uncertainty."""
+
+import math
+import numbers
+from statistics import NormalDist
+from typing import NamedTuple
+
+from ._errors import InputError, quoted
+
+
+class Estimate(NamedTuple):
+    """A value, its standard error, and the ends of its confidence interval."""
+
+    value: float
+    se: float
+    low: float
+    high: float
+
+
+UNDEFINED = Estimate(math.nan, math.nan, math.nan, math.nan)
+
+
+def normal_quantile(level: float) -> float:
+    """How many standard errors a two-sided interval reaches to each side."""
+    if not (isinstance(level, numbers.Real) and 0 < level < 1):
+        raise InputError(f"`level` is {quoted(level)}; give a share between 0 and 1, such as 0.95.")
+    return NormalDist().inv_cdf(0.5 + level / 2)
+
+
+def wald(
+    value: float, variance: float, level: float, limits: tuple[float, float] = (-math.inf, math.inf)
+) -> Estimate:
+    """The value plus and minus z standard errors, clipped to the limits."""
+    z = normal_quantile(level)
+    if math.isnan(value) or math.isnan(variance):
+        return UNDEFINED._replace(value=value)
+    se = math.sqrt(max(variance, 0.0))
+    return Estimate(value, se, max(value - z * se, limits[0]), min(value + z * se, limits[1]))
+
+
+def wilson(successes: int, trials: int, level: float) -> Estimate:
+    """A proportion with Wilson's score interval, which holds up near 0 and 1."""
+    z = normal_quantile(level)
+    if not trials:
+        return UNDEFINED
+    p = successes / trials
+    variance = successes * (trials - successes) / trials**3
+    shrink = 1 + z * z / trials
+    centre = (p + z * z / (2 * trials)) / shrink
+    reach = z * math.sqrt(variance + (z / (2 * trials)) ** 2) / shrink
+    low = centre - reach if successes else 0.0
+    high = centre + reach if successes < trials else 1.0
+    return Estimate(p, math.sqrt(variance), low, high)
+
+
+def refuse_weights(weights_are_counts: bool, whole: bool) -> None:
+    """Intervals and tests take weights only as declared counts of repeated samples."""
+    if not weights_are_counts:
+        raise InputError(
+            "Intervals and tests need counts, and these samples are weighted. If each weight "
+            "says how often its sample occurs, use `weights_are_counts=True`."
+        )
+    if not whole:
+        raise InputError("`weights_are_counts` is set, but not all weights are whole numbers.")

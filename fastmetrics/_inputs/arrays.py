@@ -1,0 +1,166 @@
+"""Arrays in memory as a source: check that they match, and cut them into chunks."""
+
+import functools
+import math
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from fastmetrics_kernels.jit import Array
+
+from .._errors import InputError, quoted
+from .batch import Batch, Read
+from .column import Column, both
+from .containers import is_instance, read, sliceable
+
+CHUNK = 1 << 19
+"""Samples in a chunk: its temporaries take a few megabytes."""
+
+LONG_CHUNK = 1 << 24
+"""Samples in a chunk that needs no temporaries: Ctrl-C still waits only some milliseconds."""
+
+
+class Arrays(NamedTuple):
+    """A caller's inputs, under the names that messages give them."""
+
+    true: Any
+    preds: dict[str, Any]
+    weights: Any = None
+    where: Any = None
+    groups: Any = None
+    true_name: str = "y_true"
+
+    def named(self) -> dict[str, Any]:
+        """The inputs that were given, the truth first."""
+        optional = {"sample_weight": self.weights, "where": self.where, "groups": self.groups}
+        given = {name: data for name, data in optional.items() if data is not None}
+        return {self.true_name: self.true, **self.preds, **given}
+
+    def source(self, threads: int, *, long_chunks: bool = False) -> list[Read]:
+        """The chunks. `long_chunks` promises that the reader makes no copy of a plain array."""
+        named = self.named()
+        check_coordinates(named)
+        inputs = {name: sliceable(name, data) for name, data in named.items()}
+        shape = common_shape(inputs)
+        axes: tuple[int, ...] | None = None
+        if len(shape) > 1 or any(getattr(data, "ndim", 1) != 1 for data in inputs.values()):
+            inputs, axes = _in_memory_order(inputs, shape)
+        walked = _shape_of(inputs[self.true_name])
+        size = math.prod(shape)
+        limit = CHUNK
+        if (
+            long_chunks
+            and size > CHUNK
+            and len(inputs) == 2
+            and all(map(_is_plain, inputs.values()))
+        ):
+            limit = LONG_CHUNK
+        if size > CHUNK:  # equal shares, so that the threads finish together
+            limit = max(
+                CHUNK // 4, math.ceil(size / (math.ceil(size / (limit * threads)) * threads))
+            )
+        place = functools.partial(_place, shape, axes)
+        return [
+            functools.partial(self._read, inputs, index, functools.partial(place, start))
+            for start, index in _cut(walked, limit)
+        ]
+
+    def _read(self, inputs: dict[str, Any], index: Any, place: Any) -> Batch:
+        columns = {n: read(n, data[index])._replace(place=place) for n, data in inputs.items()}
+        return Batch(
+            columns[self.true_name],
+            tuple([columns[name] for name in self.preds]),
+            columns.get("sample_weight"),
+            _as_mask(columns["where"]) if "where" in columns else None,
+            columns.get("groups"),
+        )
+
+
+def check_coordinates(inputs: dict[str, Any]) -> None:
+    """Refuse xarrays that pairing by position would misalign."""
+    labelled = [(n, d) for n, d in inputs.items() if is_instance(d, "xarray", "DataArray")]
+    for name, data in labelled[1:]:
+        first_name, first = labelled[0]
+        dims = [tuple(d for d in a.dims if a.sizes[d] != 1) for a in (first, data)]
+        if dims[0] != dims[1]:
+            raise InputError(
+                f"{first_name} has dimensions {dims[0]} and {name} has {dims[1]}. "
+                "Transpose or rename one to match the other."
+            )
+        for key in first.coords.keys() & data.coords.keys():
+            ours, theirs = first[key].variable.squeeze(), data[key].variable.squeeze()
+            if ours.ndim and not ours.equals(theirs):
+                raise InputError(
+                    f"{first_name} and {name} differ in their {quoted(key)} coordinates. "
+                    "Align them first, with xarray.align or reindex_like."
+                )
+
+
+def common_shape(inputs: dict[str, Any]) -> tuple[int, ...]:
+    """The inputs' one shape, without its axes of length one."""
+    shapes = {name: _shape_of(data) for name, data in inputs.items()}
+    (first, shape), *others = shapes.items()
+    squeezed = tuple([length for length in shape if length != 1])
+    for name, other in others:
+        if other != shape and tuple(length for length in other if length != 1) != squeezed:
+            raise InputError(
+                f"{first} has shape {shape} and {name} has shape {other}. Give one value for "
+                "each sample in both; for a score per class, use multiclass_roc."
+            )
+    return squeezed or (1,)
+
+
+def _shape_of(data: Any) -> tuple[int, ...]:
+    return tuple(data.shape) if hasattr(data, "shape") else (len(data),)
+
+
+def _in_memory_order(
+    inputs: dict[str, Any], shape: tuple[int, ...]
+) -> tuple[dict[str, Any], tuple[int, ...] | None]:
+    """Views whose axes run as the first input lies in memory, and flat if that needs no copy."""
+    inputs = {n: d.reshape(shape) if isinstance(d, np.ndarray) else d for n, d in inputs.items()}
+    if len(shape) == 1:
+        return inputs, None
+    strides = np.abs(next(iter(inputs.values())).strides)
+    axes = tuple(np.argsort(-strides, kind="stable").tolist())
+    inputs = {name: data.transpose(axes) for name, data in inputs.items()}
+    if all(data.flags.c_contiguous for data in inputs.values()):
+        inputs = {name: data.reshape(-1) for name, data in inputs.items()}
+    return inputs, axes
+
+
+def _is_plain(data: Any) -> bool:
+    if type(data) is not np.ndarray or not (data.flags.c_contiguous and data.flags.aligned):
+        return False
+    return data.dtype.isnative and (data.dtype.kind in "biu" or data.dtype.char in "fd")
+
+
+def _cut(shape: tuple[int, ...], limit: int) -> Iterator[tuple[int, tuple[Any, ...] | slice]]:
+    """The first sample and the index of each slab of at most `limit` samples."""
+    if not math.prod(shape):
+        return
+    if len(shape) == 1:
+        yield from ((start, slice(start, start + limit)) for start in range(0, shape[0], limit))
+        return
+    axis = next(axis for axis in range(len(shape)) if math.prod(shape[axis + 1 :]) <= limit)
+    row = math.prod(shape[axis + 1 :])
+    for number, outer in enumerate(np.ndindex(shape[:axis])):
+        for start in range(0, shape[axis], limit // row):
+            yield (number * shape[axis] + start) * row, (*outer, slice(start, start + limit // row))
+
+
+def _place(shape: tuple[int, ...], axes: tuple[int, ...] | None, start: int, i: int) -> str:
+    if axes is None:
+        return f"index {start + i}"
+    walked = np.unravel_index(start + i, [shape[axis] for axis in axes])
+    return f"index {tuple(int(walked[axes.index(axis)]) for axis in range(len(shape)))}"
+
+
+def _as_mask(column: Column) -> Array | None:
+    if column.nulls is not None:
+        raise InputError(f"`where` has a missing value{column.at(int(column.nulls.argmax()))}.")
+    values = column.numbers().values
+    if values.dtype != bool:
+        raise InputError(f"`where` has dtype {values.dtype}; give booleans, such as mask != 0.")
+    return both(values, column.keep)

@@ -1,0 +1,118 @@
+"""What every source yields: matching chunks of each input, and the rules for skipping."""
+
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from typing import Any, Literal, NamedTuple, TypeAlias
+
+import numpy as np
+
+from fastmetrics_kernels.jit import Array
+
+from .._errors import InputError, check_choice
+from .column import Column, both
+from .labels import as_values
+
+Missing: TypeAlias = Literal["raise", "skip"]
+
+
+class Batch(NamedTuple):
+    """The same samples of each input."""
+
+    true: Column
+    preds: tuple[Column, ...]
+    """The predicted classes, or one or more scores."""
+    weights: Column | None = None
+    where: Array | None = None
+    groups: Column | None = None
+
+    def part(self, index: slice) -> "Batch":
+        """Some of the samples."""
+        return Batch(
+            self.true.part(index),
+            tuple(pred.part(index) for pred in self.preds),
+            self.weights and self.weights.part(index),
+            None if self.where is None else self.where[index],
+            self.groups and self.groups.part(index),
+        )
+
+
+Read: TypeAlias = Callable[[], Batch]
+Source: TypeAlias = Iterable[Read]
+"""Calls that each read one batch. Any thread may make them, in any order."""
+
+
+@dataclass(frozen=True)
+class Skipping:
+    """Which values stand for no value, and whether a missing one is an error."""
+
+    ignore_true: tuple[Any, ...] = ()
+    ignore_pred: tuple[Any, ...] = ()
+    missing: Missing = "raise"
+    pred_side: Literal["pred", "score"] = "pred"
+
+    @classmethod
+    def given(
+        cls, ignore_true: Any, ignore_pred: Any, missing: Missing, side: Literal["pred", "score"]
+    ) -> "Skipping":
+        """The rules that a caller's arguments set."""
+        check_choice("missing", missing, ("raise", "skip"))
+        return cls(as_values(ignore_true), as_values(ignore_pred), missing, side)
+
+    def ignore(self, batch: Batch) -> Batch:
+        """The batch with ignored values marked."""
+        if not (self.ignore_true or self.ignore_pred):
+            return batch
+        argument = f"ignore_{self.pred_side}"
+        return batch._replace(
+            true=batch.true.ignoring(self.ignore_true, "ignore_true"),
+            preds=tuple(pred.ignoring(self.ignore_pred, argument) for pred in batch.preds),
+        )
+
+    def sides(self, batch: Batch) -> tuple[Array | None, Array | None]:
+        """Where the truth has a value, and where every prediction has. None is everywhere.
+
+        A missing value is an error only in a sample that would otherwise be counted.
+        """
+        columns = (batch.true, *batch.preds)
+        present = [column.wanted() for column in columns]
+        needed = batch.where
+        for mask in present:
+            needed = both(needed, mask)
+        for i, column in enumerate(columns):
+            if (missing := column.missing()) is not None:
+                if self.missing == "raise":
+                    _refuse_missing(column, missing if needed is None else missing & needed)
+                present[i] = both(present[i], ~missing)
+        has_pred = None
+        for mask in present[1:]:
+            has_pred = both(has_pred, mask)
+        return present[0], has_pred
+
+
+def _refuse_missing(column: Column, missing: Array) -> None:
+    if missing.any():
+        raise InputError(
+            f"{column.name} has a missing value (NaN, null or empty)"
+            f'{column.at(int(missing.argmax()))}. Use `missing="skip"` to leave such samples out.'
+        )
+
+
+def checked_weights(column: Column, used: Array | None) -> Array:
+    """Weights as floats, finite and not negative. Those of unused samples may become 0."""
+    column = column.numbers()
+    weights = column.values
+    if weights.dtype not in (np.float32, np.float64):
+        weights = weights.astype(np.float64)
+    if column.keep is not None or column.nulls is not None:
+        known = both(column.keep, None if column.nulls is None else ~column.nulls)
+        weights = np.where(known, weights, np.nan)  # type: ignore[arg-type]
+    if not weights.size or (weights.min() >= 0 and weights.max() < np.inf):
+        return weights
+    bad = ~(np.isfinite(weights) & (weights >= 0))
+    if (refused := bad if used is None else bad & used).any():
+        first = int(refused.argmax())
+        found = "a missing value" if np.isnan(weights[first]) else weights[first]
+        raise InputError(
+            f"{column.name} holds {found}{column.at(first)}; weights must be finite and not negative."
+        )
+    return np.where(bad, 0, weights)

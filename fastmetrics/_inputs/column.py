@@ -1,0 +1,141 @@
+"""One flat chunk of one input."""
+
+import math
+import numbers
+from collections.abc import Callable, Mapping
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from fastmetrics_kernels.jit import Array
+
+from .._errors import InputError, quoted
+from .labels import Label, as_label
+
+
+class Column(NamedTuple):
+    """Contiguous values in native byte order, and which of them stand for no value."""
+
+    name: str
+    values: Array
+    """Numbers, or positions in `categories`."""
+    categories: Array | None = None
+    keep: Array | None = None
+    """False where an entry is masked or ignored."""
+    nulls: Array | None = None
+    """True where an entry is missing. NaN among `values` is missing too."""
+    nodata: Any = None
+    """One of `values` that is ignored. Kernels test it as they go, which saves making a mask."""
+    remap: Mapping[Label, Label] | None = None
+    place: Callable[[int], str] | None = None
+    """Describes where an entry is, for messages."""
+
+    def part(self, index: slice | Array) -> "Column":
+        """Some of the entries."""
+        place = self.place
+        return self._replace(
+            values=self.values[index],
+            keep=None if self.keep is None else self.keep[index],
+            nulls=None if self.nulls is None else self.nulls[index],
+            place=place and (lambda i: place(int(np.arange(self.values.size)[index][i]))),
+        )
+
+    def at(self, i: int) -> str:
+        """Where entry `i` is, as the end of a sentence."""
+        return f" at {self.place(i)}" if self.place else ""
+
+    def ignoring(self, ignored: tuple[Any, ...], argument: str) -> "Column":
+        """This column with some values, compared in its own dtype, standing for no value."""
+        if not ignored:
+            return self
+        column = self
+        if any(value is None or value != value for value in ignored):
+            column = column.skipping_missing()
+        wanted = [value for value in ignored if value is not None and value == value]
+        found = column._stored(wanted, argument)
+        if len(found) == 1 and column.nodata is None:
+            return column._replace(nodata=found[0])
+        if found:
+            return column._replace(keep=both(column.keep, ~np.isin(column.values, found)))
+        return column
+
+    def _stored(self, wanted: list[Any], argument: str) -> list[Any]:
+        """How the wanted values appear in `values`. Those that cannot appear are left out."""
+        known = [0] if self.categories is None else self.categories.tolist()
+        kinds = {isinstance(value, str | bytes) for value in known if value is not None}
+        for value in wanted:
+            is_text = isinstance(value, str | bytes)
+            if not (is_text or isinstance(value, numbers.Number | np.bool_)) or kinds == {
+                not is_text
+            }:
+                raise InputError(
+                    f"`{argument}` is {quoted(value)}, but {self.name} holds "
+                    f"{'text' if True in kinds else 'numbers'}."
+                )
+        if self.categories is not None:
+            wanted = wanted + [value.encode() for value in wanted if isinstance(value, str)]
+            return [self.values.dtype.type(i) for i, value in enumerate(known) if value in wanted]
+        cast = (in_dtype(value, self.values.dtype) for value in wanted)
+        return [value for value in cast if value is not None]
+
+    def skipping_missing(self) -> "Column":
+        """This column with its missing entries masked."""
+        if (missing := self.missing()) is None:
+            return self
+        return self._replace(keep=both(self.keep, ~missing), nulls=None)
+
+    def missing(self) -> Array | None:
+        """True where an entry is null or NaN, or None if none is."""
+        values = self.values
+        if values.dtype.kind == "f" and values.size and math.isnan(values.min()):
+            return np.isnan(values) if self.nulls is None else np.isnan(values) | self.nulls
+        return self.nulls
+
+    def wanted(self) -> Array | None:
+        """False where an entry is masked or ignored, or None if none is."""
+        return self.keep if self.nodata is None else both(self.keep, self.values != self.nodata)
+
+    def labels(self, stored: Array) -> list[Label]:
+        """The class labels that some of `values` stand for."""
+        values = stored if self.categories is None else self.categories[stored]
+        labels: list[Label] = values.tolist()
+        if values.dtype.kind not in "biu":
+            labels = [as_label(value, self.name) for value in labels]
+        return [self.remap.get(label, label) for label in labels] if self.remap else labels
+
+    def numbers(self) -> "Column":
+        """This column with its values as numbers that a kernel can read, exactly as given."""
+        if self.categories is None:
+            return self
+        given = [0 if value is None else value for value in self.categories.tolist()] or [0]
+        for value in given:
+            if not isinstance(value, numbers.Number | np.bool_) or isinstance(value, complex):
+                raise InputError(f"{self.name} holds {quoted(value)}, which is not a number.")
+        exact = np.array(given)
+        if exact.dtype == object:
+            exact = exact.astype(np.float64)
+        if len(set(exact.tolist())) < len(set(given)):
+            raise InputError(f"{self.name} holds numbers that no 64-bit type can tell apart.")
+        return self._replace(values=exact[self.values], categories=None)
+
+
+def in_dtype(value: Any, dtype: np.dtype[Any]) -> Any:
+    """The value as an array of this dtype would hold it, or None if it could not."""
+    if dtype.kind == "f":
+        with np.errstate(over="ignore"):
+            cast = dtype.type(value)
+        return cast if math.isinf(cast) == math.isinf(value) else None
+    low, high = (0, 1) if dtype.kind == "b" else (np.iinfo(dtype).min, np.iinfo(dtype).max)
+    return dtype.type(value) if low <= value <= high and value == int(value) else None
+
+
+def both(a: Array | None, b: Array | None) -> Array | None:
+    """True where two masks are, with None as a mask that is true everywhere."""
+    if a is None or b is None:
+        return b if a is None else a
+    return np.logical_and(a, b)
+
+
+def as_bits(values: Array) -> Array:
+    """The same bytes as unsigned integers, so that one kernel serves every dtype of a width."""
+    return values.view(f"u{values.itemsize}")

@@ -1,0 +1,204 @@
+"""Read lists, NumPy, pandas, Polars, Arrow, xarray and tensors, without importing any of them."""
+
+import sys
+from typing import Any
+
+import numpy as np
+
+from fastmetrics_kernels.jit import Array
+
+from .._errors import InputError, quoted
+from .column import Column
+
+_EXACT_FLOATS = 2**53
+
+
+def is_instance(data: object, module: str, *classes: str) -> bool:
+    """`isinstance` for an optional library: if it was never imported, nothing is one of its own."""
+    library = sys.modules.get(module)
+    return library is not None and any(isinstance(data, getattr(library, c, ())) for c in classes)
+
+
+def table_columns(data: Any) -> dict[Any, Any] | None:
+    """The columns by name, if this is a data frame, a table or a mapping."""
+    if isinstance(data, dict):
+        return data
+    if is_instance(data, "pyarrow", "Table", "RecordBatch"):
+        pairs = list(zip(data.column_names, data.columns, strict=True))
+    elif is_instance(data, "pandas", "DataFrame"):
+        pairs = list(data.items())
+    elif is_instance(data, "polars", "DataFrame"):
+        pairs = [(series.name, series) for series in data]
+    else:
+        return None
+    if len(dict(pairs)) < len(pairs):
+        raise InputError("The table has two columns of one name.")
+    return dict(pairs)
+
+
+def sliceable(name: str, data: Any) -> Any:
+    """A NumPy array or a flat column that `read` takes slices of. Copies only what it must."""
+    if type(data) is np.ndarray or isinstance(data, np.ma.MaskedArray):
+        return data
+    if not isinstance(data, dict) and len(columns := table_columns(data) or {}) == 1:
+        (data,) = columns.values()
+    if is_instance(data, "pandas", "Series", "Index"):
+        data = data.to_numpy() if isinstance(data.dtype, np.dtype) else data.array
+    if is_instance(data, "pandas.arrays", "ArrowExtensionArray"):
+        return data.__arrow_array__()
+    if is_instance(data, "polars", "Series"):
+        plain = data.dtype.is_numeric() and not data.dtype.is_decimal() and not data.null_count()
+        return data.to_numpy() if plain and data.n_chunks() == 1 else data
+    if is_instance(data, "pyarrow", "Array", "ChunkedArray") or is_instance(
+        data, "pandas.arrays", "Categorical", "IntegerArray", "FloatingArray", "BooleanArray"
+    ):
+        return data
+    if is_instance(data, "torch", "Tensor"):
+        if data.device.type != "cpu":
+            raise InputError(f"{name} is on {data.device}; move it with .cpu() first.")
+        # NumPy has no bfloat16, and float32 holds each of its values exactly.
+        widen = str(data.dtype).startswith(("torch.bfloat", "torch.float8"))
+        return (data.float() if widen else data).numpy(force=True)
+    return _to_numpy(name, data)
+
+
+def _to_numpy(name: str, data: Any) -> Array:
+    try:
+        array = np.asarray(data)
+    except (ValueError, TypeError, RuntimeError) as error:
+        raise InputError(f"{name} cannot be read as an array: {error}") from None
+    if array.ndim == 0:
+        raise InputError(f"{name} is {quoted(data)}; give an array or a list of samples.")
+    if isinstance(data, list | tuple):
+        if data and isinstance(data[0], np.ma.MaskedArray):
+            return np.ma.array(data)  # type: ignore[no-any-return]
+        # NumPy turns a mixed list into text, and rounds large integers that stand beside floats.
+        if array.dtype.kind in "US" or (
+            array.dtype.kind == "f" and (np.abs(array[np.isfinite(array)]) >= _EXACT_FLOATS).any()
+        ):
+            return np.asarray(data, dtype=object)
+    return array
+
+
+def declared_order(data: Any) -> list[Any] | None:
+    """The classes of an ordered categorical, in order."""
+    if is_instance(data, "pandas", "Series", "Categorical", "Index"):
+        if getattr(data.dtype, "ordered", False):
+            return list(data.dtype.categories)
+    elif is_instance(data, "polars", "Series"):
+        if is_instance(data.dtype, "polars", "Enum"):
+            return list(data.dtype.categories)
+    elif is_instance(data, "pyarrow", "Array", "ChunkedArray") and getattr(data.type, "ordered", 0):
+        chunks = getattr(data, "chunks", [data])
+        return list(dict.fromkeys(v for chunk in chunks for v in chunk.dictionary.to_pylist()))
+    return None
+
+
+def read(name: str, piece: Any) -> Column:
+    """A slice of what `sliceable` returned, as a flat column."""
+    if isinstance(piece, np.ndarray):
+        return _from_numpy(name, piece)
+    if is_instance(piece, "pyarrow", "Array", "ChunkedArray"):
+        return _from_arrow(name, piece)
+    if is_instance(piece, "polars", "Series"):
+        return _from_polars(name, piece)
+    if is_instance(piece, "pandas", "Categorical"):
+        codes = np.maximum(piece.codes, 0)
+        column = Column(name, codes, objects(piece.categories.tolist()))
+    else:
+        column = _from_numpy(name, piece.to_numpy(piece.dtype.numpy_dtype, na_value=0))
+    return _with_nulls(column, piece.isna())
+
+
+def objects(values: list[Any]) -> Array:
+    """Categories as an array. Never empty, so that a null entry's code 0 can be looked up."""
+    return np.fromiter(values or [None], object)
+
+
+def _with_nulls(column: Column, nulls: Array) -> Column:
+    if not nulls.any():
+        return column
+    return column._replace(nulls=nulls if column.nulls is None else nulls | column.nulls)
+
+
+def _from_numpy(name: str, piece: Array) -> Column:
+    if isinstance(piece, np.ma.MaskedArray):
+        keep = None if piece.mask is np.ma.nomask else ~piece.mask.ravel()
+        return _from_numpy(name, piece.data)._replace(keep=keep)
+    values, dtype = piece.ravel(), piece.dtype
+    if dtype.kind in "biuf":
+        if dtype.itemsize > 8:
+            values = _narrowed(name, values)
+        elif not (dtype.isnative and values.flags.aligned):
+            values = values.astype(dtype.newbyteorder("="))
+        return Column(name, values)
+    if dtype.kind in "Mm":
+        values = values.astype(str if dtype.kind == "M" else object)
+        return _from_objects(name, [None if v == "NaT" else v for v in values.tolist()])
+    if dtype.kind not in "OUST":
+        raise InputError(f"{name} has dtype {dtype}; give booleans, real numbers or text.")
+    return _from_objects(name, values.tolist())
+
+
+def _narrowed(name: str, values: Array) -> Array:
+    with np.errstate(over="ignore"):
+        narrow = values.astype(np.float64)
+    if not np.array_equal(narrow, values, equal_nan=True):
+        raise InputError(f"{name} is {values.dtype}, with values that float64 would round.")
+    return narrow
+
+
+def _from_objects(name: str, values: list[Any]) -> Column:
+    try:
+        numbered = {value: code for code, value in enumerate(dict.fromkeys(values))}
+    except TypeError as error:
+        raise InputError(f"{name} must hold one value for each sample ({error}).") from None
+    codes = np.fromiter(map(numbered.__getitem__, values), np.uint32, len(values))
+    categories = [None if _is_null(value) else value for value in numbered]
+    nulls = np.array([value is None for value in categories], bool)[codes]
+    return _with_nulls(Column(name, codes, objects(categories)), nulls)
+
+
+def _is_null(value: Any) -> bool:
+    # pandas' NA answers every comparison with NA, so it is known by its type.
+    return value is None or type(value).__name__ == "NAType" or bool(value != value)
+
+
+def _from_arrow(name: str, piece: Any) -> Column:
+    import pyarrow as pa
+
+    kind = piece.type
+    is_number = pa.types.is_integer(kind) or pa.types.is_floating(kind) or kind == pa.bool_()
+    if pa.types.is_nested(kind):
+        raise InputError(f"{name} has type {kind}; give one value for each sample.")
+    if not (is_number or pa.types.is_dictionary(kind)):
+        piece = piece.dictionary_encode()
+    if isinstance(piece, pa.ChunkedArray):
+        piece = piece.chunk(0) if piece.num_chunks == 1 else piece.combine_chunks()
+    values = piece if is_number else piece.indices
+    if values.null_count:
+        values = values.fill_null(pa.scalar(0).cast(values.type))
+    column = _from_numpy(name, values.to_numpy(zero_copy_only=False))
+    if not is_number:
+        entries = _from_objects(name, piece.dictionary.to_pylist() or [None])
+        column = column._replace(categories=entries.categories[entries.values])  # type: ignore[index]
+        if entries.nulls is not None:
+            column = _with_nulls(column, entries.nulls[column.values])
+    if piece.null_count:
+        column = _with_nulls(column, piece.is_null().to_numpy(zero_copy_only=False))
+    return column
+
+
+def _from_polars(name: str, piece: Any) -> Column:
+    import polars as pl
+
+    if piece.dtype in (pl.String, pl.Categorical, pl.Enum):
+        if piece.dtype != pl.Enum:
+            piece = piece.cast(pl.Enum(piece.unique().drop_nulls().cast(pl.String)))
+        codes = piece.to_physical().fill_null(0).to_numpy()
+        column = Column(name, codes, objects(piece.dtype.categories.to_list()))
+    elif piece.dtype.is_integer() or piece.dtype.is_float() or piece.dtype == pl.Boolean:
+        column = _from_numpy(name, piece.fill_null(strategy="zero").to_numpy())
+    else:
+        return _from_objects(name, piece.to_list())
+    return _with_nulls(column, piece.is_null().to_numpy()) if piece.null_count() else column

@@ -1,0 +1,103 @@
+"""Class labels as plain Python values."""
+
+import numbers
+from collections.abc import Collection, Iterable
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from .._errors import InputError, listing, quoted
+
+Label: TypeAlias = bool | int | str
+
+MAX_CLASSES = 25_000
+
+
+def as_label(value: Any, name: str) -> Label:
+    """The label that a value stands for: `1.0` is `1`, and bytes are UTF-8 text."""
+    if isinstance(value, np.generic | np.ndarray) or hasattr(value, "detach"):
+        value = value.item()
+    if isinstance(value, str):
+        return str.__str__(value)  # an enum's value rather than its name
+    if isinstance(value, bytes):
+        return value.decode(errors="backslashreplace")
+    if isinstance(value, int):
+        return value if isinstance(value, bool) else int(value)
+    if not isinstance(value, numbers.Number) or isinstance(value, complex):
+        raise InputError(
+            f"{name} holds {quoted(value)}; class labels are booleans, whole numbers or text."
+        )
+    number: Any = value
+    if not (np.isfinite(float(number)) and number == int(number)):
+        raise InputError(
+            f"{name} holds {number}, which is not a class label. If these are scores, "
+            "use roc, or cut them at a threshold first."
+        )
+    return int(number)
+
+
+def as_values(given: Any) -> tuple[Any, ...]:
+    """None, one value or several, as a tuple of Python values."""
+    if given is None:
+        return ()
+    if hasattr(given, "to_pylist"):
+        given = given.to_pylist()
+    elif hasattr(given, "tolist"):
+        given = given.tolist()
+    several = isinstance(given, Iterable) and not isinstance(given, str | bytes)
+    return tuple(given) if several else (given,)
+
+
+def declared_labels(given: Any, name: str = "`labels`") -> tuple[Label, ...]:
+    """A list of classes from the user, checked."""
+    if isinstance(given, set | frozenset):
+        given = sorted(given, key=sort_key)
+    values = as_values(given)
+    check_class_count(len(values), name)
+    labels = tuple(as_label(value, name) for value in values)
+    if len(set(labels)) < len(labels):
+        seen: set[Label] = set()
+        twice = next(label for label in labels if label in seen or seen.add(label))  # type: ignore[func-returns-value]
+        raise InputError(f"{name} lists {quoted(twice)} twice.")
+    check_one_kind({name: labels})
+    return labels
+
+
+def check_class_count(count: int, name: str) -> None:
+    """Refuse more classes than a matrix may have."""
+    if count > MAX_CLASSES:
+        raise InputError(
+            f"{name} has more than {MAX_CLASSES:,} classes, which is the limit. "
+            "If it holds scores, use roc; if identifiers, check the input."
+        )
+
+
+def check_one_kind(sides: dict[str, Collection[Label]]) -> None:
+    """Refuse numbers against text, which could never agree."""
+    examples: dict[bool, str] = {}
+    for name, labels in sides.items():
+        for is_text in (True, False):
+            if some := [label for label in labels if isinstance(label, str) is is_text]:
+                examples.setdefault(is_text, f"({listing(some, 3)}) in {name}")
+    if len(examples) > 1:
+        raise InputError(
+            f"Labels mix text {examples[True]} with numbers {examples[False]}. "
+            "Convert one kind to the other."
+        )
+
+
+def sort_key(value: Any) -> tuple[Any, ...]:
+    """Order labels and group keys: numbers, then text and the like, then None."""
+    if isinstance(value, tuple):
+        return (1, "", tuple(map(sort_key, value)))
+    if isinstance(value, numbers.Number):
+        return (0, "", value)
+    return (2, "", 0) if value is None else (1, type(value).__name__, value)
+
+
+def plain(labels: Iterable[Label]) -> tuple[Label, ...]:
+    """Booleans stay booleans only when every label is one."""
+    labels = tuple(labels)
+    if all(isinstance(label, bool) for label in labels):
+        return labels
+    return tuple(int(label) if isinstance(label, bool) else label for label in labels)

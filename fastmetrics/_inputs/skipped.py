@@ -1,0 +1,40 @@
+"""The account of samples that were not counted."""
+
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class Skipped:
+    """Samples left out: `excluded` by request, or else for want of a value on one side or both."""
+
+    excluded: int = 0
+    true_only: int = 0
+    pred_only: int = 0
+    both: int = 0
+    _counted: int = 0
+
+    @property
+    def total(self) -> int:
+        """All skipped samples."""
+        return self.excluded + self.true_only + self.pred_only + self.both
+
+    @property
+    def share(self) -> float:
+        """Skipped samples as a share of the input."""
+        return self.total / (self.total + self._counted) if self.total else 0.0
+
+    def __add__(self, other: "Skipped") -> "Skipped":
+        return Skipped(
+            self.excluded + other.excluded,
+            self.true_only + other.true_only,
+            self.pred_only + other.pred_only,
+            self.both + other.both,
+            self._counted + other._counted,
+        )
+
+    def __repr__(self) -> str:
+        return f"Skipped({', '.join(f'{key}={value}' for key, value in self._plain().items())})"
+
+    def _plain(self) -> dict[str, float]:
+        keys = ("total", "share", "excluded", "true_only", "pred_only", "both")
+        return {key: getattr(self, key) for key in keys}

@@ -1,0 +1,1 @@
+"""Ordering scores, and everything that is read off their order."""

@@ -1,0 +1,188 @@
+"""Sorted scores in blocks. Equal scores share a block, so blocks combine by their totals alone."""
+
+import bisect
+from collections.abc import Iterator
+from fractions import Fraction
+from typing import Any, NamedTuple, Protocol, TypeAlias
+
+import numpy as np
+
+from fastmetrics_kernels import summing, sweeping
+from fastmetrics_kernels.jit import Array
+
+from .keys import to_keys, to_scores
+
+Mass: TypeAlias = int | Fraction
+"""A count, or exactly the float that a sum of weights came to."""
+
+
+class Steps(NamedTuple):
+    """Distinct scores, ascending, with the count or weight of each class at each."""
+
+    scores: Array
+    positives: Array
+    negatives: Array
+
+    @property
+    def size(self) -> int:
+        return self.scores.size
+
+    @property
+    def low(self) -> Any:
+        return self.scores.item(0)
+
+    @property
+    def high(self) -> Any:
+        return self.scores.item(-1)
+
+    def load(self) -> "Steps":
+        return self
+
+    def steps(self) -> "Steps":
+        return self
+
+    def part(self, start: int, stop: int | None = None) -> "Steps":
+        return Steps(*(array[start:stop] for array in self))
+
+    def below(self, score: Any) -> int:
+        """How many entries are below a score."""
+        # Python compares integers with floats exactly, which NumPy does not.
+        return bisect.bisect_left(range(self.size), score, key=self.scores.item)
+
+
+class Packed(NamedTuple):
+    """One sorted key for each sample, with the label in its lowest bit."""
+
+    keys: Array
+    dtype: np.dtype[Any]
+    upper: bool
+    """The top bit that all these keys had."""
+
+    @property
+    def size(self) -> int:
+        return self.keys.size
+
+    @property
+    def low(self) -> Any:
+        return to_scores(self.keys[:1], self.dtype, self.upper).item()
+
+    @property
+    def high(self) -> Any:
+        return to_scores(self.keys[-1:], self.dtype, self.upper).item()
+
+    def load(self) -> "Packed":
+        return self
+
+    def steps(self) -> Steps:
+        distinct = np.empty_like(self.keys)
+        positives, negatives = np.empty((2, self.size), np.int64)
+        found = sweeping.collapse(self.keys, distinct, positives, negatives)
+        scores = to_scores(distinct[:found], self.dtype, self.upper)
+        return Steps(scores, positives[:found], negatives[:found])
+
+    def part(self, start: int, stop: int | None = None) -> "Packed":
+        return Packed(self.keys[start:stop], self.dtype, self.upper)
+
+    def below(self, score: Any) -> int:
+        """How many entries are below a score that lies between the lowest and the highest."""
+        return int(self.keys.searchsorted(to_keys(np.array([score], self.dtype)) << 1)[0])
+
+
+Sorted: TypeAlias = Steps | Packed
+
+
+class Loadable(Protocol):
+    """Sorted scores, wherever they are kept."""
+
+    @property
+    def size(self) -> int: ...
+    @property
+    def low(self) -> Any: ...
+    @property
+    def high(self) -> Any: ...
+    def load(self) -> Sorted: ...
+
+
+class Block(NamedTuple):
+    """Sorted scores and their totals."""
+
+    data: Loadable
+    positives: Mass
+    negatives: Mass
+    pairs: Mass
+    """Twice the pairs in which the positive scores higher; a tie is half of one."""
+
+
+Run: TypeAlias = list[Block]
+"""Blocks in ascending order, no two of which overlap."""
+
+
+def cut(data: Sorted, limit: int) -> Iterator[Block]:
+    """Blocks of at most `limit` entries. A longer tie becomes a single step."""
+    start = 0
+    while start < data.size:
+        stop = start + limit
+        if isinstance(data, Packed) and stop < data.size:
+            as_positive = data.keys[stop] | 1
+            stop, first_positive = data.keys.searchsorted([as_positive ^ 1, as_positive]).tolist()
+            if stop == start:
+                stop = int(data.keys.searchsorted(as_positive, "right"))
+                score = to_scores(data.keys[start : start + 1], data.dtype, data.upper)
+                counts = np.array([[stop - first_positive], [first_positive - start]])
+                yield summarise(Steps(score, *counts))
+                start = stop
+                continue
+        yield summarise(data if stop - start >= data.size else data.part(start, stop))
+        start = stop
+
+
+def summarise(data: Sorted) -> Block:
+    """The block of some sorted scores."""
+    if isinstance(data, Packed):
+        found, pairs = sweeping.rank_sum(data.keys)
+        return Block(data, found, data.size - found, pairs)
+    _, positives, negatives = data
+    beaten = 2 * running_sum(negatives) - negatives
+    if positives.dtype.kind == "f":
+        p, n = float(positives.sum()), float(negatives.sum())
+        # As shares, since the product of two extreme weights need not be a float.
+        share = sum(summing.dot(positives / p, beaten / n)) if p and n else 0
+        return Block(data, Fraction(p), Fraction(n), Fraction(share) * Fraction(p) * Fraction(n))
+    p, n = int(positives.sum()), int(negatives.sum())
+    dtype = np.int64 if 2 * p * n < 2**63 else object
+    return Block(data, p, n, int(np.dot(positives.astype(dtype), beaten.astype(dtype))))
+
+
+def running_sum(masses: Array, start: Mass = 0) -> Array:
+    """The cumulative sum, without drift."""
+    sums = np.empty(masses.size, np.float64 if masses.dtype.kind == "f" else np.int64)
+    first = float(start) if masses.dtype.kind == "f" else int(start)
+    summing.running_sum(np.ascontiguousarray(masses, sums.dtype), first, sums)
+    return sums
+
+
+def tie_starts(ascending: Array) -> Array:
+    """Where each distinct value starts."""
+    is_new = np.ones(ascending.size, bool)
+    np.not_equal(ascending[1:], ascending[:-1], out=is_new[1:])
+    return is_new.nonzero()[0]
+
+
+def add_ties(masses: Array, starts: Array) -> Array:
+    """The total from each start to the next. NumPy adds these pairwise, so they do not drift."""
+    return masses if starts.size == masses.size else np.add.reduceat(masses, starts)
+
+
+def to_steps(scores: Array, positives: Array, negatives: Array) -> Steps:
+    """Steps from scores in any order, without those that have no weight."""
+    order = scores.argsort()
+    scores = scores.take(order)
+    starts = tie_starts(scores)
+    masses = (add_ties(mass.take(order), starts) for mass in (positives, negatives))
+    return weighty(Steps(scores.take(starts) + 0, *masses))  # adding 0 makes -0.0 into 0.0
+
+
+def weighty(steps: Steps) -> Steps:
+    """The steps that have any weight."""
+    used = (steps.positives != 0) | (steps.negatives != 0)
+    return steps if used.all() else Steps(*(array[used] for array in steps))

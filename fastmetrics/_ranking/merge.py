@@ -1,0 +1,122 @@
+"""Merge runs into one, range by range, holding about one block of each at a time."""
+
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from .._errors import InputError
+from .._threads import batched, in_order
+from .blocks import Block, Packed, Run, Sorted, cut, to_steps
+from .keys import sortable
+from .order import STEP_BYTES
+from .storage import MEMORY, Storage
+
+FAN_IN = 32
+"""How many runs of a size may wait before they are merged."""
+
+
+class Pile(NamedTuple):
+    """Runs that together hold some samples, and may overlap."""
+
+    runs: tuple[Run, ...] = ()
+    dtype: np.dtype[Any] = np.dtype(bool)
+    """Holds every score without loss. Blocks may be of narrower types."""
+    weighted: bool = False
+    storage: Storage = MEMORY
+
+    def plus(self, other: "Pile", threads: int) -> "Pile":
+        """Both piles. Runs merge only with their like in size, so each sample moves seldom."""
+        storage = other.storage if self.storage is MEMORY else self.storage
+        weighted = self.weighted or other.weighted
+        pile = Pile(self.runs + other.runs, _common_dtype(self, other), weighted, storage)
+        if len(pile.runs) < FAN_IN:
+            return pile
+        tiers: dict[int, list[Run]] = {}
+        for run in pile.runs:
+            size = sum([block.data.size for block in run])
+            tiers.setdefault(size.bit_length() // (FAN_IN.bit_length() - 1), []).append(run)
+        runs: list[Run] = []
+        for tier in tiers.values():
+            runs += (
+                tier if len(tier) < FAN_IN else [pile._replace(runs=tuple(tier)).merged(threads)]
+            )
+        return pile._replace(runs=tuple(runs))
+
+    def merged(self, threads: int) -> Run:
+        """All samples in one run."""
+        if len(self.runs) < 2:
+            return self.runs[0] if self.runs else []
+        dtype = sortable(self.dtype)
+        limit = self.storage.block_size(STEP_BYTES if self.weighted else dtype.itemsize)
+        keep = self.storage.keeper()
+
+        def combine(pieces: list[Sorted]) -> Run:
+            parts = _combined(pieces, dtype, self.weighted)
+            return [keep(block) for part in parts for block in cut(part, limit)]
+
+        blocks = [block for run in self.runs for block in run]
+        ranges = _ranges(blocks, dtype, 4 * limit)
+        return [block for run in in_order(combine, ranges, threads) for block in run]
+
+
+def _common_dtype(*piles: Pile) -> np.dtype[Any]:
+    filled = [pile for pile in piles if pile.runs] or piles
+    dtype = np.result_type(*(pile.dtype for pile in filled))
+    for pile in filled if dtype.kind == "f" else ():
+        if pile.dtype.kind != "f" and any(
+            max(-run[0].data.low, run[-1].data.high) > 2**53 for run in pile.runs
+        ):
+            raise InputError(
+                f"No dtype holds both sets of scores exactly: one is {pile.dtype}, with values "
+                "past 2**53. Give them in one dtype."
+            )
+    return dtype
+
+
+def _ranges(blocks: list[Block], dtype: np.dtype[Any], size: int) -> Iterator[list[Sorted]]:
+    """The pieces that fall in each range of score, ascending."""
+    # No block that is still unread can hold a score below the lowest of them.
+    waiting = sorted((block.data for block in blocks), key=lambda data: data.low)
+    batches = list(batched(waiting, lambda data: data.size, size))
+    carried: list[tuple[Any, Any, Sorted]] = []
+    for batch, following in zip(batches, [*batches[1:], None], strict=True):
+        carried += [(data.low, data.high, _in_dtype(data.load(), dtype)) for data in batch]
+        bound = following and following[0].low
+        pieces, remaining = [], []
+        for low, high, piece in carried:
+            below = (
+                piece.size if bound is None or high < bound else low < bound and piece.below(bound)
+            )
+            if below:
+                pieces.append(piece.part(0, below))
+            if below < piece.size:
+                remaining.append((low, high, piece.part(below)))
+        carried = remaining
+        if pieces:
+            yield pieces
+
+
+def _in_dtype(data: Sorted, dtype: np.dtype[Any]) -> Sorted:
+    return data.steps() if isinstance(data, Packed) and data.dtype != dtype else data
+
+
+def _combined(pieces: list[Sorted], dtype: np.dtype[Any], weighted: bool) -> Iterator[Sorted]:
+    packed = [piece for piece in pieces if isinstance(piece, Packed)]
+    halves: list[Sorted] = []
+    for upper in False, True:
+        if half := [piece.keys for piece in packed if piece.upper == upper]:
+            keys = np.concatenate(half)
+            keys.sort()
+            halves.append(Packed(keys, dtype, upper))
+    if len(packed) == len(pieces) and not weighted:
+        yield from halves
+        return
+    others = [piece for piece in pieces if not isinstance(piece, Packed)]
+    scores, positives, negatives = zip(*(piece.steps() for piece in halves + others), strict=True)
+    mass = np.float64 if weighted else np.int64
+    yield to_steps(
+        np.concatenate(scores, dtype=dtype, casting="unsafe"),
+        np.concatenate(positives, dtype=mass),
+        np.concatenate(negatives, dtype=mass),
+    )

@@ -1,0 +1,187 @@
+"""The ROC of each of several classes, and their averages."""
+
+import math
+from collections.abc import Iterator, Mapping
+from itertools import permutations
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple, Self
+
+import numpy as np
+
+from fastmetrics_kernels.jit import Array
+
+from .._confusion.legend import Legend
+from .._errors import InputError, UndefinedMetricWarning, check_choice, listing, undefined, warn
+from .._inputs import arrays
+from .._inputs.coding import tally
+from .._inputs.labels import Label
+from .._inputs.skipped import Skipped
+from .._result import Addable
+from .._threads import in_order
+from .intake import Samples
+from .merge import Pile
+from .order import order
+from .placements import placements
+from .result import Roc
+from .sorter import Ordered
+from .storage import MEMORY
+from .target import Target
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+
+class ClassScores(NamedTuple):
+    """Each sample's class, as a position in the labels, and its score for every class."""
+
+    truth: Array
+    scores: list[Array]
+    weights: Array | None
+
+    def against_rest(self, position: int) -> list[Samples]:
+        """One class's samples."""
+        chunks = [slice(i, i + arrays.CHUNK) for i in range(0, self.truth.size, arrays.CHUNK)]
+        return [
+            Samples(
+                self.scores[position][chunk],
+                np.packbits(self.truth[chunk] == position),
+                None if self.weights is None else self.weights[chunk],
+            )
+            for chunk in chunks
+        ]
+
+    def take(self, index: Array) -> "ClassScores":
+        """Some of the samples."""
+        weights = None if self.weights is None else self.weights[index]
+        return ClassScores(self.truth[index], [scores[index] for scores in self.scores], weights)
+
+
+class MulticlassRoc(Addable):
+    """`[label]` is that class's `Roc` against the rest. `fastmetrics.multiclass_roc` makes one."""
+
+    _kind = "multiclass_roc"
+
+    def __init__(
+        self, legend: Legend, data: ClassScores, skipped: Skipped, lower: bool, threads: int
+    ) -> None:
+        # The samples are kept, because Hand and Till's average needs more than each class's order.
+        self._legend, self._data, self._skipped = legend, data, skipped
+        self._lower, self._threads = lower, threads
+        self._ordered: list[Roc] = []
+
+    @property
+    def labels(self) -> tuple[Label, ...]:
+        """The classes."""
+        return self._legend.labels
+
+    def __getitem__(self, label: Any) -> Roc:
+        return self._rocs[self._legend.position(label)]
+
+    def __iter__(self) -> Iterator[Label]:
+        return iter(self.labels)
+
+    def __len__(self) -> int:
+        return len(self.labels)
+
+    @property
+    def _rocs(self) -> list[Roc]:
+        if not self._ordered:
+            self._ordered = self._for_each_class(self._roc, range(len(self.labels)))
+        return self._ordered
+
+    def _for_each_class(self, work: Any, positions: Any) -> list[Any]:
+        """Threads take whole classes, unless those are too few or too large to share out."""
+        threads = self._threads
+        across = threads if len(positions) >= 2 * threads and self.n < 1 << 22 else 1
+        return list(in_order(lambda i: work(i, threads // across), positions, across))
+
+    def _roc(self, position: int, threads: int) -> Roc:
+        data = self._data
+        run = order(data.against_rest(position), 0, threads, MEMORY).get(0) if self.n else None
+        pile = Pile((run,) if run else (), data.scores[position].dtype, data.weights is not None)
+        positives = int(np.count_nonzero(data.truth == position))
+        target = Target(self.labels[position], True, self._lower)
+        return Roc._make(Ordered(pile, positives, self._skipped), target, self._threads)
+
+    def auc(self, average: Literal["macro", "weighted", "hand_till"] = "macro") -> float:
+        """The mean AUC of each class against the rest, plain or weighted by the class's size.
+
+        "hand_till" is the mean over pairs of classes instead (Hand and Till 2001).
+        """
+        check_choice("average", average, ("macro", "weighted", "hand_till"))
+        found = tally(self._data.truth, self._data.weights)
+        sizes = {
+            i: size
+            for i, size in zip(found.cells.tolist(), found.masses.tolist(), strict=True)
+            if size
+        }
+        if len(sizes) < 2:
+            return undefined(f"{average} auc", "the truth holds fewer than two classes")
+        if absent := [label for i, label in enumerate(self.labels) if i not in sizes]:
+            message = f"Averages of auc leave out {listing(absent)}, which the truth never holds."
+            warn(message, UndefinedMetricWarning)
+        if average == "hand_till":
+            return self._hand_till(sizes)
+        shares = sizes if average == "weighted" else dict.fromkeys(sizes, 1)
+        total = math.fsum(share * self._rocs[i].auc() for i, share in shares.items())
+        return total / math.fsum(shares.values())
+
+    def _hand_till(self, sizes: Mapping[int, float]) -> float:
+        data = self._data
+
+        def beaten_by(position: int, threads: int) -> dict[int, float]:
+            """Twice the pairs in which this class outscores each other class, on its own score."""
+            placed = placements(data.against_rest(position), data.weights, threads)
+            found = tally(data.truth, placed if data.weights is None else placed * data.weights)
+            return dict(zip(found.cells.tolist(), found.masses.tolist(), strict=True))
+
+        pairs = dict(zip(sizes, self._for_each_class(beaten_by, list(sizes)), strict=True))
+        aucs = [pairs[i][j] / (2 * sizes[i] * sizes[j]) for i, j in permutations(sizes, 2)]
+        mean = math.fsum(aucs) / len(aucs)
+        return 1 - mean if self._lower else mean
+
+    def plot(self, kind: str = "roc", ax: "Axes | None" = None, **options: Any) -> "Axes":
+        """Draw each class's "roc", "pr" or "cap", and return the axes."""
+        from .._figures import plot
+
+        return plot(self, kind, ax, **options)
+
+    def _summary(self) -> dict[str, Any]:
+        return {
+            "labels": self.labels,
+            "lower_is_positive": self._lower,
+            "overall": {"auc": (macro := self.auc()), "hand_till": self.auc("hand_till")},
+            "averages": {"macro": {"auc": macro}, "weighted": {"auc": self.auc("weighted")}},
+            "classes": [
+                {"label": label, "positives": roc.positives} | roc._quiet_dict()["overall"]
+                for label, roc in zip(self.labels, self._rocs, strict=True)
+            ],
+        }
+
+    def _plus(self, other: Self) -> Self:
+        if set(self.labels) != set(other.labels) or self._lower != other._lower:
+            raise InputError(
+                f"The results score different classes, or in different directions: "
+                f"{listing(self.labels)} and {listing(other.labels)}."
+            )
+        ours, theirs = self._data, other._data
+        renumbered = np.array(self._legend.positions(other.labels), ours.truth.dtype)[theirs.truth]
+        pairs = zip(ours.scores, other._legend.positions(self.labels), strict=True)
+        weights = [
+            np.ones(d.truth.size) if d.weights is None else d.weights for d in (ours, theirs)
+        ]
+        data = ClassScores(
+            np.concatenate([ours.truth, renumbered]),
+            [joined([scores, theirs.scores[i]]) for scores, i in pairs],
+            None if ours.weights is theirs.weights is None else np.concatenate(weights),
+        )
+        skipped = self._skipped + other._skipped
+        return type(self)(self._legend, data, skipped, self._lower, self._threads)
+
+
+def joined(parts: list[Array]) -> Array:
+    """Scores end to end, in a dtype that holds them all exactly."""
+    scores = np.concatenate(parts)
+    for part in parts if scores.dtype.kind == "f" else ():
+        if part.dtype.kind in "iu" and part.size and max(-int(part.min()), int(part.max())) > 2**53:
+            raise InputError("Integer scores past 2**53 cannot be ranked exactly among floats.")
+    return scores

@@ -1,0 +1,146 @@
+"""Feed a source's samples into runs, within a memory budget if there is one."""
+
+from typing import Any, NamedTuple
+
+from .._inputs.batch import Read, Skipping, Source
+from .._inputs.skipped import Skipped
+from .._threads import in_order
+from .blocks import Steps, cut
+from .intake import Intake, Samples
+from .keys import sortable
+from .merge import Pile
+from .order import STEP_BYTES, binned, count_scores, order
+from .storage import BLOCK, MEMORY, Spill, Storage
+from .target import Marker, Target
+
+
+class Rules(NamedTuple):
+    """How a source's samples become positives and negatives."""
+
+    target: Target
+    skipping: Skipping
+    from_text: bool = False
+    """Whether labels were parsed from text, where "1" may stand among words."""
+    sketch: bool = False
+    pooled: bool = True
+    """Whether the groups are also wanted together."""
+
+
+class Ordered(NamedTuple):
+    """Some samples in runs, and their account."""
+
+    pile: Pile
+    positives: int
+    skipped: Skipped
+
+
+class Found(NamedTuple):
+    """All samples, each group's, and the target with the labels that were met."""
+
+    pooled: Ordered
+    groups: dict[Any, Ordered]
+    target: Target
+
+
+class Sorter:
+    """Holds samples until the budget is full, and then orders them onto the disk."""
+
+    def __init__(self, rules: Rules, threads: int, spill: Spill | None = None) -> None:
+        self.rules, self._threads, self._spill = rules, threads, spill
+        self._intake = Intake(rules.skipping)
+        self._mark = Marker(rules.target, from_text=rules.from_text)
+        self._waiting: dict[tuple[Any, ...], list[Samples]] = {}
+        self._bytes = 0
+        self._storage: Storage = MEMORY
+        self._pooled = Pile()
+        self._groups: dict[int, Pile] = {}
+
+    def check(self, source: Source) -> None:
+        """Raise what `add` would, without adding anything."""
+        trial = Sorter(self.rules._replace(target=self._mark.target), self._threads)
+        for _ in in_order(trial.samples, source, self._threads):
+            pass
+
+    def samples(self, read: Read) -> Samples:
+        """The samples of one batch that count."""
+        kept = self._intake(read())
+        samples = Samples(kept.scores[0], self._mark(kept.true), kept.weights, kept.groups)
+        self._intake.record_positives(samples)
+        return samples
+
+    def add(self, source: Source, *, copy: bool = False) -> None:
+        """Add a source's samples. Without `copy`, its arrays must not change before `finish`."""
+
+        def prepare(read: Read) -> tuple[Samples, Steps | None]:
+            part = self.samples(read)
+            if self.rules.sketch:
+                part = binned(part)
+            if part.groups is None and (self.rules.sketch or part.scores.itemsize <= 2):
+                return part, count_scores(part)
+            if copy:
+                weights = None if part.weights is None else part.weights.copy()
+                part = part._replace(scores=part.scores.copy(), weights=weights)
+            return part, None
+
+        for part, steps in in_order(prepare, source, self._threads):
+            weighted = part.weights is not None
+            if steps is not None:
+                runs = (list(cut(steps, BLOCK)),) if steps.size else ()
+                self.take(Pile(runs, part.scores.dtype, weighted))
+            elif part.scores.size:
+                kind = part.scores.dtype, weighted, weighted and part.weights.dtype  # type: ignore[union-attr]
+                self._waiting.setdefault(kind, []).append(part)
+                self._spend(_cost(part))
+
+    def take(self, pile: Pile) -> None:
+        """Add samples that are already in order."""
+        self._pooled = self._pooled.plus(pile, self._threads)
+
+    def finish(self) -> Found:
+        """All samples so far, pooled and by group. More may be added afterwards."""
+        self._order_waiting()
+        accounts = enumerate(self._intake.by_group().items())
+        groups = {key: Ordered(self._groups.get(i, Pile()), *found) for i, (key, found) in accounts}
+        return Found(Ordered(self._pooled, *self._intake.pooled()), groups, self._mark.target)
+
+    def _spend(self, size: int) -> None:
+        self._bytes += size
+        # The rest of the budget is for the batches that are being read.
+        if self._spill and self._bytes > 0.8 * self._spill.budget:
+            if self._storage is MEMORY:
+                self._storage = self._spill
+                self._pooled = _moved(self._pooled, self._spill)
+            self._order_waiting()
+            self._bytes = 0
+
+    def _order_waiting(self) -> None:
+        storage, threads = self._storage, self._threads
+        for kind in list(self._waiting):
+            samples = self._waiting[kind]
+            pooled = order(samples, 0, threads, storage) if self.rules.pooled else {}
+            groups = len(self._intake.groups.keys)
+            grouped = order(samples, groups, threads, storage) if groups else {}
+            del self._waiting[kind], samples
+            if self.rules.pooled:
+                run = pooled.get(0)
+                self.take(Pile((run,) if run else (), *kind[:2], storage))
+            for group, run in grouped.items():
+                pile = Pile((run,) if run else (), *kind[:2], storage)
+                earlier = self._groups.get(group)
+                self._groups[group] = earlier.plus(pile, threads) if earlier else pile
+
+
+def _cost(part: Samples) -> int:
+    """The bytes that holding and then ordering some samples takes."""
+    held = sum([array.nbytes for array in part if array is not None])
+    entry = sortable(part.scores.dtype).itemsize
+    if part.weights is not None:
+        entry += part.weights.itemsize + STEP_BYTES
+    return 600 + held + part.scores.size * entry * (1 if part.groups is None else 2)
+
+
+def _moved(pile: Pile, storage: Storage) -> Pile:
+    if not pile.runs:
+        return pile
+    keep = storage.keeper()
+    return pile._replace(runs=tuple(list(map(keep, run)) for run in pile.runs), storage=storage)

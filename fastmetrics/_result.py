@@ -1,0 +1,154 @@
+"""What every result can do: describe itself, be shown, and carry the notes of the job behind it."""
+
+import copy
+import math
+from abc import ABC, abstractmethod
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from types import MappingProxyType
+from typing import Any, ClassVar, Self
+
+from ._errors import InputError, collect_warnings
+from ._inputs.labels import sort_key
+from ._inputs.skipped import Skipped
+
+SCHEMA = 1
+
+
+@dataclass(frozen=True)
+class Notes:
+    """What a job on files adds to its pooled result."""
+
+    keys: dict[str, Any] = field(default_factory=dict)
+    """Further keys of `to_dict`, as plain data."""
+    group_columns: tuple[str, ...] = ()
+    groups: dict[Any, Any] = field(default_factory=dict)
+    challengers: tuple[Any, ...] = ()
+
+
+class Result(ABC):
+    """An immutable summary of some samples."""
+
+    _kind: ClassVar[str]
+    _skipped: Skipped
+    _notes = Notes()
+
+    @property
+    def n(self) -> int:
+        """The number of samples counted, whatever their weight."""
+        return self._skipped._counted
+
+    @property
+    def skipped(self) -> Skipped:
+        """The samples that were left out, by reason."""
+        return self._skipped
+
+    @property
+    def groups(self) -> Mapping[Any, Self]:
+        """The result of each group or zone, where a job on files was asked for them."""
+        return MappingProxyType(self._notes.groups)
+
+    @abstractmethod
+    def _summary(self) -> dict[str, Any]:
+        """The keys of `to_dict` that are particular to this kind."""
+
+    def to_dict(self) -> dict[str, Any]:
+        """Every figure as plain data that is valid JSON. An undefined value is None."""
+        notes = self._notes
+        head = {"schema": SCHEMA, "kind": self._kind, "n": self.n, "skipped": self.skipped._plain()}
+        data: dict[str, Any] = json_ready(head | self._summary() | notes.keys)
+        if notes.challengers:
+            data["challengers"] = [result.to_dict() for result in notes.challengers]
+        if notes.group_columns:
+            data["groups"] = [self._group_dict(key) for key in notes.groups]
+        return data
+
+    def _group_dict(self, key: Any) -> dict[str, Any]:
+        columns = self._notes.group_columns
+        group = dict(zip(columns, key if len(columns) > 1 else [key], strict=True))
+        with collect_warnings() as warnings:  # they concern this group alone
+            data = {"group": json_ready(group)} | self._notes.groups[key].to_dict()
+        if warnings:
+            data["warnings"] = list(dict.fromkeys([*data.get("warnings", []), *warnings]))
+        return data  # type: ignore[no-any-return]
+
+    def _quiet_dict(self) -> dict[str, Any]:
+        with collect_warnings():
+            return self.to_dict()
+
+    def _noting(self, **keys: Any) -> Self:
+        """A copy whose `to_dict` has these keys too."""
+        return self._with_notes(keys=self._notes.keys | keys)
+
+    def _with_notes(self, **changes: Any) -> Self:
+        twin = copy.copy(self)
+        twin._notes = replace(self._notes, **changes)
+        return twin
+
+    def _with_groups(self, columns: tuple[str, ...], groups: Mapping[Any, Self]) -> Self:
+        ordered = {key: groups[key] for key in sorted(groups, key=sort_key)}
+        return self._with_notes(group_columns=columns, groups=ordered)
+
+    def __str__(self) -> str:
+        from ._render.text import as_text
+
+        return as_text(self._quiet_dict())
+
+    def __repr__(self) -> str:
+        return f"<{type(self).__name__} of {self.n:,} samples>"
+
+    def _repr_html_(self) -> str:
+        from ._render.html import as_notebook_html
+
+        return as_notebook_html(self._quiet_dict())
+
+
+class Addable(Result):
+    """A result that adds to another of its kind, and can be saved to be added later."""
+
+    @abstractmethod
+    def _plus(self, other: Self) -> Self:
+        """The result of both sets of samples together, without notes."""
+
+    def __add__(self, other: Self) -> Self:
+        if isinstance(other, int) and other == 0:
+            return self
+        if type(other) is not type(self):
+            return NotImplemented
+        columns, other_columns = self._notes.group_columns, other._notes.group_columns
+        if columns != other_columns:
+            raise InputError(
+                f"The results are grouped differently: by {list(columns) or 'nothing'} "
+                f"and by {list(other_columns) or 'nothing'}."
+            )
+        total = self._plus(other)
+        if not columns:
+            return total
+        groups = dict(self._notes.groups)
+        for key, result in other._notes.groups.items():
+            groups[key] = groups[key] + result if key in groups else result
+        return total._with_groups(columns, groups)
+
+    def __radd__(self, other: int) -> Self:
+        return self if isinstance(other, int) and other == 0 else NotImplemented
+
+    def save(self, path: Any) -> None:
+        """Write this result, with its groups, to a file that `fastmetrics.load` reads."""
+        from ._saved import save
+
+        save(self, path)
+
+
+def json_ready(data: Any) -> Any:
+    """The same data with only what strict JSON allows."""
+    if isinstance(data, float):
+        return float(data) if math.isfinite(data) else None if math.isnan(data) else str(data)
+    if data is None or isinstance(data, int | str):
+        return data
+    if isinstance(data, dict):
+        return {key: json_ready(value) for key, value in data.items()}
+    if hasattr(data, "_asdict"):
+        return json_ready(data._asdict())
+    if isinstance(data, list | tuple):
+        return [json_ready(value) for value in data]
+    return data.tolist() if hasattr(data, "tolist") else str(data)
