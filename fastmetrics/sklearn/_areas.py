@@ -1,0 +1,196 @@
+"""ROC AUC and average precision, for two classes, for many, and for several labels a sample."""
+
+import math
+from collections.abc import Callable
+from itertools import combinations
+from typing import Any
+
+import numpy as np
+
+from fastmetrics_kernels.jit import Array
+
+from .._errors import InputError, listing, quoted
+from .._ranking import areas
+from ._arguments import AVERAGE, LABEL, checked
+from ._binary import Binary, Scored, rank
+from ._curves import warn_of_no_positives
+from ._inputs import as_vector, check_finite
+from ._ratios import check_pos_label
+from ._signals import warn_undefined
+from ._single_label import classes
+
+
+@checked(average=AVERAGE)
+def roc_auc_score(
+    y_true: Any,
+    y_score: Any,
+    *,
+    average: str | None = "macro",
+    sample_weight: Any = None,
+    max_fpr: float | None = None,
+    multi_class: str = "raise",
+    labels: Any = None,
+) -> Any:
+    """The chance that a positive outscores a negative, a tie counting half. 0 to 1.
+
+    Of two classes, the greater label is the positive one. More classes need a column of
+    probabilities each, in sorted order, and `multi_class`: "ovr" sets each class against the rest
+    and "ovo" against each other class. `max_fpr` gives McClish's standardised partial area.
+    """
+    data = Scored.given(y_true, y_score, sample_weight)
+    max_fpr = None if max_fpr == 1 else max_fpr
+    if data.true.ndim == 2:
+        return _averaged(lambda part: _marked_auc(part, max_fpr), data, average)
+    if data.scores.ndim == 1 or data.scores.shape[1] == 2:
+        return _auc(_two_classes(rank(data, _greater_label(data.true))), max_fpr)
+    if max_fpr is not None:
+        raise InputError("`max_fpr` is for two classes or for multi-label input; leave it out.")
+    if multi_class == "raise":
+        raise InputError('y_score has more than two columns; set `multi_class` to "ovr" or "ovo".')
+    _check_multiclass(data, average, multi_class)
+    present = classes(data.true)
+    scored = present if labels is None else _declared(labels, present)
+    if multi_class == "ovr":
+        return _averaged(_marked_auc, _against_rest(data, scored), average)
+    return _one_vs_one(_against_rest(data, scored), average)
+
+
+@checked(average=AVERAGE, pos_label=LABEL)
+def average_precision_score(
+    y_true: Any,
+    y_score: Any,
+    *,
+    average: str | None = "macro",
+    pos_label: Any = 1,
+    sample_weight: Any = None,
+) -> Any:
+    """Σ (Rₖ - Rₖ₋₁)·Pₖ: the step-wise area under the precision-recall curve. 0 to 1.
+
+    More than two classes need a column of scores each, in sorted order.
+    """
+    data = Scored.given(y_true, y_score, sample_weight)
+    if data.true.ndim == 1:
+        if data.scores.ndim == 1 or (present := classes(data.true)).size <= 2:
+            found = _two_classes(rank(data, pos_label))
+            check_pos_label(pos_label, found.labels)
+            return _average_precision(found)
+        data = _against_rest(data, present)
+    if pos_label != 1:
+        raise InputError(f"`pos_label` is {quoted(pos_label)}, but only two classes can have one.")
+    return _averaged(lambda part: _average_precision(rank(part, 1)), data, average)
+
+
+def _auc(found: Binary, max_fpr: float | None) -> float:
+    ranking = found.ranking
+    if not (ranking.positives and ranking.negatives):
+        warn_undefined("ROC AUC is undefined: y_true has only one class.")
+        return math.nan
+    return areas.auc(ranking) if max_fpr is None else areas.partial_auc(ranking, float(max_fpr))
+
+
+def _marked_auc(data: Scored, max_fpr: float | None = None) -> float:
+    found = rank(data, 1)
+    if len(found.labels) > 1:
+        found.check_implied()
+    return _auc(found, max_fpr)
+
+
+def _average_precision(found: Binary) -> float:
+    if not found.ranking.positives:
+        warn_of_no_positives()
+        return 0.0
+    return areas.average_precision(found.ranking)
+
+
+def _greater_label(true: Array) -> Any:
+    """A spread of samples nearly always shows both classes, which saves a pass over them all."""
+    step = true.size // 1024 + 1
+    found = classes(true[::step])
+    return (found if found.size > 1 or step == 1 else classes(true))[-1]
+
+
+def _two_classes(found: Binary) -> Binary:
+    if len(found.labels) > 2:
+        raise InputError(
+            f"y_true holds {listing(found.labels)}; for more than two classes, give a column of "
+            "scores for each."
+        )
+    return found
+
+
+def _check_multiclass(data: Scored, average: str | None, multi_class: str) -> None:
+    # A product sums short rows several times as fast as `sum` does.
+    totals = data.scores @ np.ones(data.scores.shape[1], np.result_type(data.scores, np.float32))
+    ends = np.array([totals.min(), totals.max()]).astype(np.result_type(data.scores, np.float16))
+    check_finite("y_score", ends)
+    if not np.allclose(1, ends):
+        raise InputError("Each row of y_score must hold probabilities that add up to 1.")
+    if average == "samples" or (average == "micro" and multi_class == "ovo"):
+        raise InputError(f'`multi_class="{multi_class}"` has no "{average}" average.')
+    if multi_class == "ovo" and average is None:
+        raise NotImplementedError('`multi_class="ovo"` needs an `average`.')
+    if multi_class == "ovo" and data.weights is not None:
+        raise InputError('`multi_class="ovo"` takes no sample_weight.')
+
+
+def _declared(labels: Any, present: Array) -> Array:
+    declared = as_vector("`labels`", labels)
+    listed = declared.tolist()
+    if listed != sorted(set(listed)):
+        raise InputError(f"`labels` is {listing(listed)}; list each class once, in sorted order.")
+    if outside := [label for label in present.tolist() if label not in listed]:
+        raise InputError(f"y_true holds {listing(outside)}, which `labels` does not list.")
+    return declared
+
+
+def _against_rest(data: Scored, labels: Array) -> Scored:
+    """The truth as a column of marks for each class."""
+    if data.scores.shape[1] != labels.size:
+        raise InputError(
+            f"y_score has {data.scores.shape[1]} columns for {labels.size} classes "
+            f"({listing(labels.tolist())}); give one for each."
+        )
+    return data._replace(true=(labels[:, None] == data.true).T)
+
+
+def _averaged(metric: Callable[[Scored], float], data: Scored, average: str | None) -> Any:
+    """A metric of each column, of each row or of all cells, and its average."""
+    true, scores, weights = data
+    if true.shape != scores.shape:
+        raise InputError(f"y_true has shape {true.shape}, but y_score has shape {scores.shape}.")
+    if average == "micro":
+        repeated = None if weights is None else weights.repeat(true.shape[1])
+        return metric(Scored(true.ravel(), scores.ravel(), repeated))
+    shares = None
+    if weights is not None:
+        check_finite("sample_weight", weights)
+    if average == "samples":
+        true, scores, weights, shares = true.T, scores.T, None, weights
+    elif average == "weighted":
+        shares = true.sum(axis=0) if weights is None else weights.astype(np.float64) @ true
+        if np.isclose(shares.sum(), 0):
+            check_finite("y_score", scores)
+            return 0
+    values = np.array(
+        [metric(Scored(t, s, weights)) for t, s in zip(true.T, scores.T, strict=True)]
+    )
+    if average is None:
+        return values
+    if shares is not None:
+        values[shares == 0] = 0  # a NaN without weight must not spoil the mean
+    return float(np.average(values, weights=shares))
+
+
+def _one_vs_one(data: Scored, average: str | None) -> Any:
+    """The mean over the pairs of classes that occur (Hand and Till 2001)."""
+    members = {i: data.scores[marks] for i, marks in enumerate(data.true.T) if marks.any()}
+
+    def against(own: int, other: int) -> float:
+        scores = np.concatenate([members[own][:, own], members[other][:, own]])
+        marks = np.repeat([True, False], [len(members[own]), len(members[other])])
+        return _marked_auc(Scored(marks, scores))
+
+    pairs = list(combinations(members, 2))
+    sizes = [len(members[a]) + len(members[b]) for a, b in pairs]
+    values = [(against(a, b) + against(b, a)) / 2 for a, b in pairs]
+    return np.average(values, weights=sizes if average == "weighted" else None)

@@ -1,0 +1,103 @@
+"""Rank one score for one class, and check the inputs by what the ranking met."""
+
+import math
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from fastmetrics_kernels.jit import Array
+
+from .. import _engine
+from .._errors import InputError, listing
+from .._inputs.arrays import Arrays
+from .._inputs.batch import Skipping
+from .._inputs.labels import sort_key
+from .._ranking.ranking import Ranking
+from .._ranking.result import Roc
+from .._ranking.sorter import Rules
+from .._ranking.target import Target
+from .._threads import thread_count
+from ._inputs import (
+    as_array,
+    as_numbers,
+    as_target,
+    as_weights,
+    check_finite,
+    check_length,
+    check_weights,
+)
+from ._single_label import classes
+
+
+class Scored(NamedTuple):
+    """The truth, with its scores and weights. The first two may have a column for each class."""
+
+    true: Array
+    scores: Array
+    weights: Array | None = None
+
+    @classmethod
+    def given(cls, y_true: Any, y_score: Any, sample_weight: Any) -> "Scored":
+        """A caller's inputs."""
+        true = as_target("y_true", y_true)
+        scores = as_numbers("y_score", as_array("y_score", y_score))
+        check_length("y_score", scores, true)
+        return cls(true, scores, as_weights(sample_weight, true))
+
+
+class Binary(NamedTuple):
+    """A ranking, and the truth's labels in order: all of them, or at least three."""
+
+    ranking: Ranking
+    labels: list[Any]
+
+    def check_implied(self) -> None:
+        """Refuse labels among which 1 is not plainly the positive one."""
+        if not (set(self.labels) <= {0, 1} or set(self.labels) <= {-1, 1}):
+            raise InputError(
+                f"y_true holds {listing(self.labels)}, so the positive class is not implied. "
+                "Use 0 and 1, or -1 and 1, or name it in `pos_label`."
+            )
+
+
+def rank(data: Scored, positive: Any) -> Binary:
+    """Order the samples of one class, and of all others, by their score."""
+    if data.true.ndim != 1 or data.scores.ndim != 1:
+        raise InputError(
+            f"y_true has shape {data.true.shape} and y_score has shape {data.scores.shape}; give "
+            "one label and one score, the positive class's, for each sample."
+        )
+    try:
+        found = _rank_in_core(data, positive)
+    except InputError:
+        found = None
+    if found is None:
+        labels = classes(data.true).tolist()
+        _check_numbers(data)
+        # What is left is a label that the core does not take, such as text against numbers.
+        marked = data._replace(true=data.true == positive)
+        found = Binary(_rank_in_core(marked, True).ranking, labels)
+    run = found.ranking.run
+    # An infinity ranks at one end, unless it has no weight and so is not ranked at all.
+    if not run or math.isinf(run[0].data.low) or math.isinf(run[-1].data.high):
+        _check_numbers(data)
+    elif data.weights is not None:
+        check_finite("y_score", data.scores)
+    return found
+
+
+def _rank_in_core(data: Scored, positive: Any) -> Binary:
+    rules = Rules(Target.given(positive, True, False), Skipping())
+    arrays = Arrays(data.true, {"y_score": data.scores}, data.weights)
+    roc = _engine.rank(Roc, arrays, rules, thread_count(None))[0]
+    labels = [*roc._target.others, *([roc._target.positive] if roc.positives else [])]
+    return Binary(roc._ranking, sorted(labels, key=sort_key))
+
+
+def _check_numbers(data: Scored) -> None:
+    check_finite("y_score", data.scores)
+    check_weights(data.weights)
+    if data.weights is not None and (lowest := np.min(data.weights)) < 0:
+        raise InputError(
+            f"sample_weight holds {lowest}; curves and areas need weights of 0 or more."
+        )
