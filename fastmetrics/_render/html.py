@@ -1,0 +1,100 @@
+"""A report as a page of its own, or as a fragment for a notebook."""
+
+import functools
+from collections.abc import Iterator, Sequence
+from typing import Any, NamedTuple
+
+import jinja2
+from rich.cells import cell_len
+
+from .._version import __version__
+from .method import facts, heading
+from .tables import Table, tables
+from .words import TITLES, input_name, printable, rate
+
+Data = dict[str, Any]
+
+_HEADLINES = {
+    "confusion": ("accuracy", "kappa", "balanced_accuracy", "mcc"),
+    "area": ("accuracy", "quantity", "allocation"),
+    "roc": ("auc", "average_precision", "accuracy_ratio", "ks"),
+    "roc_sketch": ("auc", "auc_low", "auc_high"),
+    "multiclass_roc": ("auc", "hand_till"),
+}
+
+
+class Picture(NamedTuple):
+    """A plot, as an <svg> element that is trusted to have escaped its own text."""
+
+    title: str
+    svg: str
+
+
+def as_page(data: Data, pictures: Sequence[Picture], no_pictures: str = "") -> str:
+    """A result's `to_dict` as a self-contained page. `no_pictures` says why it has none."""
+    names = (input_name(data, side) for side in ("pred", "score", "true"))
+    return _render(
+        "page.html",
+        data,
+        subject=" against ".join(name for name in names if name),
+        headlines=list(_headlines(data)),
+        pictures=pictures,
+        no_pictures=no_pictures,
+        version=__version__,
+    )
+
+
+def as_notebook_html(data: Data) -> str:
+    """A result's `to_dict` as tables that take their colours from the notebook's theme."""
+    return _render("notebook.html", data)
+
+
+def _render(template: str, data: Data, **more: Any) -> str:
+    return (
+        _templates()
+        .get_template(template)
+        .render(
+            heading=heading(data),
+            facts=list(facts(data)),
+            tables=list(tables(data)),
+            requirements=data.get("requirements", []),
+            warnings=data.get("warnings", []),
+            **more,
+        )
+    )
+
+
+@functools.cache
+def _templates() -> jinja2.Environment:
+    templates = jinja2.Environment(
+        loader=jinja2.PackageLoader(__package__),
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    templates.filters.update(printable=printable, ems=_ems)
+    return templates
+
+
+def _headlines(data: Data) -> Iterator[tuple[str, str, str]]:
+    """The name, value and interval of each figure that a reader wants first."""
+    intervals = data.get("intervals", {})
+    for key in _HEADLINES[data["kind"]]:
+        figure, interval = intervals.get(key, data["overall"][key]), ""
+        if isinstance(figure, dict):
+            if figure["low"] is not None:
+                level = 100 * (intervals or data)["level"]
+                interval = f"{level:g}%: {rate(figure['low'])} to {rate(figure['high'])}"
+            figure = figure["value"]
+        yield TITLES[key], rate(figure), interval
+
+
+def _ems(table: Table) -> int:
+    """About how wide a table is once its names are wrapped, so that print can scale it to fit."""
+    names, *columns = zip(table.header, *table.rows, strict=True)
+    widths = [min(max(map(cell_len, names)), 24)]
+    for title, *cells in columns:
+        words = [min(cell_len(word), 12) for word in title.split()]
+        widths.append(max([0, *words, *map(cell_len, cells)]))
+    return round(sum(0.62 * width + 1.1 for width in widths))

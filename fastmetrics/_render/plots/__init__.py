@@ -1,0 +1,1 @@
+"""Plain arrays as Matplotlib drawings. Every module here needs the plot extra."""

@@ -1,0 +1,140 @@
+"""A confusion matrix as a grid of shaded cells."""
+
+import math
+from collections.abc import Callable, Sequence
+from functools import partial
+from typing import Any, NamedTuple
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.colors import LogNorm, Normalize, PowerNorm
+from matplotlib.image import AxesImage
+from matplotlib.ticker import FuncFormatter, MaxNLocator, NullLocator
+from numpy.typing import NDArray
+
+from ..words import amount
+from . import style
+from .layout import Panel
+from .lettering import SIZE, SMALLEST, width
+from .ticks import MAX_NAMED, PITCH, Spacing, name_columns, name_rows
+
+MAX_WRITTEN = 25
+"""The most classes whose cells show their numbers."""
+MAX_SHADED = 500
+"""The most cells along a side. More would be smaller than a pixel, and some would vanish."""
+_SCALES: dict[type, str] = {LogNorm: " (log scale)", PowerNorm: " (square-root scale)"}
+
+
+class Matrix(NamedTuple):
+    """Cells with the truth in rows, and what they measure."""
+
+    title: str
+    unit: str
+    names: Sequence[str]
+    cells: NDArray[Any]
+    shares: bool = False
+    """Whether the numbers shown are shares of 1."""
+    by_row: bool = False
+    """Whether each row is to be divided by its total."""
+
+    @property
+    def write(self) -> Callable[[float], str]:
+        """How a cell's number is written."""
+        return _percent if self.shares else amount
+
+
+def panel(matrix: Matrix, max_side: float = MAX_NAMED * PITCH) -> Panel:
+    """A square with room for every name, and for every number where classes are few."""
+    shades, classes = _shades(matrix), len(matrix.names)
+    side = max(classes * PITCH, 470.0)
+    if classes <= MAX_WRITTEN:
+        cell = max(width(map(matrix.write, shades.flat), SIZE - 1) + 9, 26)
+        side = max(classes * cell, 230.0)
+    side = min(side, max_side)
+    return Panel(matrix.title, side, side, partial(_draw, matrix, shades))
+
+
+def _shades(matrix: Matrix) -> NDArray[np.float64]:
+    """The values to colour: the cells, or the largest of each block where they are too many."""
+    classes = len(matrix.names)
+    step = math.ceil(classes / MAX_SHADED) or 1
+    starts = np.arange(0, classes, step)
+    shades = np.empty((starts.size, starts.size))
+    for i, start in enumerate(starts):
+        rows = matrix.cells[start : start + step].astype(np.float64)
+        if matrix.by_row:
+            totals = rows.sum(axis=1, keepdims=True)
+            rows /= np.where(totals, totals, np.nan)
+        shades[i] = np.fmax.reduceat(np.fmax.reduce(rows), starts)
+    return shades
+
+
+def _draw(matrix: Matrix, shades: NDArray[np.float64], ax: Axes) -> None:
+    classes = len(matrix.names)
+    spacing = Spacing.of(classes, side := min(style.room(ax)))
+    style.frame(ax, matrix.title, spacing.caption("Predicted class"), spacing.caption("True class"))
+    if classes:
+        end = len(shades) * math.ceil(classes / MAX_SHADED) - 0.5
+        image = ax.imshow(
+            shades,
+            "Blues",
+            _scale(matrix, shades),
+            aspect="equal",
+            interpolation="nearest",
+            origin="upper",
+            extent=(-0.5, end, end, -0.5),
+        )
+        _colour_bar(ax, image, matrix, side)
+        if classes <= MAX_WRITTEN:
+            _write_cells(ax, image, matrix.write, shades, side / classes)
+    else:
+        style.remark(ax, "No samples")
+    ax.grid(visible=False)
+    name_rows(ax, matrix.names, spacing)
+    name_columns(ax, matrix.names, spacing)
+
+
+def _scale(matrix: Matrix, shades: NDArray[np.float64]) -> Normalize:
+    """Linear, unless that would leave the errors, or all but the largest class, blank."""
+    filled = shades[shades > 0]
+    top = 1 if matrix.by_row or not filled.size else filled.max()
+    if not matrix.by_row and filled.size and top / 1000 > filled.min():
+        return LogNorm(filled.min() / 2, top)
+    return Normalize(0, top) if len(shades) <= MAX_WRITTEN else PowerNorm(0.5, 0, top)
+
+
+def _colour_bar(ax: Axes, image: AxesImage, matrix: Matrix, side: float) -> None:
+    height = min(1, 400 / side)
+    beside = ax.inset_axes((1 + 10 / side, 1 - height, 9 / side, height))
+    tick = FuncFormatter(lambda x, _: f"{100 * x:g}%" if matrix.shares else amount(x))
+    bar = ax.figure.colorbar(image, cax=beside, format=tick)
+    if not isinstance(image.norm, LogNorm):
+        whole = matrix.cells.dtype.kind == "i" and not matrix.shares
+        bar.locator = MaxNLocator(5, integer=whole, steps=[1, 2, 5, 10])
+    bar.minorlocator = NullLocator()
+    bar.set_label(matrix.unit + _SCALES.get(type(image.norm), ""), fontsize=SIZE)
+    beside.tick_params(labelsize=SIZE - 1, length=2, color=style.GREY)
+    beside.spines[:].set_visible(False)
+
+
+def _write_cells(
+    ax: Axes, image: AxesImage, write: Callable[[float], str], shades: NDArray[Any], cell: float
+) -> None:
+    texts = [write(value) for value in shades.flat]
+    size = min(SIZE + 2, 0.6 * cell, 0.84 * cell * SIZE / width(texts))
+    if size < SMALLEST - 1:
+        return
+    dark = np.ma.filled(image.norm(shades), 0) > 0.6
+    for ((row, column), value), text in zip(np.ndenumerate(shades), texts, strict=True):
+        colour = "white" if dark[row, column] else "black" if value > 0 else style.GREY
+        written = ax.text(column, row, text, ha="center", va="center", color=colour, fontsize=size)
+        written.set(usetex=False, in_layout=False)
+
+
+def _percent(share: float) -> str:
+    """One decimal, but never so that a few look like none, or most like all."""
+    if math.isnan(share):
+        return "–"
+    if share in (0, 1):
+        return f"{share:.0%}"
+    return "<0.1%" if share < 0.0005 else ">99.9%" if share >= 0.9995 else f"{share:.1%}"
