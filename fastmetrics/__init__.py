@@ -14,6 +14,7 @@ from ._confusion.result import Confusion
 from ._confusion.stratified import Stratified
 from ._errors import InputError, UndefinedMetricWarning
 from ._estimate import Estimate
+from ._load import load
 from ._ranking.accumulator import RocAccumulator
 from ._ranking.multiclass import MulticlassRoc
 from ._ranking.result import Roc
@@ -34,6 +35,7 @@ __all__ = [
     "compare_auc",
     "confusion",
     "confusion_by",
+    "load",
     "multiclass_roc",
     "roc",
     "roc_by",

@@ -19,11 +19,12 @@ SCHEMA = 1
 class Notes:
     """What a job on files adds to its pooled result."""
 
-    keys: dict[str, Any] = field(default_factory=dict)
-    """Further keys of `to_dict`, as plain data."""
     group_columns: tuple[str, ...] = ()
     groups: dict[Any, Any] = field(default_factory=dict)
-    challengers: tuple[Any, ...] = ()
+    challengers: dict[str, Any] = field(default_factory=dict)
+    """The results of further scores, by name."""
+    report: dict[str, Any] | None = None
+    """All that the job found, which stands in for `to_dict`."""
 
 
 class Result(ABC):
@@ -55,10 +56,10 @@ class Result(ABC):
     def to_dict(self) -> dict[str, Any]:
         """Every figure as plain data that is valid JSON. An undefined value is None."""
         notes = self._notes
+        if notes.report is not None:
+            return copy.deepcopy(notes.report)
         head = {"schema": SCHEMA, "kind": self._kind, "n": self.n, "skipped": self.skipped._plain()}
-        data: dict[str, Any] = json_ready(head | self._summary() | notes.keys)
-        if notes.challengers:
-            data["challengers"] = [result.to_dict() for result in notes.challengers]
+        data: dict[str, Any] = json_ready(head | self._summary())
         if notes.group_columns:
             data["groups"] = [self._group_dict(key) for key in notes.groups]
         return data
@@ -69,16 +70,12 @@ class Result(ABC):
         with collect_warnings() as warnings:  # they concern this group alone
             data = {"group": json_ready(group)} | self._notes.groups[key].to_dict()
         if warnings:
-            data["warnings"] = list(dict.fromkeys([*data.get("warnings", []), *warnings]))
+            data["warnings"] = warnings
         return data  # type: ignore[no-any-return]
 
     def _quiet_dict(self) -> dict[str, Any]:
         with collect_warnings():
             return self.to_dict()
-
-    def _noting(self, **keys: Any) -> Self:
-        """A copy whose `to_dict` has these keys too."""
-        return self._with_notes(keys=self._notes.keys | keys)
 
     def _with_notes(self, **changes: Any) -> Self:
         twin = copy.copy(self)
@@ -134,7 +131,7 @@ class Addable(Result):
 
     def save(self, path: Any) -> None:
         """Write this result, with its groups, to a file that `fastmetrics.load` reads."""
-        from ._saved import save
+        from ._save import save
 
         save(self, path)
 

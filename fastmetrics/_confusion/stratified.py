@@ -36,10 +36,11 @@ class Stratified(Result):
         strata: Mapping[Any, Confusion] | None,
         sizes: Mapping[Any, float],
         fpc: bool,
+        level: float = 0.95,
     ) -> None:
         """`strata` holds each stratum's part of `sample`; None means the predicted classes."""
         self._sample, self._skipped, self._fpc = sample, sample.skipped, fpc
-        self._by_map_class = strata is None
+        self._by_map_class, self._level = strata is None, level
         if strata is None:
             self._true, self._pred = sample.matrix.nonzero()
             self._count = sample.matrix[self._true, self._pred]
@@ -98,11 +99,11 @@ class Stratified(Result):
         total = float(self._size.sum())
         return Estimate(*(total * figure for figure in self._ratio(self._is(label)[0], 1, level)))
 
-    def plot(self, kind: str = "area", ax: "Axes | None" = None, **options: Any) -> "Axes":
+    def plot(self, kind: str = "area", ax: "Axes | None" = None) -> "Axes":
         """Draw "area" or "accuracy", each with its intervals, or "matrix", and return the axes."""
         from .._figures import plot
 
-        return plot(self, kind, ax, **options)
+        return plot(self, kind, ax)
 
     def _is(self, label: Any) -> tuple[Array, Array]:
         position = self._sample._legend.position(label)
@@ -134,7 +135,7 @@ class Stratified(Result):
         return wald(value, float(variance), level)
 
     def _summary(self) -> dict[str, Any]:
-        level = self._notes.keys.get("level", 0.95)
+        level = self._level
         names = self._sample._legend.names
         return {
             "estimator": "olofsson_2014" if self._by_map_class else "stehman_2014",

@@ -38,6 +38,10 @@ def parse_memory(memory: int | float | str | None) -> int:
     return int(size)
 
 
+class SpillError(OSError):
+    """The disk did not take the scores."""
+
+
 class Storage:
     """Keeps blocks in memory."""
 
@@ -143,7 +147,7 @@ class _File:
         try:
             yield
         except OSError as error:
-            raise OSError(
+            raise SpillError(
                 error.errno,
                 f"Cannot spill scores to {self._folder}: {error.strerror}. Free some space there, "
                 "name another folder in `spill_dir`, or raise `memory`.",

@@ -1,0 +1,1 @@
+"""Plain data as text, CSV, HTML and plots. Nothing here knows a result class."""

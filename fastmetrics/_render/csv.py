@@ -1,0 +1,68 @@
+"""A report as one long CSV table, with a figure to a row."""
+
+import csv
+import io
+from collections.abc import Iterator
+from typing import Any
+
+from .words import printable
+
+FIGURE = ("value", "se", "low", "high")
+
+Data = dict[str, Any]
+Row = tuple[Any, Any, str, Any]  # label, predicted label, metric, figure
+
+
+def as_csv(data: Data) -> str:
+    """A result's `to_dict`, for a spreadsheet or a data frame."""
+    columns = list(data["groups"][0]["group"]) if data.get("groups") else []
+    text = io.StringIO()
+    writer = csv.writer(text, lineterminator="\n")
+    writer.writerow(
+        map(_cell, ["scope", *columns, "score", "label", "predicted", "metric", *FIGURE])
+    )
+    for result in data, *data.get("challengers", ()):
+        score = result.get("source", {}).get("score", {}).get("column")
+        for part in result, *result.get("groups", ()):
+            keys = [part.get("group", {}).get(column) for column in columns]
+            scope = "group" if "group" in part else "pooled"
+            for *place, figure in _rows(part):
+                estimate = figure if isinstance(figure, dict) else {"value": figure}
+                numbers = [estimate.get(key) for key in FIGURE]
+                writer.writerow([*map(_cell, [scope, *keys, score, *place]), *numbers])
+    return text.getvalue()
+
+
+def _rows(data: Data) -> Iterator[Row]:
+    intervals = data.get("intervals", {})
+    whole = {key: data[key] for key in ("n", "positives", "negatives") if key in data}
+    whole |= {f"skipped.{key}": value for key, value in data["skipped"].items()}
+    whole |= {key: intervals.get(key, value) for key, value in data["overall"].items()}
+    for average, figures in data.get("averages", {}).items():
+        whole |= {f"{average}.{key}": value for key, value in figures.items()}
+    whole |= {f"comparison.{key}": value for key, value in data.get("comparison", {}).items()}
+    if best := data.get("best_threshold"):
+        positive = best["confusion"]["classes"][1]
+        whole["best_threshold"] = best["threshold"]
+        whole |= {f"best_threshold.{key}": positive[key] for key in ("tp", "fp", "fn", "tn")}
+    whole |= {f"require {r['rule']}": r["passed"] for r in data.get("requirements", ())}
+    yield from ((None, None, metric, figure) for metric, figure in whole.items())
+
+    classes = data.get("classes", [])
+    for entry, estimates in zip(classes, intervals.get("classes", classes), strict=True):
+        for metric, figure in (entry | estimates).items():
+            if metric != "label":
+                yield entry["label"], None, metric, _cell(figure)
+    for label, row in zip(data.get("labels", ()), data.get("matrix") or (), strict=False):
+        for predicted, cell in zip(data["labels"], row, strict=True):
+            yield label, predicted, "matrix", cell
+    for row in data.get("gains", ()):
+        yield from ((row["bin"], None, f"gains.{k}", v) for k, v in row.items() if k != "bin")
+
+
+def _cell(value: Any) -> Any:
+    """Text that a spreadsheet would run as a formula gets the apostrophe that keeps it text."""
+    if not isinstance(value, str):
+        return value
+    text = printable(value)
+    return f"'{text}" if text.lstrip().startswith(("=", "+", "-", "@")) else text

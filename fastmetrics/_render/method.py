@@ -1,0 +1,93 @@
+"""How a report's numbers were made, in words."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from .words import printable
+
+_HEADINGS = {
+    "confusion": "Classification accuracy",
+    "area": "Area-adjusted accuracy",
+    "roc": "Ranking by score",
+    "roc_sketch": "Ranking by score (approximate)",
+    "multiclass_roc": "Ranking by class scores",
+}
+_INPUTS = {
+    "true": "Truth",
+    "pred": "Prediction",
+    "score": "Score",
+    "weight": "Weight",
+    "mask": "Mask",
+    "zones": "Zones",
+    "sizes": "Sizes",
+}
+_ALIGNMENTS = {
+    "same": "the two share one grid",
+    "pixels": "pixels are compared by position",
+    "true": "counted on the truth's grid, looking up the other at each pixel's centre",
+    "pred": "counted on the map's grid, looking up the truth at each pixel's centre",
+    "points": "each point counts once, against the pixel that holds it",
+    "polygons": "pixels whose centre is inside a polygon",
+    "polygons_all_touched": "pixels that a polygon touches",
+}
+_ESTIMATORS = {
+    "olofsson_2014": "Olofsson et al. (2014), with the map's classes as strata",
+    "stehman_2014": "Stehman (2014), with strata other than the map's classes",
+}
+_REASONS = {
+    "excluded": "excluded",
+    "true_only": "without a truth",
+    "pred_only": "without a prediction",
+    "both": "without either",
+}
+
+
+def heading(data: dict[str, Any]) -> str:
+    """What the report is of."""
+    return _HEADINGS[data["kind"]]
+
+
+def facts(data: dict[str, Any]) -> Iterator[tuple[str, str]]:
+    """The inputs, the samples and the method, each under a short name."""
+    source = data.get("source", {})
+    if "description" in source:
+        yield "Data", source["description"]
+    if files := source.get("files"):
+        more = f" and {len(files) - 3:,} more" if len(files) > 3 else ""
+        yield "Files", printable(", ".join(files[:3]) + more)
+    for key, name in _INPUTS.items():
+        if key in source:
+            yield name, _described(source[key])
+    if "alignment" in source:
+        yield "Alignment", _ALIGNMENTS[source["alignment"]]
+    if "estimator" in data:
+        correction = "; finite population correction" if data["fpc"] else ""
+        yield "Estimator", _ESTIMATORS[data["estimator"]] + correction
+    if "pos_label" in data:
+        direction = "lower" if data["lower_is_positive"] else "higher"
+        yield "Positive", f"{printable(data['pos_label'])}, at {direction} scores"
+    samples = f"{data['n']:,}"
+    if "positives" in data:
+        samples += f" ({data['positives']:,} positive, {data['negatives']:,} negative)"
+    yield "Samples", samples
+    yield "Skipped", _skipped(data["skipped"])
+    if "seconds" in source:
+        yield "Time", f"{source['seconds']:.3f} s"
+
+
+def _described(entry: dict[str, Any]) -> str:
+    details = [
+        f"{len(value)} values remapped" if key == "remap" else f"{key} {value}"
+        for key, value in entry.items()
+        if key != "file" and value is not None
+    ]
+    return printable(", ".join([entry["file"], *details] if "file" in entry else details))
+
+
+def _skipped(skipped: dict[str, Any]) -> str:
+    if not skipped["total"]:
+        return "none"
+    reasons = ", ".join(
+        f"{skipped[key]:,} {words}" for key, words in _REASONS.items() if skipped[key]
+    )
+    return f"{skipped['total']:,} ({100 * skipped['share']:.3g}%): {reasons}"

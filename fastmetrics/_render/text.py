@@ -1,0 +1,49 @@
+"""A report as plain text."""
+
+import shutil
+import textwrap
+from collections.abc import Iterator
+from typing import Any
+
+from rich.cells import cell_len
+
+from .method import facts, heading
+from .tables import Table, tables
+
+GAP = "  "
+
+
+def as_text(data: dict[str, Any]) -> str:
+    """A result's `to_dict`, for a terminal or a log."""
+    width = max(shutil.get_terminal_size((120, 24)).columns, 60)
+    lines = [heading(data), *(f"  {name:<11} {text}" for name, text in facts(data))]
+    for table in tables(data):
+        lines += ["", table.title, *_lines(table, width), *textwrap.wrap(table.note, width)]
+    return "\n".join(lines)
+
+
+def _lines(table: Table, width: int) -> Iterator[str]:
+    rows = [table.header, *table.rows]
+    widths = [max(map(cell_len, column)) for column in zip(*rows, strict=True)]
+    for number, panel in enumerate(_panels(widths, width)):
+        if number:
+            yield ""
+        rule = "-" * (widths[0] + sum(len(GAP) + widths[i] for i in panel))
+        for position, row in enumerate(rows):
+            if position in (1, len(rows) - table.footer):
+                yield rule
+            cells = [" " * (widths[i] - cell_len(row[i])) + row[i] for i in panel]
+            yield GAP.join([row[0] + " " * (widths[0] - cell_len(row[0])), *cells]).rstrip()
+
+
+def _panels(widths: list[int], width: int) -> list[list[int]]:
+    """Columns in sets that fit the width, each beside the first, rather than wrapped or cut."""
+    panels: list[list[int]] = [[]]
+    room = free = max(width - widths[0], width // 2)
+    for column, needed in enumerate(widths[1:], 1):
+        if needed + len(GAP) > free and panels[-1]:
+            panels.append([])
+            free = room
+        panels[-1].append(column)
+        free -= needed + len(GAP)
+    return panels
