@@ -14,6 +14,7 @@ from ._render.words import class_name, input_name, printable
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
+    from numpy.typing import NDArray
 
     from ._render.plots.by_class import Estimates
     from ._render.plots.curves import Curve
@@ -34,6 +35,7 @@ _IN_A_FILE = KINDS | {"confusion": ("matrix", "accuracy"), "area": ("area", "acc
 MAX_POINTS = 4000
 MIN_POINTS = 400
 """For each of a crowd of curves, which share a budget so that a drawing stays small."""
+PROBES = 300
 # What a sheet of paper holds legibly: the side of a matrix in points, and rows of classes.
 PAGE_SIDE = 560.0
 PAGE_ROWS = 50
@@ -134,8 +136,7 @@ def _curves(result: Any, kind: str, label: str | None) -> "Panel":
     report = result._notes.report or {}
     if kind == "thresholds":
         # Challengers are left out, as each score has units of its own.
-        precision, recall, thresholds = result.pr_curve(max_points=MAX_POINTS)
-        return thresholds_panel(label, input_name(report, "score"), thresholds, precision, recall)
+        return thresholds_panel(label, input_name(report, "score"), *_by_threshold(result))
     if result._kind == "multiclass_roc":
         names = map(class_name, report.get("classes") or [{"label": key} for key in result])
         prefix = f"{label}: " if label else ""
@@ -145,6 +146,28 @@ def _curves(result: Any, kind: str, label: str | None) -> "Panel":
         scores += [(printable(name), roc) for name, roc in result._notes.challengers.items()]
     points = min(max(10 * MAX_POINTS // (len(scores) or 1), MIN_POINTS), MAX_POINTS)
     return panel(kind, [_curve(name, roc, kind, points) for name, roc in scores])
+
+
+def _by_threshold(roc: Any) -> "NDArray[np.float64]":
+    """Rows of thresholds, precision and recall, in flagging order."""
+    from ._render.plots.curves import MAX_THRESHOLD
+
+    curve = roc.pr_curve(max_points=MAX_POINTS)
+    points = np.array([curve.thresholds[1:], curve.precision[1:], curve.recall[1:]], np.float64)
+    thresholds, precision, recall = points
+    finite = thresholds[np.abs(thresholds) < MAX_THRESHOLD]
+    if roc.n < MAX_POINTS or finite.size < 2 or not recall[-1] > 0:
+        return points
+    # Thinning keeps the peak at each rare positive, but not the fall in precision after it. Where
+    # that could show, exact values are read at evenly spaced thresholds too.
+    lowest = precision[1:] * recall[:-1] / np.where(recall[1:], recall[1:], 1)
+    sign = 1 if finite[0] < finite[-1] else -1
+    probes = np.linspace(finite[0], finite[-1], PROBES)[1:-1]
+    gaps = np.searchsorted(sign * thresholds, sign * probes).clip(1, lowest.size) - 1
+    needed = precision[gaps] - lowest[gaps] > 0.005
+    matrices = [roc.at(threshold=threshold) for threshold in probes[needed]]
+    read = [[getattr(m, metric)(True) for m in matrices] for metric in ("precision", "recall")]
+    return np.insert(points, gaps[needed] + 1, [probes[needed], *read], axis=1)
 
 
 def _curve(name: str, roc: Any, kind: str, points: int) -> "Curve":

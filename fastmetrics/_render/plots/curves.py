@@ -18,6 +18,7 @@ from .lettering import fitted
 SIDE = 270.0
 MAX_NAMED = 10
 """The most curves that colours and dashes tell apart."""
+MAX_THRESHOLD = 1e300  # Matplotlib's own arithmetic overflows a little above
 DASHES = ("-", "--", "-.", ":")
 LIMITS = (-0.02, 1.02)  # so that a curve along an edge is not hidden by the frame
 
@@ -56,10 +57,10 @@ def thresholds_panel(
     precision: NDArray[Any],
     recall: NDArray[Any],
 ) -> Panel:
-    """Precision, recall and F1 at each threshold, from a curve that starts at its origin."""
+    """Precision, recall and F1 at some thresholds, in the order in which they flag."""
     title = "Metrics by threshold"
     axis = f"Threshold on {score}" if score and len(score) <= 20 else "Threshold"
-    points = (array[1:].astype(np.float64) for array in (thresholds, precision, recall))
+    points = thresholds, precision, recall
     return Panel(title, SIDE, SIDE, partial(_draw_thresholds, title, axis, name, *points), 3)
 
 
@@ -150,7 +151,7 @@ def _draw_thresholds(
     recall: NDArray[np.float64],
     ax: Axes,
 ) -> None:
-    shown = np.abs(thresholds) < 1e300  # Matplotlib's own arithmetic overflows a little above
+    shown = np.abs(thresholds) < MAX_THRESHOLD
     axis += "" if shown.all() else " (infinities left out)"
     style.frame(ax, title, axis, "Precision, recall and F1")
     style.grid(ax)

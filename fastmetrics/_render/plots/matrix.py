@@ -48,7 +48,7 @@ def panel(matrix: Matrix, max_side: float = MAX_NAMED * PITCH) -> Panel:
     shades, classes = _shades(matrix), len(matrix.names)
     side = max(classes * PITCH, 470.0)
     if classes <= MAX_WRITTEN:
-        cell = max(width(map(matrix.write, shades.flat), SIZE - 1) + 9, 26)
+        cell = max(width(map(matrix.write, shades.flat), SIZE - 1) / 0.8, 26)
         side = max(classes * cell, 230.0)
     side = min(side, max_side)
     return Panel(matrix.title, side, side, partial(_draw, matrix, shades))
@@ -121,7 +121,7 @@ def _write_cells(
     ax: Axes, image: AxesImage, write: Callable[[float], str], shades: NDArray[Any], cell: float
 ) -> None:
     texts = [write(value) for value in shades.flat]
-    size = min(SIZE + 2, 0.6 * cell, 0.84 * cell * SIZE / width(texts))
+    size = min(SIZE + 2, 0.6 * cell, 0.8 * cell * SIZE / width(texts))
     if size < SMALLEST - 1:
         return
     dark = np.ma.filled(image.norm(shades), 0) > 0.6
