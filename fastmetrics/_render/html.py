@@ -14,6 +14,8 @@ from .words import TITLES, input_name, printable, rate
 
 Data = dict[str, Any]
 
+PORTRAIT_EMS = 85
+"""The widest table whose type is still 6 points on an upright sheet."""
 _HEADLINES = {
     "confusion": ("accuracy", "kappa", "balanced_accuracy", "mcc"),
     "area": ("accuracy", "quantity", "allocation"),
@@ -28,6 +30,16 @@ class Picture(NamedTuple):
 
     title: str
     svg: str
+
+
+class Fit(NamedTuple):
+    """How a table is laid out. Widths are estimates in ems, by which print scales it to fit."""
+
+    is_matrix: bool
+    upright_header: bool
+    width: int
+    landscape: bool
+    names_width: int
 
 
 def as_page(data: Data, pictures: Sequence[Picture], no_pictures: str = "") -> str:
@@ -73,7 +85,7 @@ def _templates() -> jinja2.Environment:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    templates.filters.update(printable=printable, ems=_ems)
+    templates.filters.update(printable=printable, fit=_fit)
     return templates
 
 
@@ -90,11 +102,19 @@ def _headlines(data: Data) -> Iterator[tuple[str, str, str]]:
         yield TITLES[key], rate(figure), interval
 
 
-def _ems(table: Table) -> int:
-    """About how wide a table is once its names are wrapped, so that print can scale it to fit."""
+def _fit(table: Table) -> Fit:
+    """A matrix that is wide only because of its classes' names has them turned upright."""
     names, *columns = zip(table.header, *table.rows, strict=True)
-    widths = [min(max(map(cell_len, names)), 24)]
-    for title, *cells in columns:
-        words = [min(cell_len(word), 12) for word in title.split()]
-        widths.append(max([0, *words, *map(cell_len, cells)]))
-    return round(sum(0.62 * width + 1.1 for width in widths))
+    first = min(max(map(cell_len, names)), 30)
+    cells = [max(map(cell_len, column[1:]), default=0) for column in columns]
+    words = [max(map(cell_len, column[0].split()), default=0) for column in columns]
+    level = _ems([first, *map(max, cells, words)])
+    upright = _ems([first, *(max(cell, 4) for cell in cells)])
+    is_matrix = table.header[0].startswith("True \\")
+    turned = is_matrix and level > PORTRAIT_EMS and upright < 0.8 * level
+    ems = upright if turned else level
+    return Fit(is_matrix, turned, ems, ems > PORTRAIT_EMS, _ems([first]))
+
+
+def _ems(columns: list[int]) -> int:
+    return round(sum(0.62 * characters + 1.1 for characters in columns))
