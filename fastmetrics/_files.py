@@ -1,8 +1,8 @@
-"""Write a file whole or not at all."""
+"""Write a file whole or not at all, and tell when two paths are one file."""
 
 import contextlib
 import secrets
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
@@ -23,6 +23,24 @@ def whole_file(path: Any) -> Iterator[Path]:
 def check_writable(path: Any) -> None:
     """Find out before the work starts whether its result could be written."""
     _new_draft(Path(path).resolve()).unlink()
+
+
+def identity(path: Any) -> Any:
+    """The same for every name of one file."""
+    try:
+        status = Path(path).stat()
+    except (OSError, ValueError):
+        return Path(str(path).replace("\0", "")).absolute()
+    return status.st_dev, status.st_ino
+
+
+def refuse_repeats(paths: Iterable[Any]) -> None:
+    """Refuse an input that is given twice."""
+    seen = set()
+    for path in paths:
+        if (file := identity(path)) in seen:
+            raise InputError(f"{path} is given twice, which would count its samples twice.")
+        seen.add(file)
 
 
 def _new_draft(target: Path) -> Path:

@@ -17,13 +17,13 @@ from ._errors import InputError
 from ._inputs.labels import as_label, declared_labels
 from ._inputs.skipped import Skipped
 from ._ranking.blocks import Steps, cut
+from ._ranking.found import Ordered
 from ._ranking.keys import sortable
 from ._ranking.merge import Pile
 from ._ranking.multiclass import ClassScores, MulticlassRoc
 from ._ranking.order import STEP_BYTES
 from ._ranking.result import Roc
 from ._ranking.sketch import RocSketch
-from ._ranking.sorter import Ordered
 from ._ranking.storage import MEMORY, SpillError, Storage
 from ._ranking.target import Target
 from ._save import FORMAT, VERSION

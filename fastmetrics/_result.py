@@ -23,6 +23,8 @@ class Notes:
     groups: dict[Any, Any] = field(default_factory=dict)
     challengers: dict[str, Any] = field(default_factory=dict)
     """The results of further scores, by name."""
+    companion: Any = None
+    """The ROC that a report holds under "roc"."""
     report: dict[str, Any] | None = None
     """All that the job found, which stands in for `to_dict`."""
 

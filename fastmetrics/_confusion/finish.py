@@ -39,9 +39,9 @@ class Matrices:
             self._declared = tuple(map(_as_word, self._declared))
             self._ignored = frozenset(map(_as_word, self._ignored))
             self._names = {_as_word(label): name for label, name in self._names.items()}
-        sides = dict(zip(cells.names, (true, pred), strict=True))
-        check_one_kind(sides | {"`labels`": self._declared})
-        for name, labels in sides.items() if classes.declared is not None else ():
+        sides = list(zip(cells.names, (true, pred), strict=True))
+        check_one_kind(*sides, ("`labels`", self._declared))
+        for name, labels in sides if classes.declared is not None else ():
             if outside := set(labels).difference(self._declared, self._ignored):
                 raise InputError(
                     f"{name} holds {listing(sorted(outside, key=sort_key))}, outside the declared "

@@ -63,7 +63,7 @@ class Legend:
         """The classes of both, keeping every declared order."""
         if self == other and list(map(type, self.labels)) == list(map(type, other.labels)):
             return self
-        check_one_kind({"the first result": self.labels, "the second": other.labels})
+        check_one_kind(("the first result", self.labels), ("the second", other.labels))
         for label in self.names.keys() & other.names.keys():
             if self.names[label] != other.names[label]:
                 raise InputError(

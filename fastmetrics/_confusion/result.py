@@ -194,11 +194,11 @@ class Confusion(PerClass, Addable):
         successes, trials = PROPORTIONS[SYNONYMS.get(metric, metric)](self._counts_of(label))
         return wilson(int(successes), int(trials), level)
 
-    def plot(self, kind: str = "matrix", ax: "Axes | None" = None, **options: Any) -> "Axes":
+    def plot(self, kind: str = "matrix", ax: "Axes | None" = None) -> "Axes":
         """Draw "matrix", "normalized" or "accuracy" (by class), and return the axes."""
         from .._figures import plot
 
-        return plot(self, kind, ax, **options)
+        return plot(self, kind, ax)
 
     def _summary(self) -> dict[str, Any]:
         by_metric = {name: getattr(self, name)().tolist() for name in PER_CLASS}

@@ -30,6 +30,8 @@ class Arrays(NamedTuple):
     where: Any = None
     groups: Any = None
     true_name: str = "y_true"
+    any_mask: bool = False
+    """Whether `where` may hold numbers, of which all but 0 mean True."""
 
     def named(self) -> dict[str, Any]:
         """The inputs that were given, the truth first."""
@@ -72,7 +74,9 @@ class Arrays(NamedTuple):
             columns[self.true_name],
             tuple([columns[name] for name in self.preds]),
             columns.get("sample_weight"),
-            _as_mask(columns["where"]) if "where" in columns else None,
+            (Column.non_zero if self.any_mask else _as_mask)(columns["where"])
+            if "where" in columns
+            else None,
             columns.get("groups"),
         )
 

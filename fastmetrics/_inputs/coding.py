@@ -11,6 +11,7 @@ from fastmetrics_kernels.jit import Array
 
 from .._errors import InputError
 from .column import Column, as_bits
+from .labels import check_class_count
 
 MAX_GROUPS = 1_000_000
 
@@ -87,6 +88,16 @@ class Numbering:
                     self._numbers[key] = len(self.keys)
                     self.keys.append(key)
             return np.array([self._numbers[key] for key in keys], np.int64)
+
+
+def label_numbers(column: Column, numbering: Numbering) -> Array:
+    """The number of each sample's label. Every sample must have one."""
+    codes, stored = factorize(column.values)
+    used, numbers = tally(codes).cells, np.zeros(stored.size, np.uint16)
+    found = numbering(column.labels(stored[used]))
+    check_class_count(len(numbering.keys), column.name)
+    numbers[used] = found
+    return numbers.take(codes)
 
 
 def group_numbers(column: Column, numbering: Numbering) -> Array:

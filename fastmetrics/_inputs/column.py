@@ -95,6 +95,12 @@ class Column(NamedTuple):
         """False where an entry is masked or ignored, or None if none is."""
         return self.keep if self.nodata is None else both(self.keep, self.values != self.nodata)
 
+    def non_zero(self) -> Array:
+        """True where an entry has a value, and that is not 0."""
+        mask: Array = self.values != 0
+        wanted = self.skipping_missing().wanted()
+        return mask if wanted is None else mask & wanted
+
     def labels(self, stored: Array) -> list[Label]:
         """The class labels that some of `values` stand for."""
         values = stored if self.categories is None else self.categories[stored]

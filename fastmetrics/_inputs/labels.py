@@ -59,7 +59,7 @@ def declared_labels(given: Any, name: str = "`labels`") -> tuple[Label, ...]:
         seen: set[Label] = set()
         twice = next(label for label in labels if label in seen or seen.add(label))  # type: ignore[func-returns-value]
         raise InputError(f"{name} lists {quoted(twice)} twice.")
-    check_one_kind({name: labels})
+    check_one_kind((name, labels))
     return labels
 
 
@@ -72,10 +72,10 @@ def check_class_count(count: int, name: str) -> None:
         )
 
 
-def check_one_kind(sides: dict[str, Collection[Label]]) -> None:
+def check_one_kind(*sides: tuple[str, Collection[Label]]) -> None:
     """Refuse numbers against text, which could never agree."""
     examples: dict[bool, str] = {}
-    for name, labels in sides.items():
+    for name, labels in sides:
         for is_text in (True, False):
             if some := [label for label in labels if isinstance(label, str) is is_text]:
                 examples.setdefault(is_text, f"({listing(some, 3)}) in {name}")

@@ -2,8 +2,11 @@
 
 import re
 import unicodedata
+from collections.abc import Sequence
 from decimal import Decimal
 from typing import Any
+
+from .._errors import InputError, listing, quoted
 
 _NUMBER = re.compile(r"[-+]?(\d{1,40}[.,]?\d{0,40}|\.\d{1,40})([eE][-+]?\d{1,2})?", re.ASCII)
 _BOOLEANS = {"true": True, "false": False}
@@ -27,3 +30,23 @@ def parse_label(text: str) -> Any:
 def fold(name: str) -> str:
     """A name as it is matched: cleaned, and in no particular case."""
     return clean(name).casefold()
+
+
+def matching_names(wanted: str, names: Sequence[str]) -> list[int]:
+    """Where a name stands as it was typed or, failing that, in another case."""
+    for form in clean, fold:
+        if found := [i for i, name in enumerate(names) if form(name) == form(wanted)]:
+            return found
+    return []
+
+
+def find_name(wanted: str, names: Sequence[str], what: str, file: Any) -> str:
+    """The one column, field or layer that a name means."""
+    found = [names[i] for i in matching_names(wanted, names)]
+    if not found:
+        raise InputError(f"{file} has no {what} {quoted(wanted)}; it has {listing(names, 40)}.")
+    if len(found) > 1:
+        raise InputError(
+            f"{file} has more than one {what} named {quoted(wanted)}: {listing(found)}."
+        )
+    return found[0]

@@ -85,7 +85,10 @@ class Packed(NamedTuple):
 
     def below(self, score: Any) -> int:
         """How many entries are below a score that lies between the lowest and the highest."""
-        return int(self.keys.searchsorted(to_keys(np.array([score], self.dtype)) << 1)[0])
+        bound = np.array([score], self.dtype)
+        # A score from a wider dtype may have been rounded down, onto one that is below it.
+        key = (to_keys(bound) << 1) + (bound.item() < score)
+        return int(self.keys.searchsorted(key, "right" if bound.item() < score else "left")[0])
 
 
 Sorted: TypeAlias = Steps | Packed

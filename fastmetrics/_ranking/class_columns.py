@@ -11,8 +11,8 @@ from fastmetrics_kernels.jit import Array
 from .._confusion.legend import Legend
 from .._errors import InputError, listing
 from .._inputs.batch import Read, Skipping, Source
-from .._inputs.coding import Numbering, factorize, tally
-from .._inputs.labels import Label, check_class_count, plain, sort_key
+from .._inputs.coding import Numbering, label_numbers
+from .._inputs.labels import Label, plain, sort_key
 from .._inputs.text import parse_label
 from .._threads import in_order
 from .intake import Intake, Kept
@@ -32,12 +32,7 @@ def gather(
 
     def take(read: Read) -> tuple[Array, Kept]:
         kept = intake(read())
-        codes, stored = factorize(kept.true.values)
-        used, numbers = tally(codes).cells, np.zeros(stored.size, np.uint16)
-        found = numbering(kept.true.labels(stored[used]))
-        check_class_count(len(numbering.keys), kept.true.name)
-        numbers[used] = found
-        return numbers.take(codes), kept
+        return label_numbers(kept.true, numbering), kept
 
     taken = list(in_order(take, source, threads))
     labels = match(columns, sorted(numbering.keys, key=sort_key), declared)

@@ -1,13 +1,14 @@
 """Merge runs into one, range by range, holding about one block of each at a time."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from itertools import pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from .._errors import InputError
 from .._threads import batched, in_order
-from .blocks import Block, Packed, Run, Sorted, cut, to_steps
+from .blocks import Block, Packed, Run, Sorted, cut, summarise, to_steps
 from .keys import sortable
 from .order import STEP_BYTES
 from .storage import MEMORY, Storage
@@ -39,14 +40,43 @@ class Pile(NamedTuple):
         runs: list[Run] = []
         for tier in tiers.values():
             runs += (
-                tier if len(tier) < FAN_IN else [pile._replace(runs=tuple(tier)).merged(threads)]
+                tier
+                if len(tier) < FAN_IN
+                else pile._replace(runs=tuple(tier)).settled(threads).runs
             )
         return pile._replace(runs=tuple(runs))
 
-    def merged(self, threads: int) -> Run:
-        """All samples in one run."""
+    @property
+    def size(self) -> int:
+        """How many entries the blocks have."""
+        return sum(block.data.size for run in self.runs for block in run)
+
+    def moved(self, storage: Storage, keep: Callable[[Block], Block]) -> "Pile":
+        """The same samples, put away by one of a storage's keepers."""
+        return self._replace(runs=tuple(list(map(keep, run)) for run in self.runs), storage=storage)
+
+    def split(self, bounds: list[Any]) -> list["Pile"]:
+        """A pile for the scores below the first bound, and one from each bound on."""
+        shares: list[list[Run]] = [[] for _ in range(len(bounds) + 1)]
+        for run in self.runs:
+            for share in shares:
+                share.append([])
+            for block in run:
+                data = block.data.load()
+                cuts = [
+                    0,
+                    *(_below(data, data.low, data.high, bound) for bound in bounds),
+                    data.size,
+                ]
+                for share, (start, stop) in zip(shares, pairwise(cuts), strict=True):
+                    if start < stop:
+                        share[-1].append(summarise(data.part(start, stop)))
+        return [self._replace(runs=tuple(run for run in share if run)) for share in shares]
+
+    def settled(self, threads: int) -> "Pile":
+        """The same samples in one run."""
         if len(self.runs) < 2:
-            return self.runs[0] if self.runs else []
+            return self
         dtype = sortable(self.dtype)
         limit = self.storage.block_size(STEP_BYTES if self.weighted else dtype.itemsize)
         keep = self.storage.keeper()
@@ -57,7 +87,8 @@ class Pile(NamedTuple):
 
         blocks = [block for run in self.runs for block in run]
         ranges = _ranges(blocks, dtype, 4 * limit)
-        return [block for run in in_order(combine, ranges, threads) for block in run]
+        merged = [block for run in in_order(combine, ranges, threads) for block in run]
+        return self._replace(runs=(merged,))
 
 
 def _common_dtype(*piles: Pile) -> np.dtype[Any]:
@@ -82,12 +113,9 @@ def _ranges(blocks: list[Block], dtype: np.dtype[Any], size: int) -> Iterator[li
     carried: list[tuple[Any, Any, Sorted]] = []
     for batch, following in zip(batches, [*batches[1:], None], strict=True):
         carried += [(data.low, data.high, _in_dtype(data.load(), dtype)) for data in batch]
-        bound = following and following[0].low
         pieces, remaining = [], []
         for low, high, piece in carried:
-            below = (
-                piece.size if bound is None or high < bound else low < bound and piece.below(bound)
-            )
+            below = piece.size if following is None else _below(piece, low, high, following[0].low)
             if below:
                 pieces.append(piece.part(0, below))
             if below < piece.size:
@@ -95,6 +123,10 @@ def _ranges(blocks: list[Block], dtype: np.dtype[Any], size: int) -> Iterator[li
         carried = remaining
         if pieces:
             yield pieces
+
+
+def _below(data: Sorted, low: Any, high: Any, bound: Any) -> int:
+    return data.size if high < bound else data.below(bound) if low < bound else 0
 
 
 def _in_dtype(data: Sorted, dtype: np.dtype[Any]) -> Sorted:

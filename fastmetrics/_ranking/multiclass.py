@@ -17,12 +17,12 @@ from .._inputs.labels import Label
 from .._inputs.skipped import Skipped
 from .._result import Addable
 from .._threads import in_order
+from .found import Ordered
 from .intake import Samples
 from .merge import Pile
 from .order import order
 from .placements import placements
 from .result import Roc
-from .sorter import Ordered
 from .storage import MEMORY
 from .target import Target
 
@@ -139,11 +139,16 @@ class MulticlassRoc(Addable):
         mean = math.fsum(aucs) / len(aucs)
         return 1 - mean if self._lower else mean
 
-    def plot(self, kind: str = "roc", ax: "Axes | None" = None, **options: Any) -> "Axes":
-        """Draw each class's "roc", "pr" or "cap", and return the axes."""
+    def plot(
+        self, kind: str = "roc", ax: "Axes | None" = None, *, label: str | None = None
+    ) -> "Axes":
+        """Draw each class's "roc", "pr" or "cap", and return the axes.
+
+        `label` goes before each class's name in the legend.
+        """
         from .._figures import plot
 
-        return plot(self, kind, ax, **options)
+        return plot(self, kind, ax, label)
 
     def _summary(self) -> dict[str, Any]:
         return {

@@ -5,12 +5,14 @@ from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
+from fastmetrics_kernels.jit import Array
+
 from .._errors import InputError, quoted, undefined
 from .._result import Addable
 from . import curves
+from .found import Ordered
 from .merge import Pile
 from .ranking import Ranking
-from .sorter import Ordered
 from .target import Target
 
 if TYPE_CHECKING:
@@ -49,12 +51,10 @@ class Ranked(Addable):
     @property
     def _ranking(self) -> Ranking:
         """Runs are merged when a metric first needs them, so that adding stays cheap."""
-        pile = self._pile
-        pile.storage.check_open()
+        self._pile.storage.check_open()
         if self._merged is None:
-            run = pile.merged(self._threads)
-            self._pile = pile = pile._replace(runs=(run,) if run else ())
-            self._merged = Ranking(run, pile, self._target.lower_is_positive, self._threads)
+            self._pile = pile = self._pile.settled(self._threads)
+            self._merged = Ranking(pile, self._target.lower_is_positive, self._threads)
         return self._merged
 
     def _lacks(self, metric: str, *, needs_negatives: bool = True) -> bool:
@@ -81,6 +81,10 @@ class Ranked(Addable):
         self._lacks(metric, **needs)
         return curves.path(self._ranking, max_points)
 
+    def _thresholds(self, ranked: Array) -> Array:
+        """The scores that ranked values stand for."""
+        return ranked
+
     def _head(self) -> dict[str, Any]:
         return {
             "positives": self.positives,
@@ -93,15 +97,19 @@ class Ranked(Addable):
         for part in self, other:
             part._pile.storage.check_open()
         target = self._target.join(other._target)
-        pile = self._pile.plus(other._pile, self._threads)
-        positives, skipped = self._positives + other._positives, self._skipped + other._skipped
-        return self._make(Ordered(pile, positives, skipped), target, self._threads)
+        ours, theirs = (Ordered(r._pile, r._positives, r._skipped) for r in (self, other))
+        return self._make(ours.plus(theirs, self._threads), target, self._threads)
 
-    def plot(self, kind: str = "roc", ax: "Axes | None" = None, **options: Any) -> "Axes":
-        """Draw "roc" (or, if exact, "pr", "cap" or "thresholds"), and return the axes."""
+    def plot(
+        self, kind: str = "roc", ax: "Axes | None" = None, *, label: str | None = None
+    ) -> "Axes":
+        """Draw "roc" (or, if exact, "pr", "cap" or "thresholds"), and return the axes.
+
+        `label` names the curve in the legend.
+        """
         from .._figures import plot
 
-        return plot(self, kind, ax, **options)
+        return plot(self, kind, ax, label)
 
     def __eq__(self, other: object) -> bool:
         if not isinstance(other, type(self)):

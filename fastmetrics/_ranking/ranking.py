@@ -56,9 +56,10 @@ class Stretch(NamedTuple):
 
 
 class Ranking:
-    """One run, read from the end that is flagged first."""
+    """A pile of one run, read from the end that is flagged first."""
 
-    def __init__(self, run: Run, pile: Pile, ascending: bool, threads: int) -> None:
+    def __init__(self, pile: Pile, ascending: bool, threads: int) -> None:
+        run: Run = pile.runs[0] if pile.runs else []
         self.run, self.pile, self.ascending, self.threads = run, pile, ascending, threads
         positives: Mass = 0
         negatives: Mass = 0

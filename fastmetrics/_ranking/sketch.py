@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from fastmetrics_kernels import binning
+from fastmetrics_kernels.jit import Array
 from fastmetrics_kernels.summing import dot
 
 from . import areas
@@ -55,13 +56,16 @@ class RocSketch(Ranked):
     def curve(self, *, max_points: int | None = None) -> RocCurve:
         """Points of the exact ROC curve, at thresholds that are the edges of bins."""
         curve = self._path("The ROC curve", max_points).roc(self._ranking)
-        bins, edges = curve.thresholds[1:], curve.thresholds[1:]
+        return curve._replace(thresholds=self._thresholds(curve.thresholds))
+
+    def _thresholds(self, ranked: Array) -> Array:
+        bins = np.nan_to_num(ranked)
         if self._target.lower_is_positive:
             above = binning.lower_edges(bins + 1)
-            edges[:] = np.where(np.isinf(above), above, np.nextafter(above, -np.inf))
+            edges = np.where(np.isinf(above), above, np.nextafter(above, -np.inf))
         else:
-            edges[:] = binning.lower_edges(bins)
-        return curve
+            edges = binning.lower_edges(bins)
+        return np.where(np.isnan(ranked), np.nan, edges)
 
     def _summary(self) -> dict[str, Any]:
         figures = self.auc(), *self.auc_bounds()

@@ -3,9 +3,9 @@
 from typing import Any, NamedTuple
 
 from .._inputs.batch import Read, Skipping, Source
-from .._inputs.skipped import Skipped
 from .._threads import in_order
 from .blocks import Steps, cut
+from .found import Found, Ordered
 from .intake import Intake, Samples
 from .keys import sortable
 from .merge import Pile
@@ -24,22 +24,6 @@ class Rules(NamedTuple):
     sketch: bool = False
     pooled: bool = True
     """Whether the groups are also wanted together."""
-
-
-class Ordered(NamedTuple):
-    """Some samples in runs, and their account."""
-
-    pile: Pile
-    positives: int
-    skipped: Skipped
-
-
-class Found(NamedTuple):
-    """All samples, each group's, and the target with the labels that were met."""
-
-    pooled: Ordered
-    groups: dict[Any, Ordered]
-    target: Target
 
 
 class Sorter:
@@ -109,7 +93,7 @@ class Sorter:
         if self._spill and self._bytes > 0.8 * self._spill.budget:
             if self._storage is MEMORY:
                 self._storage = self._spill
-                self._pooled = _moved(self._pooled, self._spill)
+                self._pooled = self._pooled.moved(self._spill, self._spill.keeper())
             self._order_waiting()
             self._bytes = 0
 
@@ -137,10 +121,3 @@ def _cost(part: Samples) -> int:
     if part.weights is not None:
         entry += part.weights.itemsize + STEP_BYTES
     return 600 + held + part.scores.size * entry * (1 if part.groups is None else 2)
-
-
-def _moved(pile: Pile, storage: Storage) -> Pile:
-    if not pile.runs:
-        return pile
-    keep = storage.keeper()
-    return pile._replace(runs=tuple(list(map(keep, run)) for run in pile.runs), storage=storage)

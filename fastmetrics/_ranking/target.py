@@ -14,6 +14,8 @@ from .._inputs.coding import factorize, tally
 from .._inputs.column import Column, as_bits
 from .._inputs.labels import Label, as_label, check_one_kind, sort_key
 
+MAX_OTHERS = 1000
+
 
 @dataclass(frozen=True)
 class Target:
@@ -24,7 +26,7 @@ class Target:
     one_vs_rest: bool = False
     lower_is_positive: bool = False
     others: frozenset[Label] = frozenset()
-    """The negative label, once it has been met; with `one_vs_rest`, a few of them."""
+    """The negative label, once it has been met; with `one_vs_rest`, some of them."""
 
     @classmethod
     def given(cls, pos_label: Any, one_vs_rest: bool, lower_is_positive: bool) -> "Target":
@@ -40,7 +42,7 @@ class Target:
     def meeting(self, labels: list[Label], name: str) -> "Target":
         """This target after checking more of the truth's labels."""
         new = [label for label in labels if label != self.positive and label not in self.others]
-        if not new:
+        if not new or len(self.others) == MAX_OTHERS:
             return self
         others = sorted(self.others.union(new), key=sort_key)
         if self.pos_label is None and others not in ([0], [-1]):
@@ -54,7 +56,7 @@ class Target:
                 f"{name} holds {listing(others)} apart from the positive label "
                 f"{quoted(self.positive)}. Check `pos_label`. {_THIRD_LABEL}"
             )
-        return replace(self, others=frozenset(others[:8]))
+        return replace(self, others=frozenset(others[:MAX_OTHERS]))
 
     def join(self, other: "Target") -> "Target":
         """The target of two results together, which must agree."""
@@ -104,7 +106,7 @@ class Marker:
     def _are_positive(self, true: Column, stored: Array) -> list[bool]:
         labels, target = true.labels(stored), self.target
         if target.pos_label is not None and not self._from_text:
-            check_one_kind({true.name: labels, "`pos_label`": [target.pos_label]})
+            check_one_kind((true.name, labels), ("`pos_label`", [target.pos_label]))
         with self._lock:
             self.target = self.target.meeting(labels, true.name)
         return [label == target.positive for label in labels]

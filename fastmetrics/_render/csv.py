@@ -21,7 +21,7 @@ def as_csv(data: Data) -> str:
     writer.writerow(
         map(_cell, ["scope", *columns, "score", "label", "predicted", "metric", *FIGURE])
     )
-    for result in data, *data.get("challengers", ()):
+    for result in data, *data.get("challengers", ()), *([data["roc"]] if "roc" in data else ()):
         score = result.get("source", {}).get("score", {}).get("column")
         for part in result, *result.get("groups", ()):
             keys = [part.get("group", {}).get(column) for column in columns]

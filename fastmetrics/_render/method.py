@@ -70,7 +70,7 @@ def facts(data: dict[str, Any]) -> Iterator[tuple[str, str]]:
     if "positives" in data:
         samples += f" ({data['positives']:,} positive, {data['negatives']:,} negative)"
     yield "Samples", samples
-    yield "Skipped", _skipped(data["skipped"])
+    yield "Skipped", skipped_in_words(data["skipped"])
     if "seconds" in source:
         yield "Time", f"{source['seconds']:.3f} s"
 
@@ -84,7 +84,8 @@ def _described(entry: dict[str, Any]) -> str:
     return printable(", ".join([entry["file"], *details] if "file" in entry else details))
 
 
-def _skipped(skipped: dict[str, Any]) -> str:
+def skipped_in_words(skipped: dict[str, Any]) -> str:
+    """How many samples were skipped, and why."""
     if not skipped["total"]:
         return "none"
     reasons = ", ".join(

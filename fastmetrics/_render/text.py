@@ -19,7 +19,7 @@ def as_text(data: dict[str, Any]) -> str:
     lines = [heading(data), *(f"  {name:<11} {text}" for name, text in facts(data))]
     for table in tables(data):
         lines += ["", table.title, *_lines(table, width), *textwrap.wrap(table.note, width)]
-    return "\n".join(lines)
+    return "\n".join([*lines, "", as_text(data["roc"])] if "roc" in data else lines)
 
 
 def _lines(table: Table, width: int) -> Iterator[str]:

@@ -1,0 +1,5 @@
+"""Lets `python -m fastmetrics` run the command."""
+
+from ._cli import main
+
+main()

@@ -1,0 +1,95 @@
+"""The commands. Each hands its files and flags to a job, and computes nothing."""
+
+from pathlib import Path
+from typing import Annotated, Any
+
+from cyclopts import App, Parameter
+
+from .. import raster, table
+from .._errors import InputError
+from .._jobs import demo as demo_job
+from .._jobs import merging
+from .._jobs.options import Options
+from .._version import __version__
+from .flags import FormatFlag, with_options
+from .terminal import Output
+
+_TABLE_SUFFIXES = {".csv", ".tsv", ".parquet", ".arrow", ".feather", ".jsonl", ".xlsx", ".xls"}
+
+app = App(
+    name="fastmetrics",
+    help="Tell how good a classifier is: exactly, and at the speed of memory.",
+    help_format="plaintext",
+    version=__version__,
+)
+
+Files = Annotated[str, Parameter(help="The input files, as shown above. - is standard input.")]
+
+
+@app.command(sort_key=0)
+@with_options
+def confusion(*files: Files, format: FormatFlag = "text", **options: Any) -> Output:
+    """The error matrix, overall accuracy, Kappa and per-class accuracies.
+
+    TRUE PRED                            rasters, .npy files, or two folders of tiles
+
+    POINTS MAP --true FIELD              points or polygons as the reference
+
+    TABLE... --true COL --pred COL       CSV, Parquet, Arrow or JSON Lines
+    """
+    return Output(_module(files, options).confusion(*files, **options), format)
+
+
+@app.command(sort_key=1)
+@with_options
+def roc(*files: Files, format: FormatFlag = "text", **options: Any) -> Output:
+    """AUC, average precision, CAP, KS, deciles and the best threshold.
+
+    TRUE SCORE                                   rasters, .npy files, or two folders of tiles
+
+    TABLE... --true COL --score COL              repeat --score to compare models
+
+    TABLE... --true COL --class-scores COL,COL   a score for each class
+    """
+    return Output(_module(files, options).roc(*files, **options), format)
+
+
+@app.command(sort_key=2)
+@with_options
+def area(*files: Files, format: FormatFlag = "text", **options: Any) -> Output:
+    """Area-adjusted accuracy and areas, with intervals, from a stratified sample.
+
+    POINTS MAP --true FIELD                      areas are measured from the map
+
+    TABLE --true COL --pred COL --sizes TABLE    areas are given
+    """
+    return Output(_module(files, options).area(*files, **options), format)
+
+
+@app.command(sort_key=3)
+@with_options
+def merge(*saved: str, format: FormatFlag = "text", **options: Any) -> Output:
+    """Add up results that were written with --save."""
+    return Output(merging.merge(list(saved), Options.of("merge", options)), format)
+
+
+@app.command(sort_key=4)
+@with_options
+def demo(*, format: FormatFlag = "text", **options: Any) -> Output:
+    """Evaluate a synthetic scene of 25 million pixels."""
+    return Output(demo_job.demo(Options.of("demo", options)), format)
+
+
+def _module(files: tuple[str, ...], options: dict[str, Any]) -> Any:
+    """Tables are told from maps by the columns that they need."""
+    names_columns = any(options.get(flag) for flag in ("pred", "score", "class_scores"))
+    if names_columns or any(
+        f == "-" or _TABLE_SUFFIXES & {*Path(f.lower()).suffixes[-2:]} for f in files
+    ):
+        return table
+    if len(files) != 2:
+        raise InputError(
+            f"Give two files, the truth and then the map or score, not {len(files)}; or give "
+            "tables, and name their columns. See --help."
+        )
+    return raster

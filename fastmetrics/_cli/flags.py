@@ -1,0 +1,61 @@
+"""Give a command the flags of its job's options."""
+
+import inspect
+from collections.abc import Callable
+from dataclasses import Field
+from typing import Annotated, Any, TypeVar
+
+from cyclopts import Group, Parameter
+
+from .._jobs.options import options_of
+from .terminal import Format
+
+F = TypeVar("F", bound=Callable[..., Any])
+
+_GROUPS = {
+    name: Group(name, sort_key=order)
+    for order, name in enumerate(
+        ["What to evaluate", "Rasters", "Tables", "Best threshold", "Output", "Running"], 2
+    )
+}
+_MAY_BE_NEGATIVE = (
+    "ignore_",
+    "nodata_",
+    "remap_",
+    "labels",
+    "names",
+    "positive",
+    "threshold",
+    "na",
+)
+
+FormatFlag = Annotated[Format, Parameter(group=_GROUPS["Output"], help="How to print the result.")]
+
+
+def with_options(command: F) -> F:
+    """Replace the `**options` of a command's signature with one keyword for each."""
+    signature = inspect.signature(command)
+    own = [p for p in signature.parameters.values() if p.kind is not p.VAR_KEYWORD]
+    flags = list(map(_flag, options_of(command.__name__)))
+    command.__signature__ = signature.replace(parameters=[*own, *flags])  # type: ignore[attr-defined]
+    command.__annotations__ |= {flag.name: flag.annotation for flag in flags}
+    return command
+
+
+def _flag(option: Field[Any]) -> inspect.Parameter:
+    about = option.metadata
+    described = Parameter(
+        help=about["help"],
+        group=_GROUPS[about["group"]],
+        negative=(),
+        show_default=bool(option.default),
+        allow_leading_hyphen=option.name.startswith(_MAY_BE_NEGATIVE),
+        json_list=False,
+    )
+    kind = about["kind"] if option.default is not None else about["kind"] | None
+    return inspect.Parameter(
+        option.name,
+        inspect.Parameter.KEYWORD_ONLY,
+        default=option.default,
+        annotation=Annotated[kind, described],
+    )

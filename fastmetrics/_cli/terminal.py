@@ -1,0 +1,92 @@
+"""What the command prints: results, messages and progress."""
+
+import contextlib
+import json
+import re
+import sys
+import time
+from collections.abc import Iterator
+from dataclasses import fields
+from typing import Any, Literal, NamedTuple, TypeAlias
+
+from .._jobs import files
+from .._jobs.options import Options
+from .._render.words import printable
+
+Format: TypeAlias = Literal["text", "json", "csv"]
+
+QUIET_SECONDS = 1.0
+_FLAGS = {option.name: option.name for option in fields(Options)} | {"pos_label": "positive"}
+
+
+class Output(NamedTuple):
+    """A command's result, and the format that was asked for."""
+
+    result: Any
+    format: Format
+
+
+def show(output: Output, warnings: list[str]) -> bool:
+    """Print a result with its warnings, and return whether it met every requirement."""
+    from .._render.csv import as_csv
+    from .._render.text import as_text
+
+    data = output.result.to_dict()
+    if "warnings" in data:
+        data["warnings"] = list(map(with_flags, data["warnings"]))
+    if output.format == "json":
+        sys.stdout.write(json.dumps(data, allow_nan=False) + "\n")
+    else:
+        sys.stdout.write(as_csv(data) if output.format == "csv" else as_text(data) + "\n")
+    sys.stdout.flush()
+    for warning in warnings:
+        complain("warning", warning)
+    failed = [rule for rule in data.get("requirements", ()) if not rule["passed"]]
+    for rule in failed:
+        value = "undefined" if rule["value"] is None else rule["value"]
+        complain("failed", f"{rule['rule']} (the value is {value})")
+    return not failed
+
+
+def complain(kind: str, message: str) -> None:
+    """Print one line to standard error."""
+    print(f"{kind}: {printable(with_flags(' '.join(message.splitlines())))}", file=sys.stderr)
+
+
+def with_flags(message: str) -> str:
+    """A message with Python's arguments, such as `missing="skip"`, written as flags."""
+
+    def flag(match: re.Match[str]) -> str:
+        name, value = match.groups()
+        if name not in _FLAGS:
+            return match[0]
+        words = ["--" + _FLAGS[name].replace("_", "-")]
+        return " ".join(words if value in (None, "True") else [*words, value.strip('"')])
+
+    return re.sub(r"`(\w+)(?:=([^`]*))?`", flag, message)
+
+
+@contextlib.contextmanager
+def progress_bar() -> Iterator[None]:
+    """Show progress on a terminal, once a run has turned out to be long."""
+    if not sys.stderr.isatty():
+        yield
+        return
+    from rich.console import Console
+    from rich.progress import Progress
+
+    bar = Progress(console=Console(stderr=True), transient=True, redirect_stdout=False)
+    task, start = bar.add_task("Reading", total=None), time.monotonic()
+
+    def advance(done: int, total: int | None) -> None:
+        bar.update(task, completed=done, total=total)
+        if time.monotonic() - start > QUIET_SECONDS:
+            bar.start()
+
+    token = files.progress.set(advance)
+    try:
+        yield
+    finally:
+        files.progress.reset(token)
+        if bar.live.is_started:
+            bar.stop()

@@ -1,0 +1,1 @@
+"""The same counting and ordering, as Dask graphs."""

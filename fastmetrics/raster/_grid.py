@@ -1,0 +1,111 @@
+"""Where a raster's pixels lie, and the windows in which to read them."""
+
+import math
+from collections.abc import Iterable
+from typing import Any, NamedTuple
+
+import numpy as np
+import rasterio.warp
+from rasterio._err import CPLE_BaseError
+from rasterio.windows import Window
+
+from fastmetrics_kernels.jit import Array
+
+WINDOW = 1 << 21
+"""The pixels in a window, unless the files' blocks are larger."""
+
+MAX_WINDOW_BYTES = 48 << 20
+NOISE = 0.01
+"""The part of a pixel by which two grids' corners may differ, and still be one grid."""
+
+
+class Grid(NamedTuple):
+    """A raster's size, and its place on the ground."""
+
+    width: int
+    height: int
+    transform: Any
+    crs: Any
+
+    @property
+    def is_placed(self) -> bool:
+        """Whether it is more than a picture."""
+        return bool(self.crs) or not self.transform.is_identity
+
+    def differences(self, other: "Grid") -> list[str]:
+        """How two grids differ, in words. Empty if they are one."""
+        found = []
+        if self[:2] != other[:2]:
+            found.append(
+                f"size {self.width} × {self.height} against {other.width} × {other.height}"
+            )
+        if self.crs != other.crs:
+            found.append(f"CRS {crs_name(self.crs)} against {crs_name(other.crs)}")
+        corners = (
+            np.array([0, self.width, 0, self.width]),
+            np.array([0, 0, self.height, self.height]),
+        )
+        moved = self.to_pixels(*other.to_ground(*corners))
+        if np.abs(np.subtract(moved, corners)).max() > NOISE:
+            found.append(f"{self._placement()} against {other._placement()}")
+        return found
+
+    def _placement(self) -> str:
+        t = self.transform
+        turned = f", rotation ({t.b:.12g}, {t.d:.12g})" if t.b or t.d else ""
+        return f"origin ({t.c:.12g}, {t.f:.12g}), pixel size ({t.a:.12g}, {t.e:.12g}){turned}"
+
+    def to_ground(self, columns: Array, rows: Array) -> tuple[Array, Array]:
+        """The coordinates of positions in the raster."""
+        t = self.transform
+        return t.c + t.a * columns + t.b * rows, t.f + t.d * columns + t.e * rows
+
+    def to_pixels(self, xs: Array, ys: Array) -> tuple[Array, Array]:
+        """The fractional columns and rows of coordinates."""
+        t = self.transform
+        xs, ys = xs - t.c, ys - t.f  # first, so that a point on a pixel's edge stays on it
+        return (t.e * xs - t.b * ys) / t.determinant, (t.a * ys - t.d * xs) / t.determinant
+
+    def windows(self, blocks: Iterable[tuple[int, int]], pixel_bytes: int) -> list[Any]:
+        """Windows that follow the blocks (rows, columns) of all the files, so each is read once."""
+        heights, widths = zip(*blocks, strict=True)
+        rows, columns = min(_common(heights), self.height), min(_common(widths), self.width)
+        columns = min(columns * max(1, WINDOW // (rows * columns)), self.width)
+        rows *= max(1, WINDOW // (rows * columns))
+        while rows * columns * pixel_bytes > MAX_WINDOW_BYTES and rows > 1:
+            rows = math.ceil(rows / 2)
+        return [
+            Window(column, row, min(columns, self.width - column), min(rows, self.height - row))
+            for row in range(0, self.height, rows)
+            for column in range(0, self.width, columns)
+        ]
+
+
+def _common(lengths: tuple[int, ...]) -> int:
+    """A length that every block divides, unless that is much more than the longest."""
+    return common if (common := math.lcm(*lengths)) <= 4 * max(lengths) else max(lengths)
+
+
+def crs_name(crs: Any) -> str:
+    """A CRS in a few words."""
+    if not crs:
+        return "none"
+    return (
+        ":".join(authority) if (authority := crs.to_authority(100)) else crs.to_proj4() or "unnamed"
+    )
+
+
+def reproject(xs: Array, ys: Array, source: Any, target: Any) -> tuple[Array, Array]:
+    """Coordinates in another CRS. Those that have no place in it become NaN."""
+    if source == target or not xs.size:
+        return xs, ys
+    try:
+        moved = np.array(rasterio.warp.transform(source, target, xs, ys))
+    except CPLE_BaseError:  # one point without a place fails them all, so look for it
+        if xs.size == 1:
+            return np.array([np.nan]), np.array([np.nan])
+        half = xs.size // 2
+        halves = (reproject(xs[part], ys[part], source, target) for part in np.s_[:half, half:])
+        moved = np.concatenate(list(halves), axis=1)
+    moved[~np.isfinite(moved)] = np.nan
+    return moved[0], moved[1]

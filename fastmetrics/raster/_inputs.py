@@ -1,0 +1,61 @@
+"""Tell what kind of inputs a job has, and load only the libraries that those need."""
+
+from pathlib import Path
+from typing import Any
+
+from .._errors import InputError, require_extra
+from .._jobs.files import Files
+from .._jobs.options import Options
+from .._jobs.run import Job
+from ._npy import Npy, is_npy
+from ._sides import is_vector
+from ._tiles import Tiles
+
+
+def open_files(true: Any, pred: Any, side: str, options: Options) -> Files:
+    """A reference and a map, or a score if `side` says so."""
+    true, pred = str(true), str(pred)
+    if options.zones is None:
+        options.refuse("zone_field", because="without `zones`")
+    if options.true is not None or is_vector(true):
+        require_extra("vector")
+        from ._reference import open_reference
+
+        return open_reference(true, pred, side, options)
+    options.refuse("layer", "all_touched", because="to a reference that is not a vector file")
+    if _is_tile_folder(true) or _is_tile_folder(pred):
+        return Tiles(true, pred, side, options, _open_pair)
+    return _open_pair(true, pred, side, options)
+
+
+def _open_pair(true: str, pred: str, side: str, options: Options) -> Files:
+    if is_npy(true) or is_npy(pred):
+        return Npy(true, pred, side, options)
+    require_extra("raster")
+    from ._scene import open_rasters
+
+    return open_rasters(true, pred, side, options)
+
+
+def _is_tile_folder(path: str) -> bool:
+    """Zarr stores and ArcInfo grids are folders too, but each is one raster."""
+    folder = Path(path)
+    return folder.is_dir() and folder.suffix != ".zarr" and not (folder / "hdr.adf").exists()
+
+
+def open_sample(points: Any, classified: Any, options: Options) -> Files:
+    """Sample points and the map that they test."""
+    require_extra("vector")
+    from ._reference import Points, open_reference
+
+    files = open_reference(str(points), str(classified), "pred", options)
+    if not isinstance(files, Points):
+        raise InputError(f"{points} holds polygons, but area estimates need sample points.")
+    return files
+
+
+def measure(job: Job) -> dict[Any, float]:
+    """The hectares of each class of the map that `open_sample` opened."""
+    from ._areas import hectares
+
+    return hectares(job)

@@ -1,0 +1,69 @@
+"""Two .npy files, compared by position through memory maps."""
+
+import functools
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from fastmetrics_kernels.jit import Array
+
+from .._errors import InputError
+from .._inputs.arrays import Arrays
+from .._inputs.batch import Batch, Read, Source
+from .._inputs.column import Column
+from .._jobs.files import Files
+from .._jobs.options import Options
+from ._sides import NO_NODATA, Side
+
+
+def is_npy(path: Any) -> bool:
+    """Whether a file is named as NumPy names its arrays."""
+    return Path(path).suffix.lower() == ".npy"
+
+
+class Npy(Files):
+    """A mask and zones are .npy files too."""
+
+    def __init__(self, true: str, pred: str, side: str, options: Options) -> None:
+        unused = "band_true", "band_pred", "band_score", "agreement", "zone_field"
+        options.refuse(*unused, because="to .npy files")
+        self._sides = Side.of(true, "true", options), Side.of(pred, side, options)
+        extras = {role: str(path) for role in ("mask", "zones") if (path := getattr(options, role))}
+        self.paths = [true, pred, *extras.values()]
+        self.description = {s.role: s.described(nodata=s.nodata) for s in self._sides}
+        self.description |= {role: {"file": path} for role, path in extras.items()}
+        self.description["alignment"] = "pixels"
+        self.group_columns = ("zone",) if "zones" in extras else ()
+        mapped = {role: _mapped(path) for role, path in extras.items()}
+        self._arrays = Arrays(
+            _mapped(true),
+            {pred if pred != true else f"{pred} (again)": _mapped(pred)},
+            where=mapped.get("mask"),
+            groups=mapped.get("zones"),
+            true_name=true,
+            any_mask=True,
+        )
+
+    def reads(self, threads: int) -> Source:
+        return [functools.partial(self._read, read) for read in self._arrays.source(threads)]
+
+    def _read(self, read: Read) -> Batch:
+        batch = read()
+        true, pred = map(_as_told, (batch.true, *batch.preds), self._sides)
+        return batch._replace(true=true, preds=(pred,))
+
+
+def _as_told(column: Column, side: Side) -> Column:
+    if side.nodata not in (None, NO_NODATA):
+        column = column.ignoring((side.nodata,), f"nodata_{side.role}")
+    return column._replace(remap=side.remap)
+
+
+def _mapped(path: str) -> Array:
+    if not is_npy(path):
+        raise InputError(f"{path} is not a .npy file, and an array pairs only with another.")
+    try:
+        return np.asarray(np.lib.format.open_memmap(path, "r"))
+    except (OSError, ValueError, EOFError) as error:
+        raise InputError(f"Cannot read {path} as a .npy array: {error}") from None
