@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
     from numpy.typing import NDArray
 
+    from ._render.html import Picture
     from ._render.plots.by_class import Estimates
     from ._render.plots.curves import Curve
     from ._render.plots.layout import Panel
@@ -57,22 +58,31 @@ def write_plot(result: Any, path: Path) -> None:
     require_extra("plot")
     from ._render.plots.output import write
 
-    write([_panels(result, kind)[0] for kind in _IN_A_FILE[result._kind]], path)
+    panels = [_panels(result, kind)[0] for kind in _IN_A_FILE[result._kind]]
+    if (companion := result._notes.companion) is not None:
+        panels += [_panels(companion, kind)[0] for kind in ("roc", "cap")]
+    write(panels, path)
 
 
 def page(result: Any) -> str:
     """A result as one HTML page, with its plots if Matplotlib is installed."""
-    from ._render.html import Picture, as_page
+    from ._render.html import as_page
 
     data = result._quiet_dict()
     try:
         require_extra("plot")
     except MissingExtraError as error:
-        return as_page(data, [], str(error))
+        return as_page(data, {}, str(error))
+    parts = [part for part in (result, result._notes.companion) if part is not None]
+    return as_page(data, {part._kind: _pictures(part) for part in parts})
+
+
+def _pictures(result: Any) -> list["Picture"]:
+    from ._render.html import Picture
     from ._render.plots.output import inline_svg
 
     panels = [p for kind in KINDS[result._kind] for p in _panels(result, kind, on_page=True)]
-    return as_page(data, [Picture(p.title, inline_svg(p, str(i))) for i, p in enumerate(panels)])
+    return [Picture(p.title, inline_svg(p, f"{result._kind}{i}")) for i, p in enumerate(panels)]
 
 
 def _panels(

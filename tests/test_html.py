@@ -121,6 +121,25 @@ def test_every_table_and_plot_is_there(kind):
     assert Document(result._repr_html_()).text_in("th", "td") == cells
 
 
+def test_intervals_are_beside_their_figures():
+    result = RESULTS["multiclass_roc"]()
+    estimate = {"auc": {"value": 0.5, "se": 0.1, "low": 0.3, "high": 0.7}}
+    report = result.to_dict() | {"intervals": {"level": 0.9, "classes": [estimate] * len(NAMES)}}
+    document = Document(result._with_notes(report=report)._repr_html_())
+    first = document.pieces.index(("small", "(0.3000 to 0.7000)"))
+    assert document.pieces[first - 1] == ("td", "0.5000")
+
+
+def test_a_companion_roc_follows_the_matrix():
+    matrix, ranking = RESULTS["confusion"](), RESULTS["roc"]()
+    report = matrix.to_dict() | {"roc": ranking.to_dict()}
+    result = matrix._with_notes(report=report, companion=ranking)
+    document = Document(page(result))
+    assert document.text_in("h1") == ["Classification accuracy", "Ranking by score"]
+    assert document.tags.count("svg") == 7
+    assert f"{ranking.auc():.4f}" in Document(result._repr_html_()).text_in("td")
+
+
 def test_a_long_list_of_classes_is_split_for_paper():
     names = [f"class {i:02}" for i in range(60)]
     document = Document(page(fm.confusion(names, names)))

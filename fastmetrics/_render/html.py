@@ -1,7 +1,8 @@
 """A report as a page of its own, or as a fragment for a notebook."""
 
 import functools
-from collections.abc import Iterator, Sequence
+import re
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import jinja2
@@ -42,18 +43,16 @@ class Fit(NamedTuple):
     names_width: int
 
 
-def as_page(data: Data, pictures: Sequence[Picture], no_pictures: str = "") -> str:
-    """A result's `to_dict` as a self-contained page. `no_pictures` says why it has none."""
+def as_page(data: Data, pictures: Mapping[str, Sequence[Picture]], no_pictures: str = "") -> str:
+    """A result's `to_dict` as a self-contained page.
+
+    `pictures` holds the plots of each kind of result in it, and `no_pictures` says why there are
+    none.
+    """
     names = (input_name(data, side) for side in ("pred", "score", "true"))
-    return _render(
-        "page.html",
-        data,
-        subject=" against ".join(name for name in names if name),
-        headlines=list(_headlines(data)),
-        pictures=pictures,
-        no_pictures=no_pictures,
-        version=__version__,
-    )
+    subject = " against ".join(name for name in names if name)
+    about = {"subject": subject, "version": __version__}
+    return _render("page.html", data, pictures=pictures, no_pictures=no_pictures, **about)
 
 
 def as_notebook_html(data: Data) -> str:
@@ -62,18 +61,18 @@ def as_notebook_html(data: Data) -> str:
 
 
 def _render(template: str, data: Data, **more: Any) -> str:
-    return (
-        _templates()
-        .get_template(template)
-        .render(
-            heading=heading(data),
-            facts=list(facts(data)),
-            tables=list(tables(data)),
-            requirements=data.get("requirements", []),
-            warnings=data.get("warnings", []),
-            **more,
-        )
-    )
+    parts = [
+        {
+            "kind": part["kind"],
+            "heading": heading(part),
+            "headlines": list(_headlines(part)),
+            "facts": list(facts(part)),
+            "tables": list(tables(part)),
+        }
+        for part in ([data, data["roc"]] if "roc" in data else [data])
+    ]
+    verdicts = {key: data.get(key, []) for key in ("requirements", "warnings")}
+    return _templates().get_template(template).render(parts=parts, **verdicts, **more)
 
 
 @functools.cache
@@ -85,7 +84,7 @@ def _templates() -> jinja2.Environment:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    templates.filters.update(printable=printable, fit=_fit)
+    templates.filters.update(printable=printable, fit=_fit, lines=_lines)
     return templates
 
 
@@ -102,11 +101,16 @@ def _headlines(data: Data) -> Iterator[tuple[str, str, str]]:
         yield TITLES[key], rate(figure), interval
 
 
+def _lines(cell: str) -> list[str]:
+    """A figure, and its interval in brackets if it has one, which goes beneath it."""
+    return re.split(r" (?=\()", cell, maxsplit=1)
+
+
 def _fit(table: Table) -> Fit:
     """A matrix that is wide only because of its classes' names has them turned upright."""
     names, *columns = zip(table.header, *table.rows, strict=True)
     first = min(max(map(cell_len, names)), 30)
-    cells = [max(map(cell_len, column[1:]), default=0) for column in columns]
+    cells = [max([0, *(len(x) for cell in column[1:] for x in _lines(cell))]) for column in columns]
     words = [max(map(cell_len, column[0].split()), default=0) for column in columns]
     level = _ems([first, *map(max, cells, words)])
     upright = _ems([first, *(max(cell, 4) for cell in cells)])

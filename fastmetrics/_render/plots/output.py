@@ -48,8 +48,12 @@ def _figure(panels: Sequence[Panel]) -> Figure:
     figure = Figure(dpi=DPI)
     FigureCanvasAgg(figure)
     columns = 2 if len(panels) == 4 else len(panels)
-    height = max(panel.height for panel in panels)
-    panels = [panel._replace(height=height) for panel in panels]  # so that classes line up
+    # One height, so that classes line up from panel to panel. Squares stay square.
+    tallest = max(panel.height for panel in panels)
+    panels = [
+        p._replace(height=tallest, width=tallest if p.width == p.height else p.width)
+        for p in panels
+    ]
     # Nobody can move a legend in a finished picture, so it goes where it covers nothing.
     arrange(figure, panels, columns, max_inside=0)
     return figure
