@@ -10,6 +10,7 @@ import warnings
 from collections.abc import Iterable, Iterator
 from contextvars import ContextVar
 from itertools import islice
+from typing import TypeAlias
 
 
 class InputError(ValueError):
@@ -24,14 +25,16 @@ class UndefinedMetricWarning(UserWarning):
     __module__ = "fastmetrics"
 
 
-_collected: ContextVar[list[str] | None] = ContextVar("collected_warnings", default=None)
+Warnings: TypeAlias = dict[str, type[Warning]]
+"""Each distinct message, in order, with its category."""
+
+_collected: ContextVar[Warnings | None] = ContextVar("collected_warnings", default=None)
 
 
 def warn(message: str, category: type[Warning] = UserWarning) -> None:
-    """Warn at the caller's own line, or add to the list that `collect_warnings` is keeping."""
+    """Warn at the caller's own line, or add to those that `collect_warnings` is keeping."""
     if (collected := _collected.get()) is not None:
-        if message not in collected:
-            collected.append(message)
+        collected[message] = category
         return
     frame, level = inspect.currentframe(), 1
     while frame and frame.f_globals.get("__name__", "").partition(".")[0] == "fastmetrics":
@@ -46,9 +49,9 @@ def undefined(metric: str, reason: str) -> float:
 
 
 @contextlib.contextmanager
-def collect_warnings() -> Iterator[list[str]]:
-    """Keep this thread's warnings in a list instead of issuing them."""
-    collected: list[str] = []
+def collect_warnings() -> Iterator[Warnings]:
+    """Keep this thread's warnings instead of issuing them."""
+    collected: Warnings = {}
     token = _collected.set(collected)
     try:
         yield collected

@@ -16,7 +16,7 @@ from ._confusion.result import Confusion
 from ._errors import InputError
 from ._inputs.labels import as_label, declared_labels
 from ._inputs.skipped import Skipped
-from ._ranking.blocks import Steps, cut
+from ._ranking.blocks import Run, Steps, cut
 from ._ranking.found import Ordered
 from ._ranking.keys import sortable
 from ._ranking.merge import Pile
@@ -124,7 +124,8 @@ class _Reader:
             return self._confusion(state, skipped)
         if kind == "multiclass_roc":
             return self._multiclass(state, skipped)
-        return self._ranked({"roc": Roc, "roc_sketch": RocSketch}[kind], state, skipped)
+        _expect(kind in ("roc", "roc_sketch"), "its kind is unknown")
+        return self._ranked(Roc if kind == "roc" else RocSketch, state, skipped)
 
     def _confusion(self, state: State, skipped: Skipped) -> Confusion:
         labels, basis = declared_labels(state["labels"]), state["basis"]
@@ -154,7 +155,8 @@ class _Reader:
         )
         _expect(dtype.kind in "biuf" and dtype.itemsize <= 8, "its scores' type is wrong")
         _expect(type(positives) is int and 0 <= positives <= skipped._counted, "a count is wrong")
-        run, highest = [], None
+        run: Run = []
+        highest = None
         for scores, *masses in state["blocks"]:
             values = self.array(scores, "iuf").astype(sortable(dtype))
             steps = Steps(values, *(self.masses(name, weighted) for name in masses))

@@ -72,7 +72,7 @@ class Result(ABC):
         with collect_warnings() as warnings:  # they concern this group alone
             data = {"group": json_ready(group)} | self._notes.groups[key].to_dict()
         if warnings:
-            data["warnings"] = warnings
+            data["warnings"] = list(warnings)
         return data  # type: ignore[no-any-return]
 
     def _quiet_dict(self) -> dict[str, Any]:
@@ -80,7 +80,8 @@ class Result(ABC):
             return self.to_dict()
 
     def _with_notes(self, **changes: Any) -> Self:
-        twin = copy.copy(self)
+        twin = object.__new__(type(self))
+        vars(twin).update(vars(self))
         twin._notes = replace(self._notes, **changes)
         return twin
 

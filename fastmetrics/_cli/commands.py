@@ -1,5 +1,6 @@
 """The commands. Each hands its files and flags to a job, and computes nothing."""
 
+from difflib import get_close_matches
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -23,7 +24,12 @@ app = App(
     version=__version__,
 )
 
-Files = Annotated[str, Parameter(help="The input files, as shown above. - is standard input.")]
+Files = Annotated[
+    str,
+    Parameter(
+        help="The input files, as shown above. - is standard input.", allow_leading_hyphen=True
+    ),
+]
 
 
 @app.command(sort_key=0)
@@ -82,6 +88,15 @@ def demo(*, format: FormatFlag = "text", **options: Any) -> Output:
 
 def _module(files: tuple[str, ...], options: dict[str, Any]) -> Any:
     """Tables are told from maps by the columns that they need."""
+    # Letting "-" be a file lets mistyped flags through as files too.
+    if mistyped := next((file for file in files if file.startswith("-") and file != "-"), None):
+        flags = [f"--{name.replace('_', '-')}" for name in (*vars(Options()), "format")]
+        close = "".join(
+            f" Is it {flag}?"
+            for flag in get_close_matches(mistyped, flags, 1, 0.7)
+            if flag != mistyped
+        )
+        raise InputError(f"This command has no option {mistyped}.{close}")
     names_columns = any(options.get(flag) for flag in ("pred", "score", "class_scores"))
     if names_columns or any(
         f == "-" or _TABLE_SUFFIXES & {*Path(f.lower()).suffixes[-2:]} for f in files

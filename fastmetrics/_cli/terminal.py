@@ -5,7 +5,7 @@ import json
 import re
 import sys
 import time
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import fields
 from typing import Any, Literal, NamedTuple, TypeAlias
 
@@ -26,7 +26,7 @@ class Output(NamedTuple):
     format: Format
 
 
-def show(output: Output, warnings: list[str]) -> bool:
+def show(output: Output, warnings: Iterable[str]) -> bool:
     """Print a result with its warnings, and return whether it met every requirement."""
     from .._render.csv import as_csv
     from .._render.text import as_text

@@ -31,8 +31,8 @@ def pieces(arrays: Arrays) -> list[Any]:
 def _assemble(like: Arrays, names: list[str], *blocks: Any) -> Arrays:
     given = dict(zip(names, blocks, strict=True))
     preds = {name: given[name] for name in like.preds}
-    optional = map(given.get, ("sample_weight", "where", "groups"))
-    return Arrays(given[like.true_name], preds, *optional)
+    weights, where, groups = map(given.get, ("sample_weight", "where", "groups"))
+    return Arrays(given[like.true_name], preds, weights, where, groups)
 
 
 def _is_series(data: Any) -> bool:

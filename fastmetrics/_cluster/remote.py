@@ -1,16 +1,14 @@
 """A ranking whose blocks stay on a cluster's workers."""
 
 import functools
+import itertools
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any, NamedTuple
-
-import dask
 
 from .._errors import InputError
 from .._ranking.blocks import Block, Run, Sorted
 from .._ranking.found import Found, Piles
 from .._ranking.storage import Storage
-from .reduce import whole
 
 
 class _Remote(NamedTuple):
@@ -20,19 +18,20 @@ class _Remote(NamedTuple):
     low: Any
     high: Any
     holder: Any
-    """The delayed piles of its range."""
+    """The future piles of its range."""
     key: Any
     position: int
 
     def load(self) -> Sorted:
-        return dask.delayed(_pick)(self.holder, whole(self._replace(holder=None))).compute()  # type: ignore[no-any-return]
+        pick = functools.partial(_pick, self._replace(holder=None))
+        return self.holder.client.submit(pick, self.holder, pure=False).result()  # type: ignore[no-any-return]
 
     def __reduce__(self) -> tuple[Any, ...]:
         data = self if self.holder is None else self.load()
         return type(data), tuple(data)
 
 
-def _pick(piles: Piles, remote: _Remote) -> Sorted:
+def _pick(remote: _Remote, piles: Piles) -> Sorted:
     return piles[remote.key].runs[0][remote.position].data.load()
 
 
@@ -50,12 +49,12 @@ def _outline(piles: Piles) -> dict[Any, Run]:
     }
 
 
-def on_cluster(found: Found, ranges: tuple[Any, ...], client: Any) -> Found:
+def on_cluster(found: Found, ranges: list[Any], client: Any) -> Found:
     """Totals, with the blocks that the workers hold for each range."""
     storage = _Cluster(client)
     runs: dict[Any, list[Block]] = {}
     for holder, outline in zip(
-        ranges, dask.compute(*map(dask.delayed(_outline), ranges)), strict=True
+        ranges, client.gather(client.map(_outline, ranges, pure=False)), strict=True
     ):
         for key, blocks in outline.items():
             runs.setdefault(key, []).extend(
@@ -73,22 +72,20 @@ class _Cluster(Storage):
         self._client = client
 
     def map(self, read: Callable[[Any], Any], tasks: Iterable[Any], threads: int) -> Iterator[Any]:
-        jobs = []
-        for stretches in tasks:
-            sources = [stretch.block.data for stretch in stretches]
-            holders = [data.holder if isinstance(data, _Remote) else None for data in sources]
-            bare = [
-                _with_data(stretch, data._replace(holder=None))
-                if isinstance(data, _Remote)
-                else stretch
-                for stretch, data in zip(stretches, sources, strict=True)
-            ]
-            jobs.append(
-                dask.delayed(_read_there)(whole(functools.partial(_apply, read, bare)), *holders)
-            )
-        wave = 256  # so that a full curve streams to the client rather than floods it
-        for start in range(0, len(jobs), wave):
-            yield from dask.compute(*jobs[start : start + wave], scheduler=self._client)
+        tasks = iter(tasks)
+        # In waves, so that a full curve streams to the client rather than floods it.
+        while wave := [self._submit(read, stretches) for stretches in itertools.islice(tasks, 128)]:
+            yield from self._client.gather(wave)
+
+    def _submit(self, read: Callable[[Any], Any], stretches: list[Any]) -> Any:
+        holders = [getattr(stretch.block.data, "holder", None) for stretch in stretches]
+        bare = [
+            stretch
+            if holder is None
+            else _with_data(stretch, stretch.block.data._replace(holder=None))
+            for stretch, holder in zip(stretches, holders, strict=True)
+        ]
+        return self._client.submit(functools.partial(_read_there, read, bare), *holders, pure=False)
 
     def check_open(self) -> None:
         if self._client.status != "running":
@@ -102,14 +99,8 @@ def _with_data(stretch: Any, data: Any) -> Any:
     return stretch._replace(block=stretch.block._replace(data=data))
 
 
-def _read_there(apply: Callable[..., Any], *holders: Piles | None) -> Any:
-    return apply(holders)
-
-
-def _apply(
-    read: Callable[[Any], Any], stretches: list[Any], holders: tuple[Piles | None, ...]
-) -> Any:
+def _read_there(read: Callable[[Any], Any], stretches: list[Any], *holders: Piles | None) -> Any:
     pairs = zip(stretches, holders, strict=True)
     return read(
-        [s if piles is None else _with_data(s, _pick(piles, s.block.data)) for s, piles in pairs]
+        [s if piles is None else _with_data(s, _pick(s.block.data, piles)) for s, piles in pairs]
     )

@@ -1,13 +1,17 @@
 """The exact ROC through Dask: order each piece, then exchange ranges of score between workers."""
 
 import functools
+import itertools
 import math
+import operator
+from collections.abc import Callable, Iterable
 from typing import Any
 
 import dask
 import numpy as np
 
 from .._ranking.found import Found, Piles
+from .._ranking.order import STEP_BYTES
 from .._ranking.sorter import Rules, Sorter
 from .._ranking.storage import Spill, parse_memory
 from .client import active_client
@@ -22,6 +26,8 @@ LOCAL_ENTRIES = 1 << 21
 
 _SAMPLES = 64
 
+Samples = dict[Any, tuple[int, list[Any]]]
+
 
 def rank(pieces: list[Any], rules: Rules, threads: int, spill: Spill | None) -> Found:
     """All pieces in order, on whichever scheduler is active."""
@@ -31,53 +37,56 @@ def rank(pieces: list[Any], rules: Rules, threads: int, spill: Spill | None) -> 
         return tree(_add_sketches, parts).compute()  # type: ignore[no-any-return]
     if (client := active_client()) is None:
         return _through_disk(parts, threads, spill or Spill(parse_memory(None), threads, None))
-    parts = list(dask.persist(*parts))
-    totals = tree(_add, [dask.delayed(_totals)(part) for part in parts])
-    found, samples = dask.compute(totals, [dask.delayed(_sample)(part) for part in parts])
-    entries = sum(size for sample in samples for size, _ in sample.values())
-    if entries <= LOCAL_ENTRIES:
-        return _add(*dask.compute(*parts))
-    piles = [dask.delayed(Found.piles)(part) for part in parts]
-    bounds = whole(_bounds(samples, len(parts)))
-    ranges = dask.persist(*_exchange(piles, bounds, 0, len(parts)))
-    del parts, piles, totals  # so that the workers can drop each as soon as it is split
+    # Futures from here on: building as many delayed values takes time as their square.
+    submit = functools.partial(client.submit, pure=False)
+    parts = client.compute(parts)
+    totals, samples = zip(*client.gather(client.map(_outline, parts, pure=False)), strict=True)
+    if sum(size for sample in samples for size, _ in sample.values()) <= LOCAL_ENTRIES:
+        return _add(*client.gather(parts))
+    found, bounds = _add(*totals), _bounds(samples, len(parts))
+    ranges = _exchange(submit, [submit(Found.piles, part) for part in parts], bounds, 0, len(parts))
+    del parts  # so that the workers can drop each as soon as it is split
     return on_cluster(found, ranges, client)
 
 
 def _order(rules: Rules, piece: Any) -> Found:
     sorter = Sorter(rules, 1)
     sorter.add(piece.source(1))
-    return sorter.finish()
+    return _settled(sorter.finish())
 
 
 def _add(*parts: Found) -> Found:
     return functools.reduce(functools.partial(Found.plus, threads=1), parts)
 
 
+def _settled(found: Found) -> Found:
+    return found.changed(lambda _, pile: pile.settled(1))
+
+
 def _add_sketches(*parts: Found) -> Found:
-    return _add(*parts).changed(lambda _, pile: pile.settled(1))
+    return _settled(_add(*parts))
 
 
 def _through_disk(parts: list[Any], threads: int, spill: Spill) -> Found:
-    """On a local scheduler the client is the only machine, so it spills as any other source does."""
-    total, held = None, 0
+    """On a local scheduler the client is the only machine, so it spills to its own disk."""
+    total: Found | None = None
+    held = 0
     for start in range(0, len(parts), 2 * threads):
         for found in dask.compute(*parts[start : start + 2 * threads]):
-            held += 24 * sum(pile.size for pile in found.piles().values())
-            if held > spill.budget:
-                keep = spill.keeper()
-                found = found.changed(lambda _, pile, keep=keep: pile.moved(spill, keep))  # type: ignore[misc]
-            total = found if total is None else total.plus(found, threads)
+            held += STEP_BYTES * sum(pile.size for pile in found.piles().values())
+            kept = _spilled(found, spill) if held > spill.budget else found
+            total = kept if total is None else total.plus(kept, threads)
     assert total is not None
     return total
 
 
-def _totals(found: Found) -> Found:
-    return found.changed(lambda _, pile: pile._replace(runs=()))
+def _spilled(found: Found, spill: Spill) -> Found:
+    keep = spill.keeper()
+    return found.changed(lambda _, pile: pile.moved(spill, keep))
 
 
-def _sample(found: Found) -> dict[Any, tuple[int, list[Any]]]:
-    """The size of each pile, and scores that are evenly spaced through it."""
+def _outline(found: Found) -> tuple[Found, Samples]:
+    """The accounts alone, and each pile's size with scores that are evenly spaced through it."""
     samples = {}
     for key, pile in found.piles().items():
         step, scores = pile.size // _SAMPLES + 1, []
@@ -87,10 +96,10 @@ def _sample(found: Found) -> dict[Any, tuple[int, list[Any]]]:
                 data.part(i, i + 1).low for i in range(min(step, data.size) // 2, data.size, step)
             ]
         samples[key] = pile.size, scores
-    return samples
+    return found.changed(lambda _, pile: pile._replace(runs=())), samples
 
 
-def _bounds(samples: list[dict[Any, tuple[int, list[Any]]]], ranges: int) -> dict[Any, list[Any]]:
+def _bounds(samples: Iterable[Samples], ranges: int) -> dict[Any, list[Any]]:
     """For each pile, the score at which each range but the first starts."""
     weighted: dict[Any, list[tuple[Any, float]]] = {}
     for sample in samples:
@@ -105,31 +114,34 @@ def _bounds(samples: list[dict[Any, tuple[int, list[Any]]]], ranges: int) -> dic
     return bounds
 
 
-def _exchange(parts: list[Any], bounds: Any, first: int, stop: int) -> list[Any]:
+def _exchange(
+    submit: Callable[..., Any],
+    parts: list[Any],
+    bounds: dict[Any, list[Any]],
+    first: int,
+    stop: int,
+) -> list[Any]:
     """From parts that together hold the ranges `first` to `stop`, one part for each range."""
     if stop - first == 1:
-        return parts if len(parts) == 1 else [dask.delayed(_merge)(*parts)]
+        return parts
     stages = math.ceil(math.log(stop - first, FAN_OUT) - 1e-9)
     ways = math.ceil((stop - first) ** (1 / stages) - 1e-9)
     edges = [first + (stop - first) * way // ways for way in range(ways + 1)]
-    splits = [dask.delayed(_split, nout=ways)(part, bounds, edges[1:-1]) for part in parts]
+    inner = {
+        key: [starts[edge - 1] for edge in edges[1:-1]] for key, starts in bounds.items() if starts
+    }
+    splits = [submit(functools.partial(_split, inner, ways), part) for part in parts]
     ranges = []
-    for way in range(ways):
-        count = min(edges[way + 1] - edges[way], len(splits))
-        merged = [dask.delayed(_merge)(*(s[way] for s in splits[i::count])) for i in range(count)]
-        ranges += _exchange(merged, bounds, edges[way], edges[way + 1])
+    for way, (start, end) in enumerate(itertools.pairwise(edges)):
+        shares = [submit(operator.getitem, split, way) for split in splits]
+        merged = [submit(_merge, *shares[i :: end - start]) for i in range(end - start)]
+        ranges += _exchange(submit, merged, bounds, start, end)
     return ranges
 
 
-def _split(piles: Piles, bounds: dict[Any, list[Any]], edges: list[int]) -> list[Piles]:
-    shares: list[Piles] = [{} for _ in range(len(edges) + 1)]
-    for key, pile in piles.items():
-        if pile.runs:
-            for share, part in zip(
-                shares, pile.split([bounds[key][edge - 1] for edge in edges]), strict=True
-            ):
-                share[key] = part
-    return shares
+def _split(bounds: dict[Any, list[Any]], ways: int, piles: Piles) -> list[Piles]:
+    parts = {key: pile.split(bounds[key]) for key, pile in piles.items() if pile.runs}
+    return [{key: split[way] for key, split in parts.items()} for way in range(ways)]
 
 
 def _merge(*shares: Piles) -> Piles:

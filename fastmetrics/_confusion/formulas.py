@@ -23,7 +23,7 @@ class Counts(NamedTuple):
 
 
 class Disagreement(NamedTuple):
-    """Pontius's parts of the error rate: quantity + allocation, with allocation = exchange + shift."""
+    """The error rate is quantity + allocation, and allocation is exchange + shift (Pontius)."""
 
     quantity: float
     allocation: float

@@ -39,7 +39,7 @@ class Arrays(NamedTuple):
         given = {name: data for name, data in optional.items() if data is not None}
         return {self.true_name: self.true, **self.preds, **given}
 
-    def source(self, threads: int, *, long_chunks: bool = False) -> list[Read]:
+    def source(self, threads: int, *, long_chunks: bool = False) -> Iterator[Read]:
         """The chunks. `long_chunks` promises that the reader makes no copy of a plain array."""
         named = self.named()
         check_coordinates(named)
@@ -63,10 +63,10 @@ class Arrays(NamedTuple):
                 CHUNK // 4, math.ceil(size / (math.ceil(size / (limit * threads)) * threads))
             )
         place = functools.partial(_place, shape, axes)
-        return [
+        return (
             functools.partial(self._read, inputs, index, functools.partial(place, start))
             for start, index in _cut(walked, limit)
-        ]
+        )
 
     def _read(self, inputs: dict[str, Any], index: Any, place: Any) -> Batch:
         columns = {n: read(n, data[index])._replace(place=place) for n, data in inputs.items()}

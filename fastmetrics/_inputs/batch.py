@@ -113,6 +113,7 @@ def checked_weights(column: Column, used: Array | None) -> Array:
         first = int(refused.argmax())
         found = "a missing value" if np.isnan(weights[first]) else weights[first]
         raise InputError(
-            f"{column.name} holds {found}{column.at(first)}; weights must be finite and not negative."
+            f"{column.name} holds {found}{column.at(first)}; "
+            "weights must be finite and not negative."
         )
     return np.where(bad, 0, weights)

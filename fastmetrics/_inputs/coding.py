@@ -120,4 +120,4 @@ def group_numbers(column: Column, numbering: Numbering) -> Array:
 
 def _group_key(value: Any) -> Hashable:
     value = value.item() if isinstance(value, np.generic) else value
-    return int(value) if isinstance(value, float) and value.is_integer() else value  # type: ignore[no-any-return]
+    return int(value) if isinstance(value, float) and value.is_integer() else value

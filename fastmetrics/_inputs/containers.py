@@ -8,6 +8,7 @@ import numpy as np
 from fastmetrics_kernels.jit import Array
 
 from .._errors import InputError, quoted
+from .coding import factorize
 from .column import Column
 
 _EXACT_FLOATS = 2**53
@@ -71,7 +72,7 @@ def _to_numpy(name: str, data: Any) -> Array:
         raise InputError(f"{name} is {quoted(data)}; give an array or a list of samples.")
     if isinstance(data, list | tuple):
         if data and isinstance(data[0], np.ma.MaskedArray):
-            return np.ma.array(data)  # type: ignore[no-any-return]
+            return np.ma.array(data)
         # NumPy turns a mixed list into text, and rounds large integers that stand beside floats.
         if array.dtype.kind in "US" or (
             array.dtype.kind == "f" and (np.abs(array[np.isfinite(array)]) >= _EXACT_FLOATS).any()
@@ -88,7 +89,9 @@ def declared_order(data: Any) -> list[Any] | None:
     elif is_instance(data, "polars", "Series"):
         if is_instance(data.dtype, "polars", "Enum"):
             return list(data.dtype.categories)
-    elif is_instance(data, "pyarrow", "Array", "ChunkedArray") and getattr(data.type, "ordered", 0):
+    elif is_instance(data, "pyarrow", "Array", "ChunkedArray") and getattr(
+        data.type, "ordered", False
+    ):
         chunks = getattr(data, "chunks", [data])
         return list(dict.fromkeys(v for chunk in chunks for v in chunk.dictionary.to_pylist()))
     return None
@@ -135,9 +138,25 @@ def _from_numpy(name: str, piece: Array) -> Column:
     if dtype.kind in "Mm":
         values = values.astype(str if dtype.kind == "M" else object)
         return _from_objects(name, [None if v == "NaT" else v for v in values.tolist()])
+    if dtype.kind in "US" and (column := _from_fixed_width(name, values)):
+        return column
     if dtype.kind not in "OUST":
         raise InputError(f"{name} has dtype {dtype}; give booleans, real numbers or text.")
     return _from_objects(name, values.tolist())
+
+
+def _from_fixed_width(name: str, values: Array) -> Column | None:
+    """Number text by a hash of its characters. None if two texts ever share a hash."""
+    if not values.nbytes:
+        return None
+    rows = values.view(np.uint32 if values.dtype.kind == "U" else np.uint8).reshape(values.size, -1)
+    powers = np.full(rows.shape[1], 0x9E3779B97F4A7C15, np.uint64).cumprod()
+    codes, hashes = factorize(np.einsum("ij,j->i", rows, powers))
+    examples = np.zeros(hashes.size, np.intp)
+    examples[codes] = np.arange(codes.size)
+    if not np.array_equal(rows[examples].take(codes, axis=0), rows):
+        return None
+    return Column(name, codes, objects(values[examples].tolist()))
 
 
 def _narrowed(name: str, values: Array) -> Array:

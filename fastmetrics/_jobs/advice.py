@@ -20,7 +20,8 @@ def on_similar(values: Iterable[Any], what: str) -> None:
     if sets := [listing(spellings) for spellings in alike.values() if len(spellings) > 1]:
         more = "; ..." if len(sets) > 8 else ""
         warn(
-            f"These {what} differ only by case or punctuation, and stay apart: {'; '.join(sets[:8])}{more}."
+            f"These {what} differ only by case or punctuation, and stay apart: "
+            f"{'; '.join(sets[:8])}{more}."
         )
 
 

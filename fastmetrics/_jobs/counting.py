@@ -128,7 +128,8 @@ def area(
                 files.description["sizes"] = {"file": str(options.sizes)}
         if sample.skipped.total:
             warn(
-                f"{sample.skipped.total:,} samples were skipped; the estimates assume that was chance."
+                f"{sample.skipped.total:,} samples were skipped. The estimates assume that "
+                "they are like the others in their stratum."
             )
         result = Stratified(sample, strata, sizes, options.fpc, options.level)
         return result, job.describe(result)

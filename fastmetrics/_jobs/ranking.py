@@ -115,7 +115,7 @@ def _hold(job: Job, purpose: str) -> list[Batch]:
             rows = sum(held.true.values.size for held in batches)
             raise InputError(
                 f"{purpose} needs all rows in memory, about {used // rows} bytes each, and the "
-                f"first {rows:,} already pass the budget of {budget / 1e6:,.6g} MB. Raise `memory`, "
+                f"first {rows:,} pass the budget of {budget / 1e6:,.6g} MB. Raise `memory`, "
                 "or rank one score at a time, which never needs the data to fit."
             )
     return batches

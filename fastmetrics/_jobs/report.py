@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import Any, TypeVar
 
-from .._errors import InputError, collect_warnings, listing, require_extra, warn
+from .._errors import InputError, Warnings, collect_warnings, listing, require_extra, warn
 from .._estimate import normal_quantile, refuse_weights
 from .._files import check_writable, identity, whole_file
 from .._ranking import curves
@@ -132,7 +132,7 @@ class Report:
             ]
         data["intervals"] = json_ready(found)
 
-    def deliver(self, result: R, data: dict[str, Any], warnings: list[str]) -> R:
+    def deliver(self, result: R, data: dict[str, Any], warnings: Warnings) -> R:
         """Check the gates, write the files, and return the result with the report as its dict."""
         if self._gates:
             data["requirements"] = [gate.check(data) for gate in self._gates]
@@ -142,8 +142,8 @@ class Report:
         with collect_warnings():  # the report has them already
             for name, path in self._outputs.items():
                 _write(name, result, path)
-        for message in warnings:
-            warn(message)
+        for message, category in warnings.items():
+            warn(message, category)
         return result
 
 

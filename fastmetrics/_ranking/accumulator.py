@@ -49,7 +49,8 @@ class RocAccumulator:
     ) -> None:
         """Add a batch, whose arrays may then be reused. A batch that is refused adds nothing."""
         sorter = self._open_sorter()
-        source = Arrays(y_true, {"y_score": y_score}, sample_weight, where).source(self._threads)
+        arrays = Arrays(y_true, {"y_score": y_score}, sample_weight, where)
+        source = list(arrays.source(self._threads))
         sorter.check(source)
         # Only part of the batch would be in if the disk filled, so nothing could be trusted.
         self._sorter = None

@@ -128,8 +128,10 @@ def _thinned(ranking: Ranking, max_points: int) -> list[Path] | None:
 def flagged_at(ranking: Ranking, threshold: Any) -> tuple[Any, Any]:
     """TP and FP at a threshold that is a Python number."""
 
+    ascending = ranking.ascending
+
     def flags(score: Any) -> bool:
-        return bool(score <= threshold if ranking.ascending else score >= threshold)
+        return bool(score <= threshold if ascending else score >= threshold)
 
     def last_flagged(stretch: Stretch) -> tuple[Any, Any]:
         points = stretch.points()
@@ -148,7 +150,7 @@ def captured_at(ranking: Ranking, masses: Array) -> Array:
     def inside(stretch: Stretch) -> Array:
         start, end = float(stretch.tp) + float(stretch.fp), sum(map(float, stretch.end))
         first, stop = masses.searchsorted([start, end], "right")
-        return masses[first:stop]
+        return masses[int(first) : int(stop)]
 
     def interpolate(stretch: Stretch) -> Array:
         points = stretch.points()

@@ -29,7 +29,7 @@ def placements(samples: list[Samples], weights: Array | None, threads: int) -> A
     def class_totals(dealt: Range) -> tuple[float, float]:
         positive = (dealt.keys & 1) != 0
         if weights is None:
-            return (found := np.count_nonzero(positive)), positive.size - found
+            return (found := int(np.count_nonzero(positive))), positive.size - found
         own = weights.take(dealt.payload).astype(np.float64)  # type: ignore[arg-type]
         return own[positive].sum(), own[~positive].sum()
 

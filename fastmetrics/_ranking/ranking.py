@@ -3,7 +3,7 @@
 import functools
 import math
 from collections.abc import Callable, Iterable, Iterator
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple, NoReturn, TypeVar
 
 import numpy as np
 
@@ -85,7 +85,10 @@ class Ranking:
     def scan(
         self, read: Callable[[Stretch], R], stretches: Iterable[Stretch] | None = None
     ) -> Iterator[R]:
-        """What `read` finds in each stretch, in order."""
+        """What `read` finds in each stretch, in order.
+
+        `read` may be sent to a cluster's workers, so it must not refer to this ranking.
+        """
         stretches = self.stretches if stretches is None else stretches
         tasks = batched(stretches, lambda stretch: stretch.block.data.size, storage.BLOCK)
         for found in self.pile.storage.map(functools.partial(_read_all, read), tasks, self.threads):
@@ -98,11 +101,14 @@ class Ranking:
         return math.fsum([part for parts in self.scan(read, stretches) for part in parts])
 
     def gap(self) -> Callable[[Any, Any], Any]:
-        """TPR - FPR times a constant, from TP and FP. Exact for counts, so equal gaps stay equal."""
+        """TPR - FPR times a constant, from TP and FP. Exact for counts, so ties stay ties."""
         p, n = float(self.positives), float(self.negatives)
         # Scaling by powers of two rounds nothing, and keeps extreme weights in range.
         exponent = -math.frexp(p)[1] - math.frexp(n)[1]
         return functools.partial(_gap, math.ldexp(n, exponent), math.ldexp(p, exponent))
+
+    def __reduce__(self) -> NoReturn:
+        raise TypeError("A ranking is not pickled, as that would fetch all its scores.")
 
 
 def _gap(tp_factor: float, fp_factor: float, tp: Any, fp: Any) -> Any:

@@ -1,5 +1,6 @@
 """Feed a source's samples into runs, within a memory budget if there is one."""
 
+from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 from .._inputs.batch import Read, Skipping, Source
@@ -70,14 +71,13 @@ class Sorter:
             weighted = part.weights is not None
             if steps is not None:
                 runs = (list(cut(steps, BLOCK)),) if steps.size else ()
-                self.take(Pile(runs, part.scores.dtype, weighted))
+                self._take(Pile(runs, part.scores.dtype, weighted))
             elif part.scores.size:
-                kind = part.scores.dtype, weighted, weighted and part.weights.dtype  # type: ignore[union-attr]
+                kind = part.scores.dtype, None if part.weights is None else part.weights.dtype.char
                 self._waiting.setdefault(kind, []).append(part)
                 self._spend(_cost(part))
 
-    def take(self, pile: Pile) -> None:
-        """Add samples that are already in order."""
+    def _take(self, pile: Pile) -> None:
         self._pooled = self._pooled.plus(pile, self._threads)
 
     def finish(self) -> Found:
@@ -98,20 +98,23 @@ class Sorter:
             self._bytes = 0
 
     def _order_waiting(self) -> None:
+        while self._waiting:
+            self._order(self._waiting.popitem()[1])
+
+    def _order(self, samples: list[Samples]) -> None:
         storage, threads = self._storage, self._threads
-        for kind in list(self._waiting):
-            samples = self._waiting[kind]
-            pooled = order(samples, 0, threads, storage) if self.rules.pooled else {}
-            groups = len(self._intake.groups.keys)
-            grouped = order(samples, groups, threads, storage) if groups else {}
-            del self._waiting[kind], samples
-            if self.rules.pooled:
-                run = pooled.get(0)
-                self.take(Pile((run,) if run else (), *kind[:2], storage))
-            for group, run in grouped.items():
-                pile = Pile((run,) if run else (), *kind[:2], storage)
-                earlier = self._groups.get(group)
-                self._groups[group] = earlier.plus(pile, threads) if earlier else pile
+        empty = Pile((), samples[0].scores.dtype, samples[0].weights is not None, storage)
+
+        def piles(groups: int) -> Iterator[tuple[int, Pile]]:
+            for group, run in order(samples, groups, threads, storage).items():
+                yield group, empty._replace(runs=(run,)) if run else empty
+
+        for _, pile in piles(0) if self.rules.pooled else ():
+            self._take(pile)
+        groups = len(self._intake.groups.keys)
+        for group, pile in piles(groups) if groups else ():
+            earlier = self._groups.get(group)
+            self._groups[group] = earlier.plus(pile, threads) if earlier else pile
 
 
 def _cost(part: Samples) -> int:

@@ -71,7 +71,7 @@ def best(ranking: Ranking, goal: Goal) -> tuple[Any, Any, Any]:
             case "recall":
                 merits = tp / p
             case "cost":
-                merits = -(fp * goal.cost_fp + (p - tp) * goal.cost_fn)
+                merits = -(fp * (goal.cost_fp or 0.0) + (p - tp) * (goal.cost_fn or 0.0))
         if goal.min_precision is not None:
             merits[tp / (tp + fp) < goal.min_precision] = -np.inf
         if goal.min_recall is not None:

@@ -35,7 +35,7 @@ def as_csv(data: Data) -> str:
 
 def _rows(data: Data) -> Iterator[Row]:
     intervals = data.get("intervals", {})
-    whole = {key: data[key] for key in ("n", "positives", "negatives") if key in data}
+    whole: Data = {key: data[key] for key in ("n", "positives", "negatives") if key in data}
     whole |= {f"skipped.{key}": value for key, value in data["skipped"].items()}
     whole |= {key: intervals.get(key, value) for key, value in data["overall"].items()}
     for average, figures in data.get("averages", {}).items():

@@ -125,7 +125,7 @@ def _area(data: Data) -> Iterator[Table]:
     )
     yield _overall(data)
     if len(data["classes"]) <= MAX_MATRIX_CLASSES:
-        yield _matrix(data, "Error matrix, in shares of the area", data["matrix"], rate)
+        yield _matrix(data, "Error matrix, in shares of the area", data["matrix"], _share)
         yield _matrix(data, "Sample counts", data["sample_matrix"], amount)
     strata = [[printable(s["stratum"]), amount(s["size"]), amount(s["n"])] for s in data["strata"]]
     yield Table("Strata", ["Stratum", area if units else "Size", "Samples"], strata)
@@ -135,9 +135,11 @@ def _roc(data: Data) -> Iterator[Table]:
     yield _overall(data)
     if "gains" in data:
         rows = [
-            [str(row["bin"]), amount(row["size"]), amount(row["positives"])]
-            + [rate(row["rate"]), rate(row["captured"]), rate(row["lift"], 2)]
-            + [rate(row["cumulative_lift"], 2)]
+            [
+                str(row["bin"]),
+                *(amount(row[key]) for key in ("size", "positives")),
+                *(rate(row[key]) for key in ("rate", "captured", "lift", "cumulative_lift")),
+            ]
             for row in data["gains"]
         ]
         header = ["Decile", "Size", "Positives", "Rate", "Captured", "Lift", "Cumulative lift"]
@@ -191,6 +193,10 @@ def _groups(data: Data) -> Table:
     ]
     columns = printable(", ".join(data["groups"][0]["group"]))
     return Table("Groups", [columns, "Samples", *(TITLES[key] for key in keys)], rows)
+
+
+def _share(value: float) -> str:
+    return rate(round(value, 12))  # or a sum of shares may show as 0.9999999999999999
 
 
 def _level(data: Data) -> str:

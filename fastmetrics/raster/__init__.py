@@ -20,7 +20,7 @@ __all__ = ["area", "confusion", "roc"]
 
 
 def confusion(reference: Any, classified: Any, /, **options: Any) -> Confusion:
-    """The error matrix of a map against a reference raster, or points or polygons (`true=FIELD`)."""
+    """The error matrix of a map against a raster, or points or polygons (`true=FIELD`)."""
     opener = functools.partial(_inputs.open_files, reference, classified, "pred")
     return counting.confusion(opener, _options("confusion", options))
 

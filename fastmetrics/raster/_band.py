@@ -30,13 +30,13 @@ _ANY_CRS = "EPSG:3857"  # the warper needs one, even for two grids that have non
 _opening = threading.Lock()
 
 
-def gdal_settings() -> Any:
-    """A small cache, since each block is read once, and no patching over damaged files."""
-    return rasterio.Env(
-        GDAL_CACHEMAX=32 << 20,
-        GDAL_ERROR_ON_LIBJPEG_WARNING=True,
-        GDAL_PNG_WHOLE_IMAGE_OPTIM=False,
-    )
+# Without these, GDAL makes up the lost part of a truncated picture.
+_STRICT = {"GDAL_ERROR_ON_LIBJPEG_WARNING": True, "GDAL_PNG_WHOLE_IMAGE_OPTIM": False}
+
+
+def small_cache() -> Any:
+    """Each block is read once, so GDAL need keep few."""
+    return rasterio.Env(GDAL_CACHEMAX=32 << 20)
 
 
 @contextlib.contextmanager
@@ -141,11 +141,12 @@ class Band:
     @contextlib.contextmanager
     def _handle(self) -> Iterator[Any]:
         try:
-            try:
-                file = self._idle.pop()
-            except IndexError:
-                file = self._open()
-            yield file
+            with rasterio.Env(**_STRICT):
+                try:
+                    file = self._idle.pop()
+                except IndexError:
+                    file = self._open()
+                yield file
         except (RasterioError, CPLE_BaseError) as error:
             raise InputError(
                 f"Cannot read {self.name} as a raster; it may be missing, truncated or damaged. "

@@ -105,7 +105,9 @@ class Polygons:
         self._values, self._grid, self._all_touched = values, grid, all_touched
 
         def to_grid(points: Array) -> Array:
-            moved = np.column_stack(grid.to_pixels(*reproject(*points.T, features.crs, grid.crs)))
+            moved = np.column_stack(
+                grid.to_pixels(*reproject(points[:, 0], points[:, 1], features.crs, grid.crs))
+            )
             if np.isnan(moved).any():
                 raise InputError(f"{self.name} has polygons with no place in the raster's CRS.")
             return moved

@@ -13,7 +13,7 @@ from .._inputs.labels import Label
 from .._jobs.files import Files, parse_number
 from .._jobs.options import Options, listed
 from ._agreement import BLOCK, Agreement
-from ._band import Band, gdal_settings
+from ._band import Band, small_cache
 from ._grid import Grid
 from ._sides import Side, is_vector
 
@@ -64,7 +64,7 @@ class OnMap(Files):
         return batch._replace(where=mask, groups=found.get("zones", batch.groups))
 
     def reading(self) -> contextlib.AbstractContextManager[Any]:
-        return gdal_settings()  # type: ignore[no-any-return]
+        return small_cache()  # type: ignore[no-any-return]
 
     def class_names(self, options: Options) -> dict[Label, str]:
         return named(self.map) | super().class_names(options)
@@ -133,7 +133,7 @@ class Scene(OnMap):
 
     @contextlib.contextmanager
     def reading(self) -> Iterator[None]:
-        with gdal_settings(), contextlib.ExitStack() as stack:
+        with small_cache(), contextlib.ExitStack() as stack:
             if (path := self._options.agreement) is not None:
                 skipping = self.skipping(self._options, scores=False)
                 self._agreement = stack.enter_context(Agreement.at(path, self.grid, skipping))
@@ -145,7 +145,8 @@ class Scene(OnMap):
             if ours[code].casefold() != theirs[code].casefold():
                 warn(
                     f"Class {code} is {quoted(theirs[code])} in {self._true.name} but "
-                    f"{quoted(ours[code])} in {self.map.name}. If the legends differ, use `remap_true`."
+                    f"{quoted(ours[code])} in {self.map.name}. "
+                    "If the legends differ, use `remap_true`."
                 )
                 break
         return theirs | ours | Files.class_names(self, options)

@@ -30,7 +30,7 @@ def roc(*files: Any, **options: Any) -> Any:
 
 
 def area(*files: Any, **options: Any) -> Stratified:
-    """Area-adjusted accuracy from the columns `true` and `pred` of a sample, and stratum `sizes`."""
+    """Area-adjusted accuracy from a sample's columns `true` and `pred`, and stratum `sizes`."""
     return counting.area(_opener(files, "`pred`"), Options.of("area", options), None)
 
 

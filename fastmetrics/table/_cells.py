@@ -92,4 +92,4 @@ def _has_decimal_commas(text: Any, origin: Column, separator: str, dialect: Dial
             f"{origin.name} holds {quoted(with_comma[0].as_py())}, whose comma may separate "
             'thousands or decimals. Remove thousands separators, or use `decimal=","`.'
         )
-    return len(with_comma) >= pc.sum(pc.match_substring(text, ".")).as_py()
+    return len(with_comma) >= len(text.filter(pc.match_substring(text, ".")))

@@ -1,8 +1,10 @@
 """Text files as blocks of whole lines, so that threads can parse them side by side."""
 
 import codecs
+import contextlib
 import sys
 from collections.abc import Iterator
+from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
@@ -11,6 +13,7 @@ import pyarrow as pa
 from .._errors import InputError
 from ._file import TableFile
 
+COMPRESSIONS = {".gz": "gzip", ".bz2": "bz2", ".zst": "zstd", ".lz4": "lz4"}
 BLOCK_BYTES = 1 << 22
 MAX_LINE_BYTES = 1 << 22
 
@@ -34,7 +37,7 @@ def blocks(file: TableFile, *, quoted: bool) -> Iterator[Lines]:
             end = _outside_quotes(text, end, newline) or (end if len(text) > MAX_LINE_BYTES else 0)
         if len(text) - end > MAX_LINE_BYTES:
             raise InputError(
-                f"{file.name} has a line of more than {MAX_LINE_BYTES >> 20} MiB, which is the limit."
+                f"{file.name} has a line over {MAX_LINE_BYTES >> 20} MiB, which is the limit."
             )
         whole, rest = text[:end], text[end:]
         if whole:
@@ -62,11 +65,18 @@ def _outside_quotes(text: bytes, end: int, newline: bytes) -> int:
 def _chunks(file: TableFile) -> Iterator[bytes]:
     encoding = file.dialect.encoding
     try:
-        stream = pa.input_stream(sys.stdin.buffer if file.path == "-" else file.path)
-        if codecs.lookup(encoding).name != "utf-8":
-            stream = pa.transcoding_input_stream(stream, encoding, "utf-8")
-        yield stream.read(max(BLOCK_BYTES, 3)).removeprefix(codecs.BOM_UTF8)
-        yield from iter(lambda: stream.read(BLOCK_BYTES), b"")
+        with contextlib.ExitStack() as stack:
+            # Opened by Python, because Arrow cannot open a pipe.
+            raw = (
+                sys.stdin.buffer
+                if file.path == "-"
+                else stack.enter_context(Path(file.path).open("rb"))
+            )
+            stream = pa.input_stream(raw, COMPRESSIONS.get(Path(file.path).suffix.lower()))
+            if codecs.lookup(encoding).name != "utf-8":
+                stream = pa.transcoding_input_stream(stream, encoding, "utf-8")
+            yield stream.read(max(BLOCK_BYTES, 3)).removeprefix(codecs.BOM_UTF8)
+            yield from iter(lambda: stream.read(BLOCK_BYTES), b"")
     except UnicodeError:
         raise undecodable(file) from None
     except (OSError, pa.ArrowInvalid) as error:

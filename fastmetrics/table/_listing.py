@@ -11,6 +11,7 @@ from .._files import refuse_repeats
 from ._delimited import Delimited
 from ._file import TableFile
 from ._json_lines import JsonLines
+from ._lines import COMPRESSIONS
 from ._typed import Arrow, Parquet
 
 _FORMATS: dict[str, type[TableFile]] = {
@@ -19,7 +20,6 @@ _FORMATS: dict[str, type[TableFile]] = {
     **dict.fromkeys((".arrow", ".arrows", ".feather", ".ipc"), Arrow),
     **dict.fromkeys((".jsonl", ".ndjson", ".json"), JsonLines),
 }
-_COMPRESSIONS = (".gz", ".bz2", ".zst", ".lz4")
 _WORKBOOKS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods", ".numbers")
 _WORKBOOK_MARKS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
 _HIVE_NULL = "__HIVE_DEFAULT_PARTITION__"
@@ -74,7 +74,7 @@ def _reader(path: Path) -> type[TableFile]:
                 mark = file.read(4)
     except OSError as error:
         raise InputError(f"Cannot read {path}: {error.strerror}.") from None
-    suffix = (path.with_suffix("") if path.suffix in _COMPRESSIONS else path).suffix.lower()
+    suffix = (path.with_suffix("") if path.suffix.lower() in COMPRESSIONS else path).suffix.lower()
     if suffix in _WORKBOOKS or mark in _WORKBOOK_MARKS:
         raise InputError(
             f"{path} is a spreadsheet workbook or a zip archive. Save the sheet as CSV."

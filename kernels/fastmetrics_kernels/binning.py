@@ -34,7 +34,7 @@ def bin_scores(scores: Array, bins: Out) -> None:
 
 @helper
 def _cut(value: np.float64) -> np.int64:
-    bits = np.float64(value).view(np.int64)
+    bits = int(np.float64(value).view(np.int64))
     magnitude = min(max(bits & 0x7FFFFFFFFFFFFFFF, _TINY), _HUGE) - _TINY
     return np.int64(_ZERO + ((-magnitude if bits < 0 else magnitude) >> _DROPPED))
 
@@ -46,5 +46,8 @@ def lower_edges(bins: Array) -> Array:
     near_one = (bins >= _HALF) & ~from_one
     place = bins - _ZERO - _NEAR_ONE * near_one - _FROM_ONE * from_one
     magnitude = ((np.abs(place) << _DROPPED) + _TINY).view(np.float64)
-    edges = np.where(place > 0, magnitude, -magnitude) + near_one
+    cut = np.where(place > 0, magnitude, -magnitude)
+    edges = cut + near_one
+    # Next to 1 the bins are finer than float64, so an edge may have been rounded down.
+    edges = np.where(edges - near_one < cut, np.nextafter(edges, np.inf), edges)
     return np.where(bins == 0, -np.inf, np.where(bins >= BINS, np.inf, edges))

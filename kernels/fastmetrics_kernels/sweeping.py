@@ -9,7 +9,7 @@ from .jit import Array, Out, kernel
 def rank_sum(packed: Array) -> tuple[int, int]:
     """The positives, and twice the pairs in which the positive scores higher (a tie is half)."""
     own = packed.dtype.type
-    positives = ranks = 0
+    positives = ranks = np.int64(0)
     for i in range(packed.size):
         label = np.int64(packed[i] & own(1))
         positives += label
@@ -20,14 +20,14 @@ def rank_sum(packed: Array) -> tuple[int, int]:
     mixed = own(0)
     for i in range(packed.size - 1):
         mixed = own(mixed | own(own(packed[i] ^ packed[i + 1]) == own(1)))
-    tied = same_score = same_key = 0
+    tied = same_score = same_key = np.int64(0)
     if mixed:
         for i in range(packed.size - 1):
             change = packed[i] ^ packed[i + 1]
             same_score = (same_score + 1) & -np.int64(change <= own(1))
             same_key = (same_key + 1) & -np.int64(change == own(0))
             tied += same_score - same_key
-    return positives, 2 * pairs - tied
+    return int(positives), int(2 * pairs - tied)
 
 
 @kernel
@@ -36,7 +36,7 @@ def collapse(packed: Array, distinct: Out, positives: Out, negatives: Out) -> in
     own = packed.dtype.type
     step = np.uint64(0)
     previous = packed[0]
-    tied = tied_positives = 0
+    tied = tied_positives = np.int64(0)
     for i in range(packed.size):
         # Ties come at random, so every sample rewrites its step rather than branch.
         key = packed[i]

@@ -1,0 +1,71 @@
+"""Fixtures that every test file may use."""
+
+import json
+import os
+from pathlib import Path
+from typing import NamedTuple
+
+import hypothesis
+import pytest
+
+from fastmetrics import _cli
+from fastmetrics._inputs import arrays
+from fastmetrics._ranking import deal, merge, order, placements, storage
+
+hypothesis.settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
+hypothesis.settings.load_profile("seeded")
+
+
+@pytest.fixture
+def small_chunks(monkeypatch):
+    """Make a few hundred samples take the paths that millions do."""
+    monkeypatch.setattr(arrays, "CHUNK", 37)
+    monkeypatch.setattr(arrays, "LONG_CHUNK", 53)
+    for module in deal, order, placements:
+        monkeypatch.setattr(module, "RANGE", 8)
+    monkeypatch.setattr(storage, "BLOCK", 11)
+    monkeypatch.setattr(merge, "FAN_IN", 4)
+
+
+@pytest.fixture(scope="session")
+def data():
+    """The folder of real files with results from other tools."""
+    if not (folder := os.environ.get("FASTMETRICS_TEST_DATA")):
+        pytest.skip("FASTMETRICS_TEST_DATA does not name the folder of reference data")
+    return Path(folder).absolute()
+
+
+class Ran(NamedTuple):
+    status: int
+    out: str
+    err: str
+
+
+class Command:
+    """The command, run in this process."""
+
+    def __init__(self, capsys):
+        self._capsys = capsys
+
+    def __call__(self, *arguments):
+        status = _cli.run(list(map(str, arguments)))
+        return Ran(status, *self._capsys.readouterr())
+
+    def json(self, *arguments):
+        ran = self(*arguments, "--format", "json")
+        assert ran.status == 0, ran.err
+        return json.loads(ran.out, parse_constant=pytest.fail)
+
+    def refuses(self, *arguments, saying):
+        ran = self(*arguments)
+        assert (ran.status, ran.out) == (2, ""), ran.err
+        assert ran.err.count("\n") == 1
+        for words in [saying] if isinstance(saying, str) else saying:
+            assert str(words) in ran.err
+
+
+@pytest.fixture
+def cli(capsys, tmp_path, monkeypatch):
+    """The command, in an empty folder."""
+    monkeypatch.chdir(tmp_path)
+    return Command(capsys)

@@ -1,0 +1,85 @@
+"""A score for each class."""
+
+import numpy as np
+import pandas as pd
+import polars as pl
+import pytest
+import xarray as xr
+from samples import classified
+from sklearn.metrics import roc_auc_score
+
+import fastmetrics as fm
+
+NAMES = np.array(["oak", "ash", "elm", "fir"])
+
+
+def probabilities(size=240, seed=0):
+    true, pred = classified(size, 4, seed)
+    votes = np.random.default_rng(seed).integers(1, 4, (size, 4)) + 2 * np.eye(4)[pred]
+    return true, votes / votes.sum(1, keepdims=True)
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_against_scikit_learn(seed, small_chunks):
+    true, scores = probabilities(seed=seed)
+    result = fm.multiclass_roc(true, scores, threads=1 + seed)
+    for average in "macro", "weighted":
+        assert result.auc(average) == pytest.approx(
+            roc_auc_score(true, scores, multi_class="ovr", average=average)
+        )
+    assert result.auc("hand_till") == pytest.approx(roc_auc_score(true, scores, multi_class="ovo"))
+    assert result[2].auc() == fm.roc(true == 2, scores[:, 2]).auc()
+    turned = fm.multiclass_roc(true, -scores, lower_is_positive=True)
+    assert turned.to_dict()["overall"] == pytest.approx(result.to_dict()["overall"])
+
+
+def test_weights_are_repeats(small_chunks):
+    true, scores = probabilities()
+    weights = np.random.default_rng(1).integers(4, size=true.size)
+    weighted = fm.multiclass_roc(true, scores, sample_weight=weights)
+    repeated = fm.multiclass_roc(true.repeat(weights), scores.repeat(weights, axis=0))
+    for average in "macro", "weighted", "hand_till":
+        assert weighted.auc(average) == pytest.approx(repeated.auc(average))
+
+
+def test_columns_are_matched_by_name_and_never_by_an_assumed_order():
+    true, scores = probabilities()
+    expected = fm.multiclass_roc(true, scores).auc("hand_till")
+    frame = pd.DataFrame(scores, columns=NAMES)
+    for given, labels in [
+        (frame, None),
+        (frame, sorted(NAMES)),
+        (pl.from_pandas(frame.add_prefix("p_")), None),
+        (dict(frame.rename(columns=str.upper).items()), None),
+        (xr.DataArray(scores, {"tree": NAMES}, ["sample", "tree"]), None),
+        (scores, NAMES),
+    ]:
+        assert fm.multiclass_roc(NAMES[true], given, labels=labels).auc("hand_till") == expected
+    for truth, given in (NAMES[true], scores), (true + 1, scores), (NAMES[true], frame.iloc[:, :3]):
+        with pytest.raises(fm.InputError, match=r"No score is known.*`labels`"):
+            fm.multiclass_roc(truth, given)
+
+
+def test_images_need_their_class_axis():
+    true, scores = probabilities()
+    images = true.reshape(2, 10, 12), scores.reshape(2, 10, 12, 4).transpose(0, 3, 1, 2)
+    assert fm.multiclass_roc(*images, class_axis=1).auc() == fm.multiclass_roc(true, scores).auc()
+    with pytest.raises(fm.InputError, match="class_axis"):
+        fm.multiclass_roc(*images)
+
+
+def test_a_class_that_never_occurs_is_left_out():
+    true, scores = probabilities()
+    result = fm.multiclass_roc(true, scores, ignore_true=3)
+    with pytest.warns(fm.UndefinedMetricWarning, match="leave out 3"):
+        assert result.auc() == pytest.approx(np.mean([result[i].auc() for i in range(3)]))
+
+
+def test_results_add_by_label_and_keep_no_hold_on_their_input():
+    true, scores = probabilities()
+    expected = fm.multiclass_roc(true, scores).to_dict()
+    columns = np.asfortranarray(scores)
+    first = fm.multiclass_roc(true[:99], columns[:99])
+    second = fm.multiclass_roc(true[99:], columns[99:, [1, 2, 3, 0]], labels=[1, 2, 3, 0])
+    columns[:] = 0
+    assert (first + second).to_dict() == expected

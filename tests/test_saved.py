@@ -1,0 +1,94 @@
+"""Saved results: every release opens the files of earlier ones, and refuses damage by name."""
+
+import json
+import zipfile
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import fastmetrics as fm
+
+KEPT = Path(__file__).parent / "saved"
+
+TRUE, SCORE = [0, 0, 1, 1, 1, 9], np.float32([0.1, 0.5, 0.5, 0.8, 0.3, 0.2])
+
+
+def examples():
+    """What the files in `saved` hold. Never change these, or write those files again."""
+    grouped = fm.confusion(TRUE, [0, 1, 1, 1, 9, 0], labels=[1, 0], ignore_true=9)
+    return {
+        "confusion": grouped._with_groups(("day", "site"), {(1, "north"): grouped}),
+        "confusion_weighted": fm.confusion(["a", "b"], ["a", "a"], sample_weight=[0.5, 2]),
+        "roc": fm.roc(TRUE, SCORE, ignore_true=9),
+        "roc_weighted": fm.roc(
+            ["n", "y"], [7, 5], pos_label="y", lower_is_positive=True, sample_weight=[0.5, 2]
+        ),
+        "roc_sketch": fm.roc_sketch(TRUE, SCORE, ignore_true=9),
+        "multiclass_roc": fm.multiclass_roc(TRUE, {9: SCORE, 0: -SCORE, 1: SCORE**2}),
+    }
+
+
+@pytest.mark.parametrize("name", [path.stem for path in sorted((KEPT / "v1").iterdir())])
+def test_files_of_version_1_and_of_today_open_whole(name, tmp_path):
+    expected = examples()[name]
+    expected.save(tmp_path / "today")
+    for path in KEPT / "v1" / f"{name}.npz", tmp_path / "today":
+        loaded = fm.load(path)
+        assert type(loaded) is type(expected)
+        assert (loaded + expected)._quiet_dict() == (expected + expected)._quiet_dict()
+        assert loaded._quiet_dict() == expected._quiet_dict()
+        with np.load(path, allow_pickle=False) as archive:
+            assert json.loads(archive["manifest"].tobytes())["format"] == "fastmetrics"
+
+
+def test_what_is_not_in_to_dict_survives_too():
+    assert fm.load(KEPT / "v1" / "roc.npz").at(threshold=0.3).counts(True).tp == 3
+    assert fm.load(KEPT / "v1" / "confusion.npz").kappa("linear") == examples()["confusion"].kappa(
+        "linear"
+    )
+    with pytest.raises(fm.InputError, match="weighted"):
+        fm.load(KEPT / "v1" / "confusion_weighted.npz").interval("accuracy")
+
+
+def rewritten(name, target, change):
+    with np.load(KEPT / "v1" / f"{name}.npz") as archive:
+        arrays = dict(archive)
+    manifest = json.loads(arrays["manifest"].tobytes())
+    change(manifest, arrays)
+    np.savez(target, **arrays | {"manifest": np.frombuffer(json.dumps(manifest).encode(), "u1")})
+    return target
+
+
+@pytest.mark.parametrize(
+    ("name", "change", "message"),
+    [
+        ("roc", lambda m, a: m.update(version=2), "newer fastmetrics"),
+        ("roc", lambda m, a: m.update(format="other"), "another format"),
+        ("roc", lambda m, a: m["result"].update(n=99), "total"),
+        ("roc", lambda m, a: a.update({"0": a["0"][::-1]}), "out of order"),
+        ("roc", lambda m, a: a.update({"0": a["0"].astype(object)}), "type"),
+        ("roc", lambda m, a: a.update({"1": a["1"][1:]}), "uneven"),
+        ("confusion", lambda m, a: m["result"].update(labels=list(range(30_000))), "25,000"),
+        ("confusion", lambda m, a: a.update({"0": a["0"] + 7}), "out of bounds"),
+        ("multiclass_roc", lambda m, a: a.update({"0": a["0"] + 7}), "classes"),
+    ],
+)
+def test_files_that_do_not_hold_together(name, change, message, tmp_path):
+    with pytest.raises(fm.InputError, match=f"bad.npz.*{message}"):
+        fm.load(rewritten(name, tmp_path / "bad.npz", change))
+
+
+def test_foreign_truncated_and_oversized_files(tmp_path):
+    np.savez(tmp_path / "foreign.npz", x=[1])
+    (tmp_path / "cut.npz").write_bytes((KEPT / "v1" / "roc.npz").read_bytes()[:-30])
+    with (
+        zipfile.ZipFile(tmp_path / "huge.npz", "w") as archive,
+        archive.open("manifest.npy", "w") as member,
+    ):
+        np.lib.format.write_array_header_1_0(
+            member, {"descr": "|u1", "fortran_order": False, "shape": (10**13,)}
+        )
+    for name in "foreign.npz", "cut.npz", "huge.npz", "absent.npz":
+        with pytest.raises(fm.InputError, match=name):
+            fm.load(tmp_path / name)

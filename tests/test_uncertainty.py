@@ -1,0 +1,115 @@
+"""DeLong's variance and paired test, and how often the intervals cover the truth."""
+
+import math
+from statistics import NormalDist
+
+import naive
+import numpy as np
+import pytest
+from samples import scored
+
+import fastmetrics as fm
+
+# Hanley and McNeil (1982), table 1: the normal and the abnormal patients at ratings 1 to 5.
+HANLEY = [33, 6, 6, 11, 2, 3, 2, 2, 11, 33]
+ABNORMAL, RATING = [0] * 5 + [1] * 5, [1, 2, 3, 4, 5] * 2
+
+
+@pytest.mark.parametrize("decimals", [None, 0])
+@pytest.mark.parametrize("lower", [(False, False), (False, True), (True, True)])
+def test_against_the_table_of_all_pairs(decimals, lower, small_chunks):
+    positive, a = scored(300, 0, decimals)
+    b = (a + scored(300, 1, decimals)[1]).astype(np.float32)
+    wins = [
+        naive.wins(positive, -s if turned else s) for s, turned in zip((a, b), lower, strict=True)
+    ]
+    interval = fm.roc(positive, b, lower_is_positive=lower[1]).interval("auc", level=0.9)
+    assert interval.se**2 == pytest.approx(naive.delong_variance(wins[1]))
+    assert interval.high - interval.value == pytest.approx(1.6448536 * interval.se)
+    test = fm.compare_auc(positive, a, b, lower_is_positive=lower, threads=3)
+    difference, se = (wins[0] - wins[1]).mean(), math.sqrt(naive.delong_variance(wins[0] - wins[1]))
+    assert (*test.difference[:2], test.z) == pytest.approx((difference, se, difference / se))
+    assert test.p_value == pytest.approx(2 * NormalDist().cdf(-abs(test.z)))
+    assert test == fm.compare_auc(
+        positive[::-1], a[::-1], b[::-1], lower_is_positive=lower, threads=1
+    )
+
+
+def test_hanley_and_mcneils_counts_equal_their_rows():
+    rows = np.repeat(ABNORMAL, HANLEY), np.repeat(RATING, HANLEY)
+    counted = fm.roc(ABNORMAL, RATING, sample_weight=HANLEY)
+    assert fm.roc(*rows).auc() == 1321 / 1479
+    assert round(fm.roc(*rows).interval().se, 4) == 0.0307
+    assert counted.interval(weights_are_counts=True) == pytest.approx(
+        fm.roc(*rows).interval(), abs=1e-14
+    )
+    other = np.array([2, 1, 1, 3, 2, 1, 3, 2, 5, 4])
+    paired = fm.compare_auc(ABNORMAL, RATING, other, sample_weight=HANLEY, weights_are_counts=True)
+    assert paired.difference == pytest.approx(
+        fm.compare_auc(*rows, other.repeat(HANLEY)).difference
+    )
+
+
+def test_weights_must_be_declared_counts_and_be_whole():
+    with pytest.raises(fm.InputError, match="weights_are_counts=True"):
+        fm.roc(ABNORMAL, RATING, sample_weight=HANLEY).interval()
+    with pytest.raises(fm.InputError, match="weights_are_counts=True"):
+        fm.compare_auc(ABNORMAL, RATING, RATING, sample_weight=HANLEY)
+    with pytest.raises(fm.InputError, match="whole numbers"):
+        fm.roc(ABNORMAL, RATING, sample_weight=[0.5] * 10).interval(weights_are_counts=True)
+
+
+def test_the_paired_test_uses_rows_that_have_both():
+    positive, a = scored(300)
+    b = np.where(np.arange(300) < 40, np.nan, scored(300, 1)[1])
+    assert fm.compare_auc(positive, a, b, missing="skip") == fm.compare_auc(
+        positive[40:], a[40:], b[40:]
+    )
+
+
+def test_a_score_does_not_differ_from_itself():
+    positive, scores = scored(300)
+    assert fm.compare_auc(positive, scores, 2 * scores)[1:] == (0, 1)
+
+
+def test_few_cases_warn_and_the_interval_is_clipped():
+    with pytest.warns(UserWarning, match="only 3 cases"):
+        assert fm.roc([0, 0, 1, 0, 1, 1], range(6)).interval().high == 1
+    with pytest.warns(fm.UndefinedMetricWarning, match="two cases"):
+        assert math.isnan(fm.roc([0, 0, 1], range(3)).interval().se)
+
+
+def coverage(cases, shift, trials=1000):
+    """How often each 95% interval holds the truth, with two normal classes `shift` apart."""
+    random, normal = np.random.default_rng(0), NormalDist()
+    auc, accuracy = normal.cdf(shift / math.sqrt(2)), normal.cdf(shift / 2)
+    truths = {"auc": auc, "difference": auc - normal.cdf(shift / 2), "accuracy": accuracy}
+    truths |= {"recall": accuracy, "kappa": 2 * accuracy - 1}
+    covered = dict.fromkeys(truths, 0)
+    for _ in range(trials):
+        positive = random.random(2 * cases) < 0.5
+        score = random.normal(size=positive.size) + shift * positive
+        roc = fm.roc(positive, score)
+        cm = roc.at(threshold=shift / 2)
+        intervals = {
+            "auc": roc.interval(),
+            "difference": fm.compare_auc(
+                positive, score, score + random.normal(size=score.size)
+            ).difference,
+            "accuracy": cm.interval("accuracy"),
+            "recall": cm.interval("recall", True),
+            "kappa": cm.interval("kappa"),
+        }
+        for name, interval in intervals.items():
+            covered[name] += interval.low <= truths[name] <= interval.high
+    return {name: count / trials for name, count in covered.items()}
+
+
+def test_intervals_cover_95_percent_with_hundreds_of_cases():
+    for name, share in coverage(300, 1.2).items():
+        assert 0.93 <= share <= 0.97, name
+
+
+@pytest.mark.filterwarnings("ignore")
+def test_delongs_interval_runs_narrow_with_few_cases_and_a_high_auc():
+    assert coverage(15, 2.5, 400)["auc"] < 0.87
