@@ -40,12 +40,15 @@ def in_order(function: Callable[[T], R], items: Iterable[T], threads: int) -> It
     items = iter(items)
     head = list(islice(items, 2))
     if threads == 1 or len(head) < 2:
-        yield from map(function, chain(head, items))
-        return
+        return map(function, chain(head, items))
+    return _on_threads(function, chain(head, items), threads)
+
+
+def _on_threads(function: Callable[[T], R], items: Iterator[T], threads: int) -> Iterator[R]:
     # A pool of its own for each call: one kept between calls would hang after a fork.
     pool = ThreadPoolExecutor(threads, thread_name_prefix="fastmetrics")
     try:
-        running: deque[Future[R]] = deque(pool.submit(function, head.pop(0)) for _ in range(2))
+        running: deque[Future[R]] = deque()
         for item in items:
             running.append(pool.submit(function, item))
             if len(running) > 2 * threads:

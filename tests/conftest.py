@@ -20,7 +20,7 @@ hypothesis.settings.load_profile("seeded")
 def small_chunks(monkeypatch):
     """Make a few hundred samples take the paths that millions do."""
     monkeypatch.setattr(arrays, "CHUNK", 37)
-    monkeypatch.setattr(arrays, "LONG_CHUNK", 53)
+    monkeypatch.setattr(arrays, "LONG_CHUNK", 97)
     for module in deal, order, placements:
         monkeypatch.setattr(module, "RANGE", 8)
     monkeypatch.setattr(storage, "BLOCK", 11)

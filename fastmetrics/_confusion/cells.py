@@ -8,10 +8,11 @@ import numpy as np
 
 from fastmetrics_kernels.jit import Array
 
-from .._inputs.coding import Numbering, Tally
+from .._inputs.coding import Numbering
 from .._inputs.column import Column
 from .._inputs.labels import MAX_CLASSES, Label, check_class_count
 from .._inputs.skipped import Skipped
+from .._inputs.tally import Tally
 
 # A cell is (group << 32) | (true << 16) | pred. These stand on a side in place of a label:
 _ABSENT, _PRESENT, _EXCLUDED, _FIRST_LABEL = range(4)
@@ -144,7 +145,7 @@ def _summed(parts: list[Tally]) -> Tally:
     if not parts:
         return Tally(np.zeros(0, np.int64), np.zeros(0, np.int64), None)
     cells = np.concatenate([part.cells for part in parts])
-    order = cells.argsort()
+    order = cells.argsort(kind="stable")  # which makes use of the sorted runs among them
     cells = cells[order]
     starts = np.flatnonzero(np.diff(cells, prepend=-1))
     counts = np.add.reduceat(np.concatenate([part.counts for part in parts])[order], starts)

@@ -50,18 +50,11 @@ class Arrays(NamedTuple):
             inputs, axes = _in_memory_order(inputs, shape)
         walked = _shape_of(inputs[self.true_name])
         size = math.prod(shape)
-        limit = CHUNK
-        if (
-            long_chunks
-            and size > CHUNK
-            and len(inputs) == 2
-            and all(map(_is_plain, inputs.values()))
-        ):
-            limit = LONG_CHUNK
-        if size > CHUNK:  # equal shares, so that the threads finish together
-            limit = max(
-                CHUNK // 4, math.ceil(size / (math.ceil(size / (limit * threads)) * threads))
-            )
+        plain = long_chunks and len(inputs) == 2 and all(map(_is_plain, inputs.values()))
+        # Below the least, starting a thread takes longer than the work.
+        least, most = (2 * CHUNK, LONG_CHUNK) if plain else (CHUNK // 2, CHUNK)
+        rounds = math.ceil(size / (most * threads))  # equal shares, so that threads end together
+        limit = max(least, math.ceil(size / (rounds * threads or 1)))
         place = functools.partial(_place, shape, axes)
         return (
             functools.partial(self._read, inputs, index, functools.partial(place, start))

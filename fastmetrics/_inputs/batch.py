@@ -25,6 +25,11 @@ class Batch(NamedTuple):
     where: Array | None = None
     groups: Column | None = None
 
+    @property
+    def pair(self) -> tuple[Column, Column]:
+        """The truth and the first prediction."""
+        return self.true, self.preds[0]
+
     def part(self, index: slice) -> "Batch":
         """Some of the samples."""
         return Batch(
@@ -97,8 +102,8 @@ def _refuse_missing(column: Column, missing: Array) -> None:
         )
 
 
-def checked_weights(column: Column, used: Array | None) -> Array:
-    """Weights as floats, finite and not negative. Those of unused samples may become 0."""
+def as_weights(column: Column) -> Array:
+    """Weights as floats, with NaN for those that are missing."""
     column = column.numbers()
     weights = column.values
     if weights.dtype not in (np.float32, np.float64):
@@ -106,6 +111,12 @@ def checked_weights(column: Column, used: Array | None) -> Array:
     if column.keep is not None or column.nulls is not None:
         known = both(column.keep, None if column.nulls is None else ~column.nulls)
         weights = np.where(known, weights, np.nan)  # type: ignore[arg-type]
+    return weights
+
+
+def checked_weights(column: Column, used: Array | None) -> Array:
+    """Weights that are finite and not negative. Those of unused samples may become 0."""
+    weights = as_weights(column)
     if not weights.size or (weights.min() >= 0 and weights.max() < np.inf):
         return weights
     bad = ~(np.isfinite(weights) & (weights >= 0))

@@ -164,25 +164,18 @@ def running_sum(masses: Array, start: Mass = 0) -> Array:
     return sums
 
 
-def tie_starts(ascending: Array) -> Array:
-    """Where each distinct value starts."""
-    is_new = np.ones(ascending.size, bool)
-    np.not_equal(ascending[1:], ascending[:-1], out=is_new[1:])
-    return is_new.nonzero()[0]
-
-
-def add_ties(masses: Array, starts: Array) -> Array:
-    """The total from each start to the next. NumPy adds these pairwise, so they do not drift."""
-    return masses if starts.size == masses.size else np.add.reduceat(masses, starts)
-
-
 def to_steps(scores: Array, positives: Array, negatives: Array) -> Steps:
     """Steps from scores in any order, without those that have no weight."""
-    order = scores.argsort()
+    order = scores.argsort(kind="stable")  # which makes use of the sorted runs among them
     scores = scores.take(order)
-    starts = tie_starts(scores)
-    masses = (add_ties(mass.take(order), starts) for mass in (positives, negatives))
-    return weighty(Steps(scores.take(starts) + 0, *masses))  # adding 0 makes -0.0 into 0.0
+    is_new = np.ones(scores.size, bool)
+    np.not_equal(scores[1:], scores[:-1], out=is_new[1:])
+    masses = [mass.take(order) for mass in (positives, negatives)]
+    if not is_new.all():
+        starts = is_new.nonzero()[0]
+        # NumPy adds each tie pairwise, so weights do not drift.
+        scores, masses = scores.take(starts), [np.add.reduceat(mass, starts) for mass in masses]
+    return weighty(Steps(scores + 0, *masses))  # adding 0 makes -0.0 into 0.0
 
 
 def weighty(steps: Steps) -> Steps:

@@ -14,11 +14,11 @@ from .._threads import batched, in_order
 from .intake import Samples
 from .keys import flip, middle, sortable, to_keys
 
-RANGE = 1 << 15
+RANGE = 1 << 16
 """The samples that a range is meant to get."""
 
 MAX_RANGES = 1024  # writing to more places at once than this costs more than the sort saves
-BIN_BITS = 14
+BIN_BITS = 12
 TASK = 1 << 20
 
 
@@ -27,8 +27,10 @@ class Range(NamedTuple):
 
     group: int
     upper: bool
+    start: int
+    """Where it starts among all dealt keys."""
     keys: Array
-    payload: Array | None
+    weights: Array | None
 
 
 class _Plan(NamedTuple):
@@ -41,11 +43,11 @@ class _Plan(NamedTuple):
 
 
 def deal(
-    samples: list[Samples], payloads: list[Array] | None, groups: int, threads: int
+    samples: list[Samples], groups: int, threads: int, slots: list[Array] | None = None
 ) -> Iterator[Range]:
     """The ranges that got any samples, by group and then ascending. `groups` is 0 to pool them.
 
-    All scores have one dtype. A payload gives each sample a value that travels with its key.
+    All scores have one dtype. `slots` receives where each sample went, part by part.
     """
     dtype, total = sortable(samples[0].scores.dtype), sum([part.scores.size for part in samples])
     plan = _plan(samples, dtype, min(total // (RANGE * max(groups, 1)), MAX_RANGES), total)
@@ -54,7 +56,8 @@ def deal(
     tasks = list(batched(range(len(samples)), lambda i: samples[i].scores.size, task_size))
     cursors = np.zeros((len(tasks), width), np.int64)
     packed = np.empty(total, plan.numbers.dtype)
-    dealt = np.empty(total, payloads[0].dtype) if payloads else packed
+    weighted = samples[0].weights
+    weights = None if weighted is None else np.empty(total, weighted.dtype)
 
     def located(part: Samples) -> tuple[Array, Array | None, Array, Array]:
         first_range = part.groups * plan.ranges if groups and part.groups is not None else None
@@ -70,8 +73,17 @@ def deal(
     def write(task: int) -> None:
         own = cursors[task].copy()
         for i in tasks[task]:
-            payload = payloads[i] if payloads else None
-            ordering.deal(*located(samples[i]), samples[i].positive(), payload, own, packed, dealt)
+            part = samples[i]
+            went = (
+                slots[i]
+                if slots
+                else None
+                if weights is None
+                else np.empty(part.scores.size, np.intp)
+            )
+            ordering.deal(*located(part), part.positive(), own, packed, went)
+            if weights is not None:
+                weights[went] = part.weights
 
     list(in_order(count, range(len(tasks)), threads))
     sizes = cursors.sum(axis=0)
@@ -79,13 +91,11 @@ def deal(
     cursors[:] = cursors.cumsum(axis=0) - cursors + (ends - sizes)
     list(in_order(write, range(len(tasks)), threads))
 
-    start = 0
     for number in sizes.nonzero()[0].tolist():
-        own, start = slice(start, ends.item(number)), ends.item(number)
+        own = slice(ends.item(number) - sizes.item(number), ends.item(number))
         group, in_group = divmod(number, plan.ranges)
-        yield Range(
-            group, in_group >= plan.first_upper, packed[own], dealt[own] if payloads else None
-        )
+        upper = in_group >= plan.first_upper
+        yield Range(group, upper, own.start, packed[own], None if weights is None else weights[own])
 
 
 def _plan(samples: list[Samples], dtype: np.dtype[Any], ranges: int, total: int) -> _Plan:

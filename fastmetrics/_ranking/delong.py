@@ -1,6 +1,8 @@
 """The variance of an AUC, and of the difference between two (DeLong et al. 1988)."""
 
 import math
+from collections.abc import Callable, Iterable
+from itertools import chain
 from typing import NamedTuple
 
 import numpy as np
@@ -82,47 +84,54 @@ def compare(
 
     def prepare(read: Read) -> list[Samples]:
         kept = intake(read())
-        if kept.weights is not None:
-            refuse_weights(weights_are_counts, not (kept.weights % 1).any())
+        weights = None if kept.weights is None else kept.weights.astype(np.float64, copy=False)
+        if weights is not None:
+            refuse_weights(weights_are_counts, not (weights % 1).any())
         marks = mark(kept.true)
-        return [Samples(scores, marks, kept.weights) for scores in kept.scores]
+        return [Samples(scores, marks, weights) for scores in kept.scores]
 
     pairs = [pair for pair in in_order(prepare, source, threads) if pair[0].scores.size]
-    positive = np.concatenate([np.zeros(0, np.uint8), *(a.positive() for a, _ in pairs)])
-    given = [a.weights for a, _ in pairs if a.weights is not None]
-    weights = np.concatenate(given, dtype=np.float64) if given else None
-    masses = (
-        [positive, 1 - positive]
-        if weights is None
-        else [weights * positive, weights * (1 - positive)]
-    )
-    p, n = (float(mass.sum()) for mass in masses)
+    masses = [_class_masses(a) for a, _ in pairs]
+    n, p = (math.fsum(part[side].sum() for part in masses) for side in (0, 1))
     if not (p and n):
         nan = undefined("The difference in AUC", "the samples with both scores lack a class")
         return Comparison(UNDEFINED, nan, nan)
 
-    def placed(side: int) -> Array:
-        found = placements(_in_one_dtype([pair[side] for pair in pairs]), weights, threads)
-        return np.where(positive, 2 * n, 2 * p) - found if lower[side] else found
+    def placed(side: int) -> Iterable[Array]:
+        found = placements(_in_one_dtype([pair[side] for pair in pairs]), threads)
+        if not lower[side]:
+            return found
+        return (
+            np.where(a.positive(), 2 * n, 2 * p) - own
+            for (a, _), own in zip(pairs, found, strict=True)
+        )
 
-    gaps = placed(0)
-    gaps -= placed(1)
-    total = math.fsum(dot(masses[0], gaps))  # either class's gaps add up to this
+    gaps = [np.subtract(a, b, out=a) for a, b in zip(placed(0), placed(1), strict=True)]
 
-    def spread(of_class: tuple[Array, float, float]) -> float:
-        mass, own, other = of_class
-        squares = gaps - total / own
-        squares *= squares
-        return math.fsum(dot(mass, squares)) / (4 * other**2 * own * (own - 1))
+    def over_parts(terms: Callable[[int], Iterable[float]]) -> float:
+        return math.fsum(chain.from_iterable(in_order(terms, range(len(gaps)), threads)))
 
-    classes = [(masses[0], p, n), (masses[1], n, p)]
-    spreads = sum(in_order(spread, classes, threads)) if _enough_cases(p, n) else math.nan
+    total = over_parts(lambda i: dot(masses[i][1], gaps[i]))  # either class's gaps add up to this
+
+    def spread(side: int, own: float, other: float) -> float:
+        squares = over_parts(lambda i: dot(masses[i][side], (gaps[i] - total / own) ** 2))
+        return squares / (4 * other**2 * own * (own - 1))
+
+    spreads = spread(0, n, p) + spread(1, p, n) if _enough_cases(p, n) else math.nan
     difference = wald(total / (2 * p * n), spreads, level)
     if difference.se == 0:
         z = undefined("The paired test", "the difference has no variance") if total else 0.0
     else:
         z = difference.value / difference.se
     return Comparison(difference, z, math.erfc(abs(z) / math.sqrt(2)))
+
+
+def _class_masses(samples: Samples) -> tuple[Array, Array]:
+    """What each sample adds to the negatives, and to the positives."""
+    positive = samples.positive()
+    if samples.weights is None:
+        return positive ^ 1, positive
+    return samples.weights * (positive ^ 1), samples.weights * positive
 
 
 def _in_one_dtype(samples: list[Samples]) -> list[Samples]:

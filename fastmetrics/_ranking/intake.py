@@ -8,9 +8,10 @@ import numpy as np
 from fastmetrics_kernels.jit import Array
 
 from .._inputs.batch import Batch, Skipping, checked_weights
-from .._inputs.coding import Numbering, group_numbers, tally
+from .._inputs.coding import Numbering, group_numbers
 from .._inputs.column import Column, both
 from .._inputs.skipped import Skipped
+from .._inputs.tally import tally
 
 # A group's account is the fields of Skipped, in their order, and then its positives.
 _COUNTED, _POSITIVES, _FIELDS = 4, 5, 6
@@ -72,9 +73,9 @@ class Intake:
 
     def record_positives(self, samples: Samples) -> None:
         """Add the positives among some samples that were kept."""
-        positive = samples.positive().view(bool)
-        groups = None if samples.groups is None else samples.groups.compress(positive)
-        self._record(np.count_nonzero(positive), groups, _POSITIVES)
+        groups = samples.groups
+        groups = None if groups is None else groups.compress(samples.positive().view(bool))
+        self._record(np.bitwise_count(samples.marks).sum(), groups, _POSITIVES)
 
     def _record(self, size: Any, groups: Array | None, fields: Any) -> None:
         """Add samples to one field, or each to its own."""

@@ -28,6 +28,8 @@ class Pile(NamedTuple):
 
     def plus(self, other: "Pile", threads: int) -> "Pile":
         """Both piles. Runs merge only with their like in size, so each sample moves seldom."""
+        if self is NOTHING:
+            return other
         storage = other.storage if self.storage is MEMORY else self.storage
         weighted = self.weighted or other.weighted
         pile = Pile(self.runs + other.runs, _common_dtype(self, other), weighted, storage)
@@ -89,6 +91,9 @@ class Pile(NamedTuple):
         ranges = _ranges(blocks, dtype, 4 * limit)
         merged = [block for run in in_order(combine, ranges, threads) for block in run]
         return self._replace(runs=(merged,))
+
+
+NOTHING = Pile()
 
 
 def _common_dtype(*piles: Pile) -> np.dtype[Any]:

@@ -12,9 +12,9 @@ from fastmetrics_kernels.jit import Array
 from .._confusion.legend import Legend
 from .._errors import InputError, UndefinedMetricWarning, check_choice, listing, undefined, warn
 from .._inputs import arrays
-from .._inputs.coding import tally
 from .._inputs.labels import Label
 from .._inputs.skipped import Skipped
+from .._inputs.tally import tally
 from .._result import Addable
 from .._threads import in_order
 from .found import Ordered
@@ -130,7 +130,7 @@ class MulticlassRoc(Addable):
 
         def beaten_by(position: int, threads: int) -> dict[int, float]:
             """Twice the pairs in which this class outscores each other class, on its own score."""
-            placed = placements(data.against_rest(position), data.weights, threads)
+            placed = np.concatenate(placements(data.against_rest(position), threads))
             found = tally(data.truth, placed if data.weights is None else placed * data.weights)
             return dict(zip(found.cells.tolist(), found.masses.tolist(), strict=True))
 

@@ -1,7 +1,5 @@
 """Each sample's own standing against the other class, which paired statistics are built from."""
 
-from itertools import accumulate
-
 import numpy as np
 
 from fastmetrics_kernels.jit import Array
@@ -10,47 +8,40 @@ from .._threads import batched, in_order
 from .blocks import running_sum
 from .deal import RANGE, Range, deal
 from .intake import Samples
-from .order import tie_masses
+from .order import tally_steps
 
 
-def placements(samples: list[Samples], weights: Array | None, threads: int) -> Array:
+def placements(samples: list[Samples], threads: int) -> list[Array]:
     """Twice the negatives that a positive beats, or the positives that beat a negative.
 
-    A tie is half. The result, like `weights`, runs over all the samples in turn.
+    A tie is half. There is an array for each part of the samples.
     """
-    ends = list(accumulate(part.scores.size for part in samples))
-    dtype = np.uint32 if ends[-1] < 2**32 else np.uint64
-    numbers = [
-        np.arange(end - part.scores.size, end, dtype=dtype)
-        for part, end in zip(samples, ends, strict=True)
+    total = sum(part.scores.size for part in samples)
+    slots = [
+        np.empty(part.scores.size, np.uint32 if total < 2**32 else np.int64) for part in samples
     ]
-    ranges = list(deal(samples, numbers, 0, threads))
-
-    def class_totals(dealt: Range) -> tuple[float, float]:
-        positive = (dealt.keys & 1) != 0
-        if weights is None:
-            return (found := int(np.count_nonzero(positive))), positive.size - found
-        own = weights.take(dealt.payload).astype(np.float64)  # type: ignore[arg-type]
-        return own[positive].sum(), own[~positive].sum()
-
-    positives, negatives = np.array(list(map(class_totals, ranges)), np.float64).T
+    ranges = list(deal(samples, 0, threads, slots))
+    positives, negatives = np.array(list(map(_class_totals, ranges)), np.float64).T
     positives_from = running_sum(positives[::-1])[::-1]
     negatives_below = running_sum(negatives) - negatives
-    placed = np.empty(ends[-1])
+    placed = np.empty(total)
 
     def place(task: list[int]) -> None:
         for i in task:
-            by_score = ranges[i].keys.argsort()
-            keys, samples = ranges[i].keys.take(by_score), ranges[i].payload.take(by_score)  # type: ignore[union-attr]
-            starts, pos, neg = tie_masses(keys, None if weights is None else weights.take(samples))
-            beats = 2 * running_sum(neg, negatives_below[i]) - neg
+            _, cells, (neg, pos) = tally_steps(ranges[i])
             beaten = 2 * (positives_from[i] - running_sum(pos)) + pos
-            if starts.size < keys.size:
-                lengths = np.diff(starts, append=keys.size)
-                beats, beaten = beats.repeat(lengths), beaten.repeat(lengths)
-            placed[samples] = np.where(keys & 1, beats, beaten)
+            beats = 2 * running_sum(neg, negatives_below[i]) - neg
+            start = ranges[i].start
+            placed[start : start + cells.size] = np.column_stack([beaten, beats]).take(cells)
 
-    list(
-        in_order(place, batched(range(len(ranges)), lambda i: ranges[i].keys.size, RANGE), threads)
-    )
-    return placed
+    tasks = batched(range(len(ranges)), lambda i: ranges[i].keys.size, 4 * RANGE)
+    list(in_order(place, tasks, threads))
+    return list(in_order(placed.take, slots, threads))
+
+
+def _class_totals(dealt: Range) -> tuple[float, float]:
+    positive = (dealt.keys & 1).astype(bool)
+    if dealt.weights is None:
+        return (found := int(np.count_nonzero(positive))), positive.size - found
+    weights = dealt.weights.astype(np.float64, copy=False)
+    return (weights * positive).sum(), (weights * ~positive).sum()

@@ -5,13 +5,13 @@ from typing import Any, NamedTuple
 
 from .._inputs.batch import Read, Skipping, Source
 from .._threads import in_order
-from .blocks import Steps, cut
 from .found import Found, Ordered
 from .intake import Intake, Samples
 from .keys import sortable
-from .merge import Pile
-from .order import STEP_BYTES, binned, count_scores, order
-from .storage import BLOCK, MEMORY, Spill, Storage
+from .merge import NOTHING, Pile
+from .narrow import ScoreCounter, binned
+from .order import STEP_BYTES, order
+from .storage import MEMORY, Spill, Storage
 from .target import Marker, Target
 
 
@@ -35,9 +35,10 @@ class Sorter:
         self._intake = Intake(rules.skipping)
         self._mark = Marker(rules.target, from_text=rules.from_text)
         self._waiting: dict[tuple[Any, ...], list[Samples]] = {}
+        self._counter = ScoreCounter()
         self._bytes = 0
         self._storage: Storage = MEMORY
-        self._pooled = Pile()
+        self._pooled = NOTHING
         self._groups: dict[int, Pile] = {}
 
     def check(self, source: Source) -> None:
@@ -56,26 +57,24 @@ class Sorter:
     def add(self, source: Source, *, copy: bool = False) -> None:
         """Add a source's samples. Without `copy`, its arrays must not change before `finish`."""
 
-        def prepare(read: Read) -> tuple[Samples, Steps | None]:
+        def prepare(read: Read) -> Samples | None:
             part = self.samples(read)
             if self.rules.sketch:
                 part = binned(part)
             if part.groups is None and (self.rules.sketch or part.scores.itemsize <= 2):
-                return part, count_scores(part)
+                self._counter.add(part)
+                return None
             if copy:
                 weights = None if part.weights is None else part.weights.copy()
                 part = part._replace(scores=part.scores.copy(), weights=weights)
-            return part, None
+            return part
 
-        for part, steps in in_order(prepare, source, self._threads):
-            weighted = part.weights is not None
-            if steps is not None:
-                runs = (list(cut(steps, BLOCK)),) if steps.size else ()
-                self._take(Pile(runs, part.scores.dtype, weighted))
-            elif part.scores.size:
+        for part in in_order(prepare, source, self._threads):
+            if part and part.scores.size:
                 kind = part.scores.dtype, None if part.weights is None else part.weights.dtype.char
                 self._waiting.setdefault(kind, []).append(part)
-                self._spend(_cost(part))
+                if self._spill:
+                    self._spend(_cost(part), self._spill)
 
     def _take(self, pile: Pile) -> None:
         self._pooled = self._pooled.plus(pile, self._threads)
@@ -83,17 +82,21 @@ class Sorter:
     def finish(self) -> Found:
         """All samples so far, pooled and by group. More may be added afterwards."""
         self._order_waiting()
+        for pile in self._counter.drain():
+            self._take(pile)
         accounts = enumerate(self._intake.by_group().items())
-        groups = {key: Ordered(self._groups.get(i, Pile()), *found) for i, (key, found) in accounts}
+        groups = {
+            key: Ordered(self._groups.get(i, NOTHING), *found) for i, (key, found) in accounts
+        }
         return Found(Ordered(self._pooled, *self._intake.pooled()), groups, self._mark.target)
 
-    def _spend(self, size: int) -> None:
+    def _spend(self, size: int, spill: Spill) -> None:
         self._bytes += size
         # The rest of the budget is for the batches that are being read.
-        if self._spill and self._bytes > 0.8 * self._spill.budget:
+        if self._bytes > 0.8 * spill.budget:
             if self._storage is MEMORY:
-                self._storage = self._spill
-                self._pooled = self._pooled.moved(self._spill, self._spill.keeper())
+                self._storage = spill
+                self._pooled = self._pooled.moved(spill, spill.keeper())
             self._order_waiting()
             self._bytes = 0
 

@@ -1,8 +1,7 @@
 """Which samples are the positives."""
 
 import threading
-from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -10,15 +9,15 @@ from fastmetrics_kernels import coding
 from fastmetrics_kernels.jit import Array
 
 from .._errors import InputError, listing, quoted
-from .._inputs.coding import factorize, tally
+from .._inputs.coding import factorize
 from .._inputs.column import Column, as_bits
 from .._inputs.labels import Label, as_label, check_one_kind, sort_key
+from .._inputs.tally import tally
 
 MAX_OTHERS = 1000
 
 
-@dataclass(frozen=True)
-class Target:
+class Target(NamedTuple):
     """What the scores are meant to find, and which way they run."""
 
     pos_label: Label | None = None
@@ -56,7 +55,7 @@ class Target:
                 f"{name} holds {listing(others)} apart from the positive label "
                 f"{quoted(self.positive)}. Check `pos_label`. {_THIRD_LABEL}"
             )
-        return replace(self, others=frozenset(others[:MAX_OTHERS]))
+        return self._replace(others=frozenset(others[:MAX_OTHERS]))
 
     def join(self, other: "Target") -> "Target":
         """The target of two results together, which must agree."""
@@ -69,7 +68,7 @@ class Target:
             raise InputError("The scores run in opposite directions: one has `lower_is_positive`.")
         rest = self.one_vs_rest or other.one_vs_rest
         label = other.pos_label if self.pos_label is None else self.pos_label
-        joined = replace(self, pos_label=label, one_vs_rest=rest)
+        joined = self._replace(pos_label=label, one_vs_rest=rest)
         return joined.meeting(list(other.others), "The truth of the two results")
 
 
@@ -96,7 +95,9 @@ class Marker:
             first_is, second_is = self._are_positive(true, true.values[[0, second]])
             if first_is == second_is:
                 marks[:] = first_is
-            return ~np.packbits(marks) if first_is and not second_is else np.packbits(marks)
+            elif first_is:
+                marks ^= 1
+            return np.packbits(marks)
         codes, stored = factorize(true.values)
         used = tally(codes).cells
         is_positive = np.zeros(stored.size, bool)

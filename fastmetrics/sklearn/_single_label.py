@@ -11,7 +11,7 @@ from .. import _engine
 from .._errors import InputError, listing
 from .._inputs.arrays import Arrays
 from .._inputs.batch import Skipping
-from .._inputs.coding import tally
+from .._inputs.tally import tally
 from .._threads import thread_count
 from ._inputs import check_labels, check_weights, is_text
 

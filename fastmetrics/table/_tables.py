@@ -10,10 +10,11 @@ import numpy as np
 from .._engine import Data
 from .._errors import InputError
 from .._inputs.batch import Batch, Read
-from .._inputs.coding import Numbering, factorize, group_numbers, tally
+from .._inputs.coding import Numbering, factorize, group_numbers
 from .._inputs.column import Column
 from .._inputs.containers import objects
 from .._inputs.labels import as_values
+from .._inputs.tally import tally
 from .._inputs.text import clean, matching_names
 from .._jobs.files import Files, parse_number
 from .._jobs.options import Options, listed

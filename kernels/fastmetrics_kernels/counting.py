@@ -4,9 +4,9 @@ from typing import Any
 
 import numpy as np
 
-from .jit import Array, Out, helper, kernel
+from .jit import Array, Out, helper, kernel, prefetch
 
-BLOCK = 4096  # samples whose cells stay in the first-level cache between two passes
+BLOCK = 4096  # bytes of a side that the first-level cache holds while the block before is counted
 RUN = 32  # cells that are tested together for being all the same
 MAX_SPAN = 254  # a label's code is one byte, and code 0 is taken
 
@@ -57,12 +57,13 @@ def count_window(
     # With codes of four bits, one increment can stand for two samples, and they are the slow part.
     fold = max(table.shape) <= 16
     counts = np.zeros(1 << 16, np.uint32)
-    cells = np.empty(BLOCK, np.uint16)
+    block = BLOCK // max(true.itemsize, pred.itemsize)
+    cells = np.empty(block, np.uint16)
     true_bounds = true_window[0], true_window[1], true_window[2], true_window[3] != 0
     pred_bounds = pred_window[0], pred_window[1], pred_window[2], pred_window[3] != 0
     done = 0
     while done < true.size:
-        size = min(BLOCK, true.size - done)
+        size = min(block, true.size - done)
         stray = np.uint8(0)
         for i in range(size):
             at = np.uint64(done + i)  # unsigned indices skip the test for wraparound
@@ -72,16 +73,17 @@ def count_window(
             stray = np.uint8(stray | true_stray | pred_stray)
         if stray:
             break
-        if size < BLOCK:
+        done += size
+        if size < block:
             for i in range(size):
                 table[cells[i] >> 8, cells[i] & 255] += 1
-        elif fold:
-            for i in range(BLOCK // 2):
-                cells[i] |= cells[BLOCK // 2 + i] << 4
-            _increment(cells, BLOCK // 2, counts)
-        else:
-            _increment(cells, BLOCK, counts)
-        done += size
+            break
+        if fold:
+            size //= 2
+            first_half, second_half = cells[:size], cells[size:]
+            for i in range(size):
+                first_half[i] |= second_half[i] << 4
+        _increment(cells, size, counts, true[done : done + block], pred[done : done + block])
     _unpack(counts, fold, table)
     return done
 
@@ -104,9 +106,15 @@ def _encode(
 
 
 @helper
-def _increment(cells: Array, size: int, counts: Out) -> None:
+def _increment(cells: Array, size: int, counts: Out, next_true: Array, next_pred: Array) -> None:
     words = cells.view(np.uint64)
+    true_step, pred_step = next_true.nbytes // size, next_pred.nbytes // size
     for start in range(0, size, RUN):
+        # Memory is idle during increments, so have it fetch the next block meanwhile.
+        for offset in range(0, RUN * true_step, 64):
+            prefetch(next_true.ctypes.data + start * true_step + offset)
+        for offset in range(0, RUN * pred_step, 64):
+            prefetch(next_pred.ctypes.data + start * pred_step + offset)
         # Increments of one cell wait on each other, and maps are made of long runs.
         first = cells[np.uint64(start)]
         repeated = np.uint64(first) * np.uint64(0x0001000100010001)

@@ -30,6 +30,11 @@ def helper(function: Callable[P, R]) -> Callable[P, R]:
     return function
 
 
+@helper
+def prefetch(address: int) -> None:
+    """Ask for the cache line at an address without waiting for it. Any address is safe."""
+
+
 def kernel(function: Callable[P, R]) -> Callable[P, R]:
     """Compile `function` for each combination of argument types that it is called with."""
     compiled: dict[tuple[object, ...], Callable[..., R]] = {}
@@ -45,17 +50,19 @@ def kernel(function: Callable[P, R]) -> Callable[P, R]:
 
 
 def _compile(function: Callable[..., R], args: tuple[Any, ...]) -> Callable[..., R]:
-    import numba.extending  # half a second, so not before a kernel is needed
+    import numba  # half a second, so not before a kernel is needed
 
     with _registering:
-        while _unregistered:
-            numba.extending.register_jitable(error_model="numpy", forceinline=True)(
-                _unregistered.pop()
-            )
+        _register()
 
     parameters = inspect.signature(function).parameters.values()
     signature = tuple(
-        numba.types.Array(numba.from_dtype(arg.dtype), arg.ndim, "C", readonly=p.annotation != Out)
+        numba.types.Array(
+            numba.from_dtype(arg.dtype),
+            arg.ndim,
+            "C",
+            readonly=p.annotation not in (Out, Out | None),
+        )
         if isinstance(arg, np.ndarray)
         else numba.typeof(arg)
         for p, arg in zip(parameters, args, strict=True)
@@ -68,6 +75,27 @@ def _compile(function: Callable[..., R], args: tuple[Any, ...]) -> Callable[...,
     with contextlib.suppress(Exception):  # a cache that is damaged, or has nowhere to be written
         return jit(cache=True)(variant)  # type: ignore[no-any-return]
     return jit(cache=False)(variant)  # type: ignore[no-any-return]
+
+
+def _register() -> None:
+    import numba
+    from llvmlite import ir
+
+    def emit_prefetch(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        pointer, flag = ir.IntType(8).as_pointer(), ir.IntType(32)
+        kind = ir.FunctionType(ir.VoidType(), [pointer, flag, flag, flag])
+        intrinsic = builder.module.declare_intrinsic("llvm.prefetch", [pointer], kind)
+        reading, every_level, data = flag(0), flag(3), flag(1)
+        builder.call(intrinsic, [builder.inttoptr(args[0], pointer), reading, every_level, data])
+        return context.get_dummy_value()
+
+    while _unregistered:
+        function = _unregistered.pop()
+        if function is prefetch:
+            numba.extending.type_callable(prefetch)(lambda _: lambda address: numba.void)
+            numba.extending.lower_builtin(prefetch, numba.types.Integer)(emit_prefetch)
+        else:
+            numba.extending.register_jitable(error_model="numpy", forceinline=True)(function)
 
 
 def _type_name(arg: object) -> str:

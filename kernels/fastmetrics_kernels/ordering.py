@@ -11,9 +11,9 @@ from typing import Any
 
 import numpy as np
 
-from .jit import Array, Out, helper, kernel
+from .jit import Array, Out, helper, kernel, prefetch
 
-BLOCK = 2048  # samples whose keys and bins stay in the first-level cache between two passes
+BLOCK = 512  # samples whose keys and bins stay in the first-level cache between two passes
 
 
 @kernel
@@ -26,6 +26,7 @@ def count_ranges(
         block = bits[start : start + BLOCK]
         _locate(block, plan, keys, bins)
         for i in range(block.size):
+            prefetch(block.ctypes.data + (BLOCK + i) * bits.itemsize)
             sizes[_range(range_of_bin[bins[i]], first_range, start + i)] += 1
 
 
@@ -36,12 +37,11 @@ def deal(
     plan: Array,
     range_of_bin: Array,
     positive: Array,
-    payload: Array | None,
     cursors: Out,
     packed: Out,
-    dealt_payload: Out,
+    slots: Out | None,
 ) -> None:
-    """Write each key, with its label as the lowest bit, at its range's cursor."""
+    """Write each key, with its label as the lowest bit, at its range's cursor, noted in `slots`."""
     keys, bins = np.empty(BLOCK, bits.dtype), np.empty(BLOCK, np.uint32)
     for start in range(0, bits.size, BLOCK):
         block, labels = bits[start : start + BLOCK], positive[start : start + BLOCK]
@@ -49,12 +49,15 @@ def deal(
         for i in range(block.size):
             keys[i] = (keys[i] << np.uint8(1)) | labels[i]
         for i in range(block.size):
+            prefetch(block.ctypes.data + (BLOCK + i) * bits.itemsize)
             target = _range(range_of_bin[bins[i]], first_range, start + i)
             at = np.uint64(cursors[target])
             cursors[target] += 1
             packed[at] = keys[i]
-            if payload is not None:
-                dealt_payload[at] = payload[np.uint64(start + i)]
+            # The processor cannot foresee so many streams of writes by itself.
+            prefetch(packed.ctypes.data + np.int64(at) * bits.itemsize + 64)
+            if slots is not None:
+                slots[np.uint64(start + i)] = at
 
 
 @helper
@@ -65,8 +68,7 @@ def _locate(bits: Array, plan: Array, keys: Out, bins: Out) -> None:
     for i in range(bits.size):
         # Negating a negative float's bits reverses their order, and puts -0.0 on 0.0.
         negative = is_float & (own(bits[i] >> top) != 0)
-        key = own(own(0) - bits[i]) if negative else own(bits[i] ^ flip)
-        keys[i] = key
+        keys[i] = key = own(own(0) - bits[i]) if negative else own(bits[i] ^ flip)
         # Keys past the middle move up by one bin, so that no bin holds both halves.
         bins[i] = own(own(min(max(key, lowest), highest) - lowest) >> (shift & top)) + (key >> top)
 

@@ -4,18 +4,26 @@ from typing import Any
 
 import numpy as np
 
-from .jit import Array, Out, helper, kernel
+from .jit import Array, Out, helper, kernel, prefetch
 
 
 @kernel
-def accumulate(cells: Array, first: int, weights: Array | None, counts: Out, sums: Out) -> None:
-    """Count samples by cell, from cell `first` on, and add their weights as (sum, error) rows."""
+def accumulate(cells: Array, first: int, weights: Array | None, counts: Out, sums: Out) -> bool:
+    """Count samples by cell, from `first` on, and add weights to a row of sums and one of errors.
+
+    Returns whether every weight was finite and not negative.
+    """
+    valid = True
     for i in range(cells.size):
         cell = np.uint64(np.int64(cells[i]) - first)
         counts[cell] += 1
         if weights is not None:
-            sums[cell, 0], error = _add(sums[cell, 0], np.float64(weights[i]))
-            sums[cell, 1] += error
+            weight = np.float64(weights[i])
+            valid &= (weight >= 0) & (weight < np.inf)
+            prefetch(weights.ctypes.data + (i + 256) * weights.itemsize)
+            sums[0, cell], error = _add(sums[0, cell], weight)
+            sums[1, cell] += error
+    return valid
 
 
 @kernel

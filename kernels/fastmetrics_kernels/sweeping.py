@@ -2,7 +2,9 @@
 
 import numpy as np
 
-from .jit import Array, Out, kernel
+from .jit import Array, Out, helper, kernel
+
+SHORT_TIE = 12
 
 
 @kernel
@@ -17,17 +19,29 @@ def rank_sum(packed: Array) -> tuple[int, int]:
     # A tie sorts its negatives first, so this counts its pairs in full.
     pairs = ranks - positives * (positives - 1) // 2
 
-    mixed = own(0)
-    for i in range(packed.size - 1):
-        mixed = own(mixed | own(own(packed[i] ^ packed[i + 1]) == own(1)))
+    return int(positives), int(2 * pairs - _tied_pairs(packed))
+
+
+@helper
+def _tied_pairs(packed: Array) -> np.int64:
+    """The pairs of a positive and a negative with one score."""
+    own = packed.dtype.type
+    tied = np.int64(0)
+    # Floats tie in twos and threes, and comparing at one distance after another is vectorised.
+    for lag in range(1, SHORT_TIE + 1):
+        later, mixed = packed[lag:], np.uint32(0)
+        for i in range(later.size):
+            mixed = np.uint32(mixed + np.uint32(own(packed[i] ^ later[i]) == own(1)))
+        if not mixed:
+            return tied
+        tied += mixed
     tied = same_score = same_key = np.int64(0)
-    if mixed:
-        for i in range(packed.size - 1):
-            change = packed[i] ^ packed[i + 1]
-            same_score = (same_score + 1) & -np.int64(change <= own(1))
-            same_key = (same_key + 1) & -np.int64(change == own(0))
-            tied += same_score - same_key
-    return int(positives), int(2 * pairs - tied)
+    for i in range(packed.size - 1):
+        change = packed[i] ^ packed[i + 1]
+        same_score = (same_score + 1) & -np.int64(change <= own(1))
+        same_key = (same_key + 1) & -np.int64(change == own(0))
+        tied += same_score - same_key
+    return tied
 
 
 @kernel
@@ -48,4 +62,22 @@ def collapse(packed: Array, distinct: Out, positives: Out, negatives: Out) -> in
         distinct[step], positives[step] = key, tied_positives
         negatives[step] = tied - tied_positives
         previous = key
+    return int(step) + 1
+
+
+@kernel
+def number_steps(packed: Array, ascending: Array, distinct: Out, cells: Out) -> int:
+    """Give unsorted keys their cell: twice the rank of their score, plus their label.
+
+    Writes one key of each distinct score as well, and returns how many there are.
+    """
+    own = packed.dtype.type
+    step = np.uint64(0)
+    previous = packed[ascending[0]]
+    for i in range(packed.size):
+        sample = np.uint64(ascending[i])
+        key = packed[sample]
+        step += np.uint64((key ^ previous) > own(1))
+        distinct[step] = previous = key
+        cells[sample] = step + step + np.uint64(key & own(1))
     return int(step) + 1

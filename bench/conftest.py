@@ -1,0 +1,87 @@
+"""Print the table of all contests, and with --write put it into docs/performance.md."""
+
+import importlib.metadata
+import platform
+import re
+from pathlib import Path
+
+import pytest
+from contest import CONTESTS, SCALE, US
+
+from fastmetrics._threads import thread_count
+
+PAGE = Path(__file__).parents[1] / "docs" / "performance.md"
+PACKAGES = (
+    "numpy numba scikit-learn opencv-python-headless scors rapidstats polars-ds polars pandas "
+    "pyarrow rasterio dask"
+)
+
+
+def pytest_addoption(parser):
+    parser.addoption("--write", action="store_true", help="replace the table in the docs")
+    parser.addoption("--files", type=Path, help="keep the generated input files in this folder")
+
+
+@pytest.fixture(scope="session")
+def folder(request, tmp_path_factory):
+    kept = request.config.getoption("--files") or tmp_path_factory.mktemp("inputs")
+    (kept / str(SCALE)).mkdir(parents=True, exist_ok=True)
+    return (kept / str(SCALE)).absolute()
+
+
+def duration(seconds):
+    return f"{seconds:.3g} s" if seconds >= 0.9995 else f"{seconds * 1e3:.3g} ms"
+
+
+def verdict(met):
+    return "met" if met else "**missed**"
+
+
+def rows():
+    for entry in CONTESTS:
+        if US not in entry.seconds:
+            continue
+        ours, lines = entry.seconds[US], []
+        for peer, goal in entry.goals.items():
+            if theirs := entry.seconds.get(peer):
+                aim = "" if goal is None else f"{goal:.3g}×, {verdict(theirs / ours >= goal)}"
+                lines.append(
+                    [
+                        peer,
+                        duration(theirs),
+                        f"{theirs / ours:,.{2 if theirs < 10 * ours else 0}f}×",
+                        aim,
+                    ]
+                )
+        if entry.megabytes:
+            aim = f"{entry.megabytes:g} MB, {verdict(entry.used_megabytes <= entry.megabytes)}"
+            lines.append(["our memory", f"{entry.used_megabytes:.0f} MB", "", aim])
+        for number, line in enumerate(lines or [[""] * 4]):
+            yield ["", "", *line] if number else [entry.work, duration(ours), *line]
+
+
+def table(machine):
+    installed = {
+        d.name.lower().replace("_", "-"): d.version for d in importlib.metadata.distributions()
+    }
+    versions = ", ".join(
+        f"{name} {installed[name]}" for name in PACKAGES.split() if name in installed
+    )
+    header = [
+        ["Work", "Our time", "Against", "Its time", "Our lead", "Goal"],
+        ["---", "--:", "---", "--:", "--:", "---"],
+    ]
+    lines = [f"| {' | '.join(row)} |" for row in [*header, *rows()]]
+    return "\n".join([f"{machine}, {thread_count(None)} cores. {versions}.", "", *lines])
+
+
+def pytest_terminal_summary(terminalreporter, config):
+    cpu = Path("/proc/cpuinfo").read_text() if Path("/proc/cpuinfo").exists() else ""
+    name = re.search(r"model name\s*: (.*)", cpu)
+    text = table((name[1] if name else platform.processor()) + " with AVX-512" * ("avx512f" in cpu))
+    terminalreporter.write_line(text)
+    if config.getoption("--write"):
+        before, _, after = re.split(
+            r"(?<=<!-- table -->\n)|(?=\n<!-- end -->)", PAGE.read_text("utf-8")
+        )
+        PAGE.write_text(before + text + after, "utf-8")

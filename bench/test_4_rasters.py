@@ -1,0 +1,198 @@
+"""GeoTIFFs of 10 classes in patches, compressed with DEFLATE."""
+
+import json
+import math
+import os
+import re
+import shutil
+import threading
+from pathlib import Path
+
+import numpy as np
+import pyogrio.raw
+import pytest
+import rasterio
+import shapely
+from contest import SCALE, US, Process, command, contest
+from inputs import on_threads
+from rasterio.vrt import WarpedVRT
+from rasterio.windows import Window
+
+from fastmetrics import raster
+
+TILE, PATCH = 512, 32
+SIDE, LARGE_SIDE = 20_480, 63_488
+PLACE = {"crs": "EPSG:32633", "transform": rasterio.Affine(10, 0, 200_000, 0, -10, 5_000_000)}
+
+
+def geotiff(folder, side, role, layout="tiled"):
+    """The truth, or a map that has 15% of its patches redrawn and is 3 pixels out of register."""
+    side = TILE * math.ceil(side * math.sqrt(SCALE) / TILE)
+    if (path := folder / f"{role}-{side}-{layout}.tif").exists():
+        return path
+    blocks = {"tiled": True, "blockxsize": TILE, "blockysize": TILE} if layout == "tiled" else {}
+    profile = {"width": side, "height": side, "count": 1, "dtype": "uint8", "compress": "deflate"}
+    random, draft = np.random.default_rng(0), path.with_stem("draft")
+    with rasterio.open(draft, "w", **profile, **PLACE, **blocks, num_threads="all_cpus") as file:
+        for top in range(0, side, TILE):
+            true, other = random.integers(1, 11, (2, TILE // PATCH, side // PATCH), np.uint8)
+            pred = np.where(random.random(true.shape) < 0.85, true, other)
+            rows = np.roll(
+                (pred if role == "pred" else true).repeat(PATCH, 1), 3 * (role == "pred"), 1
+            )
+            file.write(rows.repeat(PATCH, 0), 1, window=Window(0, top, side, TILE))
+    return draft.rename(path)
+
+
+def pair(folder, side=SIDE, layouts=("tiled", "tiled")):
+    return [geotiff(folder, side, *how) for how in zip(("true", "pred"), layouts, strict=True)]
+
+
+def ours(files):
+    return command("confusion", *files, parse=lambda output: json.loads(output)["matrix"])
+
+
+def program(name, *arguments, parse):
+    if shutil.which(name):
+        return Process([name, *arguments], parse)
+    return lambda: pytest.skip(f"{name} is not installed")
+
+
+def r_kappa_matrix(output):
+    """Its rows are the map, each with a label before it and a total after it."""
+    rows = [row for line in output.splitlines() if len(row := re.findall(r"\d+", line)) == 12]
+    return np.array(rows[:10], int)[:, 1:-1].T
+
+
+@contest(
+    "20,480² GeoTIFF pair, whole process", {"Orfeo ToolBox": 4, "GRASS r.kappa": 4}, 300, rounds=3
+)
+def test_command(folder):
+    true, pred = pair(folder)
+    table = folder / "orfeo.csv"
+    orfeo = "-in", pred, "-ref", "raster", "-ref.raster.in", true, "-out", table
+    grass = (
+        f"r.external '{true}' output=t; r.external '{pred}' output=p; g.region raster=t; "
+        "r.kappa -w classification=p reference=t"
+    )
+    return {
+        US: ours([true, pred]),
+        "Orfeo ToolBox": program(
+            "otbcli_ComputeConfusionMatrix",
+            *orfeo,
+            parse=lambda _: np.loadtxt(table, delimiter=","),
+        ),
+        "GRASS r.kappa": program(
+            "grass", "--tmp-location", true, "--exec", "sh", "-c", grass, parse=r_kappa_matrix
+        ),
+    }
+
+
+def decode(files):
+    """A call that only decodes the files, on all cores, with a handle for each thread."""
+
+    def call():
+        own = threading.local()
+
+        def rows(top):
+            own.files = getattr(own, "files", None) or [rasterio.open(path) for path in files]
+            for file in own.files:
+                for left in range(0, file.width, 8 * TILE):
+                    file.read(1, window=Window(left, top, 8 * TILE, TILE))
+
+        with rasterio.Env(GDAL_CACHEMAX=32 << 20), rasterio.open(files[0]) as first:
+            on_threads(rows, range(0, first.height, TILE))
+
+    return call
+
+
+@contest("20,480² GeoTIFF pair, after imports", {"only decoding": 0.5}, rounds=5)
+def test_after_imports(folder):
+    files = pair(folder)
+    return {US: lambda: raster.confusion(*files).matrix, "only decoding": decode(files)}
+
+
+def growth(*layouts):
+    """4.03 billion pixels are 9.6 times 419 million, so a lead of 1/9.6 is in proportion."""
+    smaller = "ours, on 419M pixels"
+
+    @contest(
+        f"4 billion pixels, {' against '.join(layouts)}, whole process",
+        {smaller: (SIDE / LARGE_SIDE) ** 2},
+        400,
+        rounds=1,
+    )
+    def test(folder):
+        return {
+            US: ours(pair(folder, LARGE_SIDE, layouts)),
+            smaller: command("confusion", *pair(folder, SIDE, layouts), parse=lambda _: None),
+        }
+
+    return test
+
+
+test_tiled, test_striped, test_crossed = (
+    growth("tiled", "tiled"),
+    growth("striped", "striped"),
+    growth("tiled", "striped"),
+)
+
+
+@contest(
+    "Flood maps in two projections, 28M pixels", {"rasterio warp and np.bincount": 1}, rounds=2
+)
+def test_aligned(folder):
+    if not (data := os.environ.get("FASTMETRICS_TEST_DATA")) or SCALE < 1:
+        pytest.skip("needs the reference data, and cannot be shrunk")
+    files = sorted(Path(data, "rasters", "gval_flood_diff_crs").glob("*.tif"))
+
+    def warp():
+        with rasterio.open(files[0]) as truth, rasterio.open(files[1]) as mapped:
+            grid = {key: getattr(truth, key) for key in ("crs", "transform", "width", "height")}
+            true, pred = truth.read(1), WarpedVRT(mapped, tolerance=1e-7, **grid).read(1)
+        counted = (true != -9999) & (pred != -9999)
+        return np.bincount(true[counted] + pred[counted] // 2).reshape(2, 2)
+
+    return {
+        US: lambda: raster.confusion(*files, align="true", remap_pred="1=0").matrix,
+        "rasterio warp and np.bincount": warp,
+    }
+
+
+@pytest.mark.filterwarnings("ignore:These figures assume")
+@contest(
+    "100,000 points in 1% of a 4-billion-pixel map",
+    {"rasterio sample": None, "only decoding the map": None},
+    rounds=2,
+)
+def test_points(folder):
+    mapped, points, random = (
+        geotiff(folder, LARGE_SIDE, "pred"),
+        folder / "points.gpkg",
+        np.random.default_rng(0),
+    )
+    with rasterio.open(mapped) as file:
+        places = np.transpose(
+            file.xy(*random.integers(file.width // 10, size=(2, max(int(1e5 * SCALE), 5000))))
+        )
+    codes = random.integers(1, 11, len(places))
+    points.unlink(missing_ok=True)
+    pyogrio.raw.write(
+        str(points),
+        shapely.to_wkb(shapely.points(places)),
+        [codes],
+        ["code"],
+        crs=PLACE["crs"],
+        geometry_type="Point",
+    )
+
+    def sample():
+        with rasterio.open(mapped) as file:
+            pred = np.concatenate(list(file.sample(places)))
+        return np.bincount(10 * codes + pred - 11, minlength=100).reshape(10, 10)
+
+    return {
+        US: lambda: raster.confusion(points, mapped, true="code").matrix,
+        "rasterio sample": sample,
+        "only decoding the map": decode([mapped]),
+    }

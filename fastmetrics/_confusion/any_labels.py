@@ -1,0 +1,111 @@
+"""Count far-apart labels, weights and groups, by numbering each sample's cell."""
+
+import threading
+
+import numpy as np
+
+from fastmetrics_kernels import coding
+from fastmetrics_kernels.jit import Array
+
+from .._inputs.batch import Batch, Skipping, as_weights, checked_weights
+from .._inputs.coding import factorize, group_numbers
+from .._inputs.column import Column, as_bits, both
+from .._inputs.tally import Sheets, Tally, tally
+from .cells import Cells, Side
+
+SHEET_CELLS = 1 << 21
+"""The most cells that a thread keeps in dense tables of its own."""
+
+
+class AnyLabels:
+    """Shared by the threads."""
+
+    def __init__(self, cells: Cells, skipping: Skipping) -> None:
+        self.cells, self.skipping = cells, skipping
+        self._sheets, self._room, self._lock = Sheets(), SHEET_CELLS, threading.Lock()
+        self._with_sheets: set[_Layout] = set()
+        self._previous: _Layout | None = None
+
+    def add(self, batch: Batch) -> None:
+        """Count one batch."""
+        keeps = [both(keep, batch.where) for keep in self.skipping.sides(batch)]
+        coded = [factorize(column.values) for column in batch.pair]
+        groups = batch.groups and group_numbers(batch.groups, self.cells.groups)
+        layout = _Layout(batch, coded[0][1], coded[1][1], len(self.cells.groups.keys))
+        dtype = np.uint32 if layout.size < 1 << 32 else np.int64
+        cells = np.zeros(coded[0][0].size, dtype) if groups is None else groups.astype(dtype)
+        for (codes, stored), keep in zip(coded, keeps, strict=True):
+            coding.append_digit(
+                codes, None if keep is None else as_bits(keep), stored.size + 1, cells
+            )
+        weights = batch.weights and as_weights(batch.weights)
+        if (where := batch.where) is not None:
+            dropped = tally(cells[~where] // (layout.height * layout.width))
+            self.cells.exclude(dropped.counts, None if groups is None else dropped.cells)
+            cells, weights = cells[where], None if weights is None else weights[where]
+        if not self._reserve(layout):
+            if batch.weights:
+                checked_weights(batch.weights, both(*keeps))
+            self._add_tally(layout, tally(cells, weights))
+            return
+        with self._sheets.borrow(layout, layout.size, weights is not None) as sheet:
+            if not sheet.add(cells, weights) and batch.weights:
+                checked_weights(batch.weights, both(*keeps))  # a skipped sample's may be anything
+
+    def _reserve(self, layout: "_Layout") -> bool:
+        """Whether a layout has sheets, which it gets once it recurs, if there is room."""
+        with self._lock:
+            if (
+                layout not in self._with_sheets
+                and layout == self._previous
+                and layout.size <= self._room
+            ):
+                self._with_sheets.add(layout)
+                self._room -= layout.size
+            self._previous = layout
+            return layout in self._with_sheets
+
+    def _add_tally(self, layout: "_Layout", found: Tally) -> None:
+        group, pair = np.divmod(found.cells, layout.height * layout.width)
+        true, pred = (
+            Side(column, stored, codes)
+            for (column, stored), codes in zip(
+                layout.sides, np.divmod(pair, layout.width), strict=True
+            )
+        )
+        self.cells.add(true, pred, found.counts, found.weights, group if layout.groups else None)
+
+    def finish(self) -> None:
+        """Add what the threads still hold to the cells."""
+        for layout, found in self._sheets.drain():
+            self._add_tally(layout, found)
+
+
+class _Layout:
+    """What the cells of a batch stand for: (group, 1 + true code, 1 + predicted code)."""
+
+    def __init__(self, batch: Batch, true: Array, pred: Array, groups: int) -> None:
+        columns = (
+            Column(c.name, c.values[:0].copy(), c.categories, remap=c.remap) for c in batch.pair
+        )
+        self.sides = list(zip(columns, (true, pred), strict=True))
+        self.groups, self.height, self.width = groups, true.size + 1, pred.size + 1
+        self.size = max(groups, 1) * self.height * self.width
+        self._key = (
+            groups,
+            *(
+                (
+                    c.name,
+                    stored.dtype,
+                    stored.tobytes(),
+                    c.categories is None or tuple(c.categories),
+                )
+                for c, stored in self.sides
+            ),
+        )
+
+    def __hash__(self) -> int:
+        return hash(self._key)
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, _Layout) and self._key == other._key
