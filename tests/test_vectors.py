@@ -15,7 +15,7 @@ import fastmetrics as fm
 from fastmetrics import raster
 from fastmetrics.raster import _band
 
-pytestmark = pytest.mark.filterwarnings("ignore:These figures assume")
+pytestmark = pytest.mark.filterwarnings("ignore:These figures assume", "ignore:.* counts 0 for")
 
 MAP = classified(64 * 64, 3)[0].astype("u1").reshape(64, 64) + 1
 ROWS, COLUMNS = np.random.default_rng(1).integers(64, size=(2, 300))
