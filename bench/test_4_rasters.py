@@ -59,9 +59,12 @@ def program(name, *arguments, parse):
 
 
 def r_kappa_matrix(output):
-    """Its rows are the map, each with a label before it and a total after it."""
-    rows = [row for line in output.splitlines() if len(row := re.findall(r"\d+", line)) == 12]
-    return np.array(rows[:10], int)[:, 1:-1].T
+    """It prints the map in rows, in panels of some columns each, and the totals last."""
+    panels = re.findall(r"cat#.*?\n(.*?)Col Sum", output, re.DOTALL)
+    rows = [[line.split("\t")[1:] for line in panel.splitlines()] for panel in panels]
+    return np.hstack([[list(map(int, filter(str.strip, row))) for row in panel] for panel in rows])[
+        :, :-1
+    ].T
 
 
 @contest(

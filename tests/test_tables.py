@@ -141,6 +141,19 @@ def test_what_is_missing(cli):
     assert table.roc("t.csv", true="y", score="s", na="n/a", missing="skip").n == 2
 
 
+def test_a_number_that_stands_for_missing():
+    written("y,s\n" + "1,2\n0,1\n" * 30 + "0, -999\n1,-999.0\n 9,3\n" + "1,2\n" * 30 + "9.0,3")
+    result = table.roc("t.csv", true="y", score="s", na="-999,9", missing="skip")
+    assert (result.auc(), result.skipped.pred_only, result.skipped.true_only) == (1, 2, 2)
+
+
+def test_words_after_many_integers():
+    written("a,b\n" + "1,1\n2,2\n" * 60 + "other,2\n" + "1,1\n" * 60)
+    with pytest.warns(UserWarning, match="read as text|counts 0"):
+        result = table.confusion("t.csv", true="a", pred="b")
+    assert result.matrix.tolist() == [[120, 0, 0], [0, 60, 0], [0, 1, 0]]
+
+
 def test_labels(cli):
     flags = "confusion", "t.csv", "--true", "a", "--pred", "b"
     written("a,b\n10,9\n-1,2.0\n")

@@ -78,6 +78,12 @@ class Column(NamedTuple):
         cast = (in_dtype(value, self.values.dtype) for value in wanted)
         return [value for value in cast if value is not None]
 
+    def with_nulls(self, nulls: Array) -> "Column":
+        """This column with more entries missing."""
+        if not nulls.any():
+            return self
+        return self._replace(nulls=nulls if self.nulls is None else nulls | self.nulls)
+
     def skipping_missing(self) -> "Column":
         """This column with its missing entries masked."""
         if (missing := self.missing()) is None:

@@ -110,18 +110,12 @@ def read(name: str, piece: Any) -> Column:
         column = Column(name, codes, objects(piece.categories.tolist()))
     else:
         column = _from_numpy(name, piece.to_numpy(piece.dtype.numpy_dtype, na_value=0))
-    return _with_nulls(column, piece.isna())
+    return column.with_nulls(piece.isna())
 
 
 def objects(values: list[Any]) -> Array:
     """Categories as an array. Never empty, so that a null entry's code 0 can be looked up."""
     return np.fromiter(values or [None], object)
-
-
-def _with_nulls(column: Column, nulls: Array) -> Column:
-    if not nulls.any():
-        return column
-    return column._replace(nulls=nulls if column.nulls is None else nulls | column.nulls)
 
 
 def _from_numpy(name: str, piece: Array) -> Column:
@@ -149,7 +143,9 @@ def _from_fixed_width(name: str, values: Array) -> Column | None:
     """Number text by a hash of its characters. None if two texts ever share a hash."""
     if not values.nbytes:
         return None
-    rows = values.view(np.uint32 if values.dtype.kind == "U" else np.uint8).reshape(values.size, -1)
+    rows: Array = values.view(np.uint32 if values.dtype.kind == "U" else np.uint8).reshape(
+        values.size, -1
+    )
     powers = np.full(rows.shape[1], 0x9E3779B97F4A7C15, np.uint64).cumprod()
     codes, hashes = factorize(np.einsum("ij,j->i", rows, powers))
     examples = np.zeros(hashes.size, np.intp)
@@ -175,7 +171,7 @@ def _from_objects(name: str, values: list[Any]) -> Column:
     codes = np.fromiter(map(numbered.__getitem__, values), np.uint32, len(values))
     categories = [None if _is_null(value) else value for value in numbered]
     nulls = np.array([value is None for value in categories], bool)[codes]
-    return _with_nulls(Column(name, codes, objects(categories)), nulls)
+    return Column(name, codes, objects(categories)).with_nulls(nulls)
 
 
 def _is_null(value: Any) -> bool:
@@ -197,14 +193,18 @@ def _from_arrow(name: str, piece: Any) -> Column:
     values = piece if is_number else piece.indices
     if values.null_count:
         values = values.fill_null(pa.scalar(0).cast(values.type))
-    column = _from_numpy(name, values.to_numpy(zero_copy_only=False))
+    # Through DLPack where it can, since to_numpy takes a third of a second to import pandas.
+    shared = values.type != pa.bool_() and len(values)
+    column = _from_numpy(
+        name, np.from_dlpack(values) if shared else values.to_numpy(zero_copy_only=False)
+    )
     if not is_number:
         entries = _from_objects(name, piece.dictionary.to_pylist() or [None])
         column = column._replace(categories=entries.categories[entries.values])  # type: ignore[index]
         if entries.nulls is not None:
-            column = _with_nulls(column, entries.nulls[column.values])
+            column = column.with_nulls(entries.nulls[column.values])
     if piece.null_count:
-        column = _with_nulls(column, piece.is_null().to_numpy(zero_copy_only=False))
+        column = column.with_nulls(piece.is_null().to_numpy(zero_copy_only=False))
     return column
 
 
@@ -220,4 +220,4 @@ def _from_polars(name: str, piece: Any) -> Column:
         column = _from_numpy(name, piece.fill_null(strategy="zero").to_numpy())
     else:
         return _from_objects(name, piece.to_list())
-    return _with_nulls(column, piece.is_null().to_numpy()) if piece.null_count() else column
+    return column.with_nulls(piece.is_null().to_numpy()) if piece.null_count() else column

@@ -155,7 +155,7 @@ def captured_at(ranking: Ranking, masses: Array) -> Array:
     def interpolate(stretch: Stretch) -> Array:
         points = stretch.points()
         tp, fp = np.append(float(stretch.tp), points.tp), np.append(float(stretch.fp), points.fp)
-        return np.interp(inside(stretch), tp + fp, tp)
+        return np.asarray(np.interp(inside(stretch), tp + fp, tp))
 
     found = ranking.scan(interpolate, [s for s in ranking.stretches if inside(s).size])
     return np.concatenate([np.zeros(np.count_nonzero(masses == 0)), *found])

@@ -36,7 +36,7 @@ def placements(samples: list[Samples], threads: int) -> list[Array]:
 
     tasks = batched(range(len(ranges)), lambda i: ranges[i].keys.size, 4 * RANGE)
     list(in_order(place, tasks, threads))
-    return list(in_order(placed.take, slots, threads))
+    return list(in_order(lambda own: placed.take(own), slots, threads))
 
 
 def _class_totals(dealt: Range) -> tuple[float, float]:

@@ -11,10 +11,10 @@ from rasterio.windows import Window
 
 from fastmetrics_kernels.jit import Array
 
-WINDOW = 1 << 21
+WINDOW = 1 << 22
 """The pixels in a window, unless the files' blocks are larger."""
 
-MAX_WINDOW_BYTES = 48 << 20
+MAX_WINDOW_BYTES = 16 << 20
 NOISE = 0.01
 """The part of a pixel by which two grids' corners may differ, and still be one grid."""
 

@@ -44,8 +44,15 @@ def _word(cell: str, use: Use, dialect: Dialect) -> Any:
         text = clean(text[1:-1])  # a space after the separator hid the quotes from the parser
     if use == "key":  # "NA" may be North America, and 01 is not 1
         return text or None
-    missing = text.lower() in NA if dialect.na is None else text in dialect.na
-    return None if missing or not text else parse_label(text)
+    label = parse_label(text)
+    missing = text.lower() in NA if dialect.na is None else label in map(parse_label, dialect.na)
+    return None if missing or not text else label
+
+
+def without_na(column: Column, dialect: Dialect) -> Column:
+    """A column of numbers, null where one is a code for missing, however that was written."""
+    codes = [code for code in map(parse_label, dialect.na or ()) if not isinstance(code, str)]
+    return column.with_nulls(np.isin(column.values, codes)) if codes else column
 
 
 def numbers(cells: Any, origin: Column, separator: str, dialect: Dialect) -> Column:

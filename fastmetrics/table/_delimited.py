@@ -28,6 +28,8 @@ class Delimited(TableFile):
     """Each block is parsed by Arrow, and only one that it refuses gets a slower, closer look."""
 
     is_text = True
+    _integer_labels: frozenset[int] = frozenset()
+    """The columns whose last block held only integers, which Arrow parses faster than words."""
 
     def slices(self) -> Iterator[Slice]:
         remaining = blocks(self, quoted=True)
@@ -42,7 +44,7 @@ class Delimited(TableFile):
             if not _has_blank_row(columns) and not any(map(_may_be_rounded, columns)):
                 return columns
         except pa.ArrowInvalid:
-            pass
+            self._integer_labels = frozenset()
         # Rows of nothing but separators are not samples.
         blank = rb'(?:\A|(?<=[\r\n]))(?:[ \t%b]|"")+(?=[\r\n]|\Z)' % re.escape(
             header.separator.encode()
@@ -59,8 +61,14 @@ class Delimited(TableFile):
         uses: dict[int, set[str]] = {}
         for position, (_, use) in zip(header.positions, self.wanted, strict=True):
             uses.setdefault(position, set()).add(use)
-        number = pa.string() if numbers_as_text else pa.float64()
-        types = {str(i): number if use == {"number"} else _WORDS for i, use in uses.items()}
+        types = dict.fromkeys(map(str, uses), _WORDS)
+        for position, every_use in uses.items():
+            if every_use == {"number"}:
+                types[str(position)] = pa.string() if numbers_as_text else pa.float64()
+            elif (
+                every_use == {"label"} and position in self._integer_labels and not numbers_as_text
+            ):
+                types[str(position)] = pa.int64()
         table = self._parse(header, text, types)
         if b'"' in text and occurrences(text, b'"') % 2:
             self._check_quotes(header, block)
@@ -81,10 +89,18 @@ class Delimited(TableFile):
                     _cells.numbers(cells.cast(pa.string()), origin, header.separator, self.dialect)
                 )
         self._check_header_is_not_repeated(header, columns)
-        return [
-            column if use == "number" else _cells.words(column, use, self.dialect)
+        columns = [
+            _cells.without_na(column, self.dialect)
+            if column.categories is None
+            else _cells.words(column, use, self.dialect)
             for column, (_, use) in zip(columns, self.wanted, strict=True)
         ]
+        self._integer_labels = frozenset(
+            position
+            for position, column in zip(header.positions, columns, strict=True)
+            if column.categories is None or all(type(label) is int for label in column.categories)
+        )
+        return columns
 
     def _parse(self, header: Header, text: bytes, types: dict[str, Any]) -> Any:
         return pyarrow.csv.read_csv(

@@ -55,7 +55,7 @@ def deal(
             cursors[target] += 1
             packed[at] = keys[i]
             # The processor cannot foresee so many streams of writes by itself.
-            prefetch(packed.ctypes.data + np.int64(at) * bits.itemsize + 64)
+            prefetch(packed.ctypes.data + cursors[target] * bits.itemsize + 64)
             if slots is not None:
                 slots[np.uint64(start + i)] = at
 

@@ -19,7 +19,7 @@ def accumulate(cells: Array, first: int, weights: Array | None, counts: Out, sum
         counts[cell] += 1
         if weights is not None:
             weight = np.float64(weights[i])
-            valid &= (weight >= 0) & (weight < np.inf)
+            valid &= bool((weight >= 0) & (weight < np.inf))
             prefetch(weights.ctypes.data + (i + 256) * weights.itemsize)
             sums[0, cell], error = _add(sums[0, cell], weight)
             sums[1, cell] += error

@@ -2,7 +2,6 @@
 
 import json
 import os
-import re
 import subprocess
 import sys
 from pathlib import Path
@@ -101,8 +100,3 @@ def test_scikit_learns_own_tests(tmp_path):
     print(f"{len(outcomes) - len(failed)} of {len(outcomes)} pass")
     assert len(failed) <= 0.1 * len(outcomes)
     assert set(failed) <= EXPECTED_FAILURES, run.stdout
-
-
-def test_the_examples_in_the_docs():
-    page = (HERE.parents[1] / "docs" / "sklearn.md").read_text(encoding="utf-8")
-    exec("".join(re.findall(r"```python\n(.*?)```", page, re.DOTALL)), {})

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable, Sequence
 from functools import partial
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -72,7 +72,7 @@ class Kind(NamedTuple):
     y: str
     area: str
     references: Callable[[Axes, float], None]
-    drawstyle: str = "default"
+    drawstyle: Literal["default", "steps-pre"] = "default"
 
 
 def _draw(kind: Kind, curves: Sequence[Curve], ax: Axes) -> None:

@@ -45,7 +45,7 @@ def _families(texts: Iterable[str]) -> list[str]:
     """The configured fonts, then an installed one for each character that those lack."""
     families = list(rcParams["font.family"])
     if unusual := sorted(c for c in set().union(*texts) if not c.isascii()):
-        files = [font_manager.findfont(FontProperties(family=families))]
+        files: list[str] = [font_manager.findfont(FontProperties(family=families))]
         for character in unusual:
             covered = any(_has(file, character) for file in files)
             if not covered and (font := _covering(character)):
