@@ -89,6 +89,11 @@ class Result(ABC):
         ordered = {key: groups[key] for key in sorted(groups, key=sort_key)}
         return self._with_notes(group_columns=columns, groups=ordered)
 
+    def __eq__(self, other: object) -> bool:
+        if not isinstance(other, type(self)):
+            return NotImplemented
+        return self._quiet_dict() == other._quiet_dict()
+
     def __str__(self) -> str:
         from ._render.text import as_text
 

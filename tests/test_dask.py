@@ -74,6 +74,8 @@ def test_series_in_any_partitioning():
     lazy = dd.from_pandas(frame, 4)
     for other in lazy.pred, dd.from_pandas(frame, 3).pred, frame.pred:
         assert fm.confusion(lazy.true, other, missing="skip") == expected
+    ordered = lazy.pred.astype(pd.CategoricalDtype(list("dcbae"), ordered=True))
+    assert fm.confusion(ordered, lazy.pred).labels == tuple("dcbae")
 
 
 @pytest.mark.parametrize("name", awkward(10))

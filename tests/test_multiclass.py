@@ -53,11 +53,20 @@ def test_columns_are_matched_by_name_and_never_by_an_assumed_order():
         (dict(frame.rename(columns=str.upper).items()), None),
         (xr.DataArray(scores, {"tree": NAMES}, ["sample", "tree"]), None),
         (scores, NAMES),
+        (frame.set_axis(list("wxyz"), axis=1), NAMES),
     ]:
         assert fm.multiclass_roc(NAMES[true], given, labels=labels).auc("hand_till") == expected
     for truth, given in (NAMES[true], scores), (true + 1, scores), (NAMES[true], frame.iloc[:, :3]):
         with pytest.raises(fm.InputError, match=r"No score is known.*`labels`"):
             fm.multiclass_roc(truth, given)
+
+
+def test_declared_classes_outrank_names_that_only_resemble_them():
+    true, scores = probabilities()
+    frame = pd.DataFrame(scores, columns=["p1", "p2", "p3", "p4"])
+    assert fm.multiclass_roc(true, frame, labels=range(4)) == fm.multiclass_roc(true, scores)
+    with pytest.raises(fm.InputError, match="class 0"):
+        fm.multiclass_roc(true, frame)
 
 
 def test_images_need_their_class_axis():

@@ -19,7 +19,9 @@ def connected(scheduler: Any) -> Iterator[None]:
         client = scheduler
         if not isinstance(scheduler, distributed.Client):
             try:
-                client = stack.enter_context(distributed.Client(scheduler, timeout=CONNECT_SECONDS))
+                client = stack.enter_context(
+                    distributed.Client(scheduler, timeout=CONNECT_SECONDS, set_as_default=False)
+                )
                 client.wait_for_workers(1, timeout=6 * CONNECT_SECONDS)
             except (OSError, ValueError) as error:
                 raise InputError(f"Cannot use the `scheduler` at {scheduler}: {error}") from None

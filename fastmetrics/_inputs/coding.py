@@ -26,6 +26,7 @@ def factorize(values: Array) -> tuple[Array, Array]:
         if high - low < min(4 * values.size + 256, 1 << 16):
             first = 0 if 0 <= low <= 16 else low
             codes = as_bits(values - values.dtype.type(first) if first else values)
+            codes = codes.view(np.int64) if codes.itemsize == 8 else codes  # to index with
             return codes, np.arange(first, high + 1, dtype=values.dtype)
     return hashed(values)
 

@@ -83,10 +83,9 @@ def _to_numpy(name: str, data: Any) -> Array:
 
 def declared_order(data: Any) -> list[Any] | None:
     """The classes of an ordered categorical, in order."""
-    if is_instance(data, "pandas", "Series", "Categorical", "Index"):
-        if getattr(data.dtype, "ordered", False):
-            return list(data.dtype.categories)
-    elif is_instance(data, "polars", "Series"):
+    if getattr(getattr(data, "dtype", None), "ordered", False):  # in pandas, or in Dask
+        return [label for label in data.dtype.categories if label != "__UNKNOWN_CATEGORIES__"]
+    if is_instance(data, "polars", "Series"):
         if is_instance(data.dtype, "polars", "Enum"):
             return list(data.dtype.categories)
     elif is_instance(data, "pyarrow", "Array", "ChunkedArray") and getattr(

@@ -67,7 +67,10 @@ def rules_of(job: Job, score: int = 0) -> Rules:
 def rank(job: Job, kind: type[R], data: Any, rules: Rules, memory: str | None = None) -> R:
     """The ranking of some data within the budget, with its groups."""
     spill = Spill(parse_memory(job.options.memory or memory), job.threads, job.options.spill_dir)
-    result = job.with_groups(*_engine.rank(kind, data, rules, job.threads, spill))
+    try:
+        result = job.with_groups(*_engine.rank(kind, data, rules, job.threads, spill))
+    except InputError as error:  # a job has another name for this one argument
+        raise InputError(str(error).replace("`pos_label`", "`positive`")) from None
     target = result._target
     if not result.positives and job.options.save is None:
         raise InputError(

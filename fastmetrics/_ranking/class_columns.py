@@ -68,22 +68,30 @@ def match(
     if declared is not None and len(declared) != count:
         raise InputError(f"`labels` has {len(declared)} classes, but there are {count} scores.")
     wanted = list(declared or found)
-    labels = None if isinstance(columns, int) else _by_name(columns, wanted)
+    names = [] if isinstance(columns, int) else [str(name).strip() for name in columns]
+    labels = _by_name(names, wanted) if names else None
+    # Names such as p1, p2, p3 only seem to be those of the declared classes 0, 1, 2.
+    if (
+        declared
+        and labels
+        and set(labels) != set(declared)
+        and not {*map(str, declared)} & {*names}
+    ):
+        labels = None
     if labels is None:
-        labels = list(declared or (range(count) if isinstance(columns, int) else ()))
+        labels = list(declared or (() if names else range(count)))
     if unmatched := [label for label in [*found, *wanted] if label not in labels]:
-        names = "have no names" if isinstance(columns, int) else f"are named {listing(columns)}"
+        named = f"are named {listing(names)}" if names else "have no names"
         raise InputError(
             f"No score is known to belong to class {listing(dict.fromkeys(unmatched))}: the "
-            f"{count} scores {names}. Name each after its class, or give their classes, in the "
+            f"{count} scores {named}. Name each after its class, or give their classes, in the "
             "same order, in `labels`."
         )
     return labels
 
 
-def _by_name(columns: Sequence[Any], classes: list[Label]) -> list[Label] | None:
+def _by_name(names: list[str], classes: list[Label]) -> list[Label] | None:
     """Names as they are, or without what they all share, as in "p_cat" and "p_dog"."""
-    names = [str(name).strip() for name in columns]
     prefix = os.path.commonprefix(names)  # noqa: RUF071
     suffix = os.path.commonprefix([name[::-1] for name in names])  # noqa: RUF071
     folded = {str(label).casefold(): label for label in classes}

@@ -17,7 +17,7 @@ def placements(samples: list[Samples], threads: int) -> list[Array]:
     A tie is half. There is an array for each part of the samples.
     """
     total = sum(part.scores.size for part in samples)
-    slots = [
+    slots: list[Array] = [
         np.empty(part.scores.size, np.uint32 if total < 2**32 else np.int64) for part in samples
     ]
     ranges = list(deal(samples, 0, threads, slots))
@@ -36,7 +36,7 @@ def placements(samples: list[Samples], threads: int) -> list[Array]:
 
     tasks = batched(range(len(ranges)), lambda i: ranges[i].keys.size, 4 * RANGE)
     list(in_order(place, tasks, threads))
-    return list(in_order(lambda own: placed.take(own), slots, threads))
+    return list(in_order(lambda own: placed[own], slots, threads))
 
 
 def _class_totals(dealt: Range) -> tuple[float, float]:
