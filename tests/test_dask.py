@@ -36,7 +36,8 @@ def cluster():
 def client(cluster, monkeypatch):
     monkeypatch.setattr(shuffle, "LOCAL_ENTRIES", 0)
     monkeypatch.setattr(shuffle, "FAN_OUT", 3)
-    with Client(cluster) as connected:
+    # Closing a client twice, as one test does, would leave Dask set to use it.
+    with dask.config.set(scheduler=None), Client(cluster) as connected:
         yield connected
 
 

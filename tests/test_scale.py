@@ -105,16 +105,20 @@ def test_a_refused_batch_adds_nothing(small_chunks):
 def test_memory_stays_within_the_budget(weighted):
     positive, scores = scored(100_000)
     weights = np.abs(scores) if weighted else None
-    fm.roc(positive, scores, sample_weight=weights).to_dict()  # compiling is not what is measured
+
+    def accumulate(batches):
+        with fm.RocAccumulator(memory="80MB", threads=2) as accumulator:
+            for i in range(batches):
+                accumulator.update(positive, scores + i * 1e-9, sample_weight=weights)
+            accumulator.result().to_dict()
+            accumulator.result().curve(max_points=100)
+
+    accumulate(50)  # compiling is not what is measured
     tracemalloc.start()
-    with fm.RocAccumulator(memory="16MB", threads=2) as accumulator:
-        for i in range(40):
-            accumulator.update(positive, scores + i * 1e-9, sample_weight=weights)
-        accumulator.result().to_dict()
-        accumulator.result().curve(max_points=100)
+    accumulate(120)
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
-    assert peak < 20e6 < 40 * scores.nbytes
+    assert peak < 80e6 < 120 * scores.nbytes
 
 
 def test_spill_files_are_closed_on_an_error_and_leave_nothing(tmp_path, monkeypatch):
