@@ -14,6 +14,7 @@ from fastmetrics_kernels.jit import Array
 from ._confusion.legend import Legend
 from ._confusion.result import Confusion
 from ._errors import InputError
+from ._inputs import dtypes
 from ._inputs.labels import as_label, declared_labels
 from ._inputs.skipped import Skipped
 from ._ranking.blocks import Run, Steps, cut
@@ -149,7 +150,7 @@ class _Reader:
 
     def _ranked(self, kind: type[Roc] | type[RocSketch], state: State, skipped: Skipped) -> Saved:
         dtype, weighted, positives = (
-            np.dtype(state["dtype"]),
+            dtypes.named(state["dtype"]),
             bool(state["weighted"]),
             state["positives"],
         )
@@ -193,6 +194,9 @@ class _Reader:
         )
         _expect(len(scores) == len(labels) > truth.max(initial=0), "its classes are wrong")
         _expect(not any(np.isnan(column).any() for column in scores), "a score is missing")
+        for i, name in enumerate(state.get("dtypes", ())):
+            _expect(dtypes.named(name) == scores[i].dtype, "its scores' type is wrong")
+            scores[i] = scores[i].view(dtypes.named(name))
         data = ClassScores(truth.astype(np.uint16), scores, weights)
         lower = bool(state["lower_is_positive"])
         return MulticlassRoc(Legend(labels, len(labels)), data, skipped, lower, self._threads)

@@ -11,6 +11,7 @@ from fastmetrics_kernels.jit import Array
 
 from ._errors import InputError, quoted
 from ._files import whole_file
+from ._inputs import dtypes
 
 FORMAT = "fastmetrics"
 VERSION = 1
@@ -26,7 +27,7 @@ def save(result: Any, path: Any) -> None:
         def put(array: Array, name: str | None = None) -> str:
             name = name or str(len(archive.filelist))
             with archive.open(f"{name}.npy", "w", force_zip64=array.nbytes > 2**30) as member:
-                np.lib.format.write_array(member, array, allow_pickle=False)
+                np.lib.format.write_array(member, array.view(array.dtype.str), allow_pickle=False)
             return name
 
         def state(part: Any) -> dict[str, Any]:
@@ -75,7 +76,7 @@ def _ranked(result: Any, put: Put) -> dict[str, Any]:
         "other_labels": sorted(target.others, key=str),
         "one_vs_rest": target.one_vs_rest,
         "lower_is_positive": target.lower_is_positive,
-        "dtype": result._pile.dtype.name,
+        "dtype": dtypes.name_of(result._pile.dtype),
         "weighted": result._pile.weighted,
         "blocks": blocks,
     }
@@ -88,6 +89,7 @@ def _multiclass(result: Any, put: Put) -> dict[str, Any]:
         "lower_is_positive": result._lower,
         "truth": put(truth),
         "scores": list(map(put, scores)),
+        "dtypes": [dtypes.name_of(column.dtype) for column in scores],
         "weights": None if weights is None else put(weights),
     }
 

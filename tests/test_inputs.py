@@ -208,3 +208,52 @@ def test_the_environment_sets_the_threads(monkeypatch):
 def test_libraries_load_at_first_use(code, absent):
     check = f"{code}; import sys; assert not sys.modules.keys() & {set(absent)}"
     subprocess.run([sys.executable, "-c", check], check=True, capture_output=True)
+
+
+@pytest.mark.parametrize("value", [0.7, 0.3, -9999, 1.00390625, 1.01171875])
+def test_bfloat16_is_compared_as_torch_compares_it(value, small_chunks, tmp_path):
+    torch = pytest.importorskip("torch")
+    scores = torch.tensor([0.7, 0.3, -9999, 1, 1.0078125, 1.015625] * 20, dtype=torch.bfloat16)
+    truth = torch.arange(120) % 4 // 3
+    assert fm.roc(truth, scores, ignore_score=value).skipped.total == (scores == value).sum() == 20
+    fm.roc(truth, scores).save(tmp_path / "roc.npz")
+    fm.multiclass_roc(truth, torch.stack([-scores, scores], 1)).save(tmp_path / "each.npz")
+    with fm.RocAccumulator(memory="1kB") as accumulator:
+        accumulator.update(truth, scores)
+        for roc in (
+            fm.roc(truth[:50], scores[:50]) + fm.roc(truth[50:], scores[50:]),
+            fm.load(tmp_path / "roc.npz"),
+            fm.load(tmp_path / "each.npz")[1],
+            accumulator.result(),
+        ):
+            assert roc.at(threshold=value) == fm.confusion(truth == 1, scores >= value)
+            assert roc.at(threshold=scores[0]) == fm.confusion(truth == 1, scores >= scores[0])
+    widened = fm.roc(truth, scores) + fm.roc([1], np.float32([value]))
+    assert (
+        widened.at(threshold=value).counts(True).fp == (scores.float() >= value)[truth == 0].sum()
+    )
+
+
+def test_containers_that_numpy_cannot_hold_are_refused():
+    torch = pytest.importorskip("torch")
+    with pytest.raises(fm.InputError, match="to_dense"):
+        fm.confusion(torch.tensor([0, 1]).to_sparse(), [0, 1])
+    with pytest.raises(fm.InputError, match="Int128"):
+        fm.confusion(pl.Series([0, 1], dtype=pl.Int128), [0, 1])
+
+
+def test_a_data_frame_as_a_matrix_is_paired_by_name():
+    true, pred = classified(200, 3)
+    expected, table = fm.confusion(true, pred), pd.crosstab(true, pred)
+    for frame in table, table[[2, 0, 1]], table[[1, 2, 0]].rename(columns=str):
+        assert fm.Confusion.from_matrix(frame, rows="true") == expected
+    reordered = fm.Confusion.from_matrix(table.iloc[[2, 0, 1]], [1, 0, 2], rows="true")
+    assert reordered == fm.confusion(true, pred, labels=[1, 0, 2])
+    renamed = fm.Confusion.from_matrix(table[[2, 0, 1]], ["a", "b", "c"], rows="true")
+    assert np.array_equal(renamed.matrix, expected.matrix)
+    for frame, saying in (
+        (table.rename(columns={2: 3}), "same classes"),
+        (pd.crosstab(true.astype(str), pred.astype(str), margins=True), "totals"),
+    ):
+        with pytest.raises(fm.InputError, match=saying):
+            fm.Confusion.from_matrix(frame, rows="true")

@@ -1,5 +1,6 @@
 """Tables in any format, and as people save them, give the result of their columns."""
 
+import datetime
 import gzip
 import io
 import os
@@ -283,3 +284,27 @@ def test_cutting_a_score():
         )
         assert got == fm.confusion(POSITIVE, flagged, sample_weight=FRAME.id)
         assert got.groups == fm.confusion_by(FRAME.site, POSITIVE, flagged, sample_weight=FRAME.id)
+
+
+@pytest.mark.parametrize(("positive", "other"), [("0", "1"), ("yes", "no"), ("false", "true")])
+def test_a_cut_score_names_its_positive_class(cli, positive, other):
+    rows = [(positive, 0.9), (positive, 0.1), (other, 0.2), (other, 0.3)]
+    written("t,s\n" + "".join(f"{truth},{score}\n" for truth, score in rows))
+    cut = "confusion", "t.csv", "--true", "t", "--score", "s", "--threshold", 0.5
+    got = cli.json(*cut, "--positive", positive, "--require", f"recall[{positive}]==0.5")
+    assert (got["labels"], got["matrix"]) == ([f"not {positive}", positive], [[2, 0], [1, 1]])
+    absent = cli(*cut, "--positive", positive, "--require", f"recall[{other}]>0")
+    assert absent.status == 1
+    assert f"there are 'not {positive}', '{positive}'" in absent.err
+
+
+def test_a_rule_on_a_name_that_two_classes_share_is_refused(cli):
+    flags = "--true", "t", "--pred", "p", "--names", "1=wet,2=wet", "--require", "recall[wet]>0"
+    cli.refuses("confusion", written("t,p\n1,1\n2,1\n"), *flags, saying="classes 1, 2")
+
+
+def test_dates_as_group_keys_can_be_saved():
+    days = [datetime.date(2026, 1, 1 + i % 2) for i in range(200)]
+    FRAME.assign(day=days).to_parquet("t.parquet")
+    table.roc("t.parquet", **SCORES, by="day", save="r.npz")
+    assert fm.load("r.npz").groups["2026-01-02"] == fm.roc(POSITIVE[1::2], SCORE[1::2])

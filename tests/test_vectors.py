@@ -193,3 +193,47 @@ def test_area_from_points_with_a_mask_a_remap_or_given_strata(cli):
     got = cli.json(*flags, "--strata", "zone", "--sizes", "0=900,1=400", "--fpc")
     expected = fm.stratified(*sample, {0: 900, 1: 400}, strata=ROWS // 32, fpc=True).accuracy()
     assert tuple(got["overall"]["accuracy"].values()) == pytest.approx(expected)
+
+
+def test_options_that_change_the_strata_are_warned_of(cli):
+    geo.vector("p.gpkg", POINTS, code=TRUTH)
+    area = "area", "p.gpkg", "map.tif", "--true", "code"
+    assert "merges classes into 2" in cli(*area, "--remap-pred", "3=2").err
+    assert "merges" not in cli(*area, "--remap-pred", "3=2,2=3").err
+    assert "add --ignore-pred" in cli(*area, "--ignore-true", 3).err
+    assert "add --ignore-pred" not in cli(*area, "--ignore-true", 3, "--ignore-pred", 3).err
+    geo.raster("map.tif", np.vstack([MAP, np.zeros((1, 64), "u1")]))
+    cli.refuses(*area, saying=["Stratum 0", "--ignore-pred"])
+
+
+@pytest.mark.parametrize(
+    ("flag", "text", "saying"),
+    [
+        ("--sizes", "stratum;ha\n1;5.682\n2;40\n3;7\n", "thousands or a fraction"),
+        ("--remap-pred", "to,from\n2,3\n", "new value first"),
+        ("--remap-pred", "from,to\n", "holds numbers"),
+        ("--remap-pred", "1-2,1\n3,2\n", "'1-2'"),
+    ],
+)
+def test_lists_that_could_be_misread_are_refused(cli, flag, text, saying):
+    geo.vector("p.gpkg", POINTS, code=TRUTH)
+    Path("list.csv").write_text(text)
+    cli.refuses("area", "p.gpkg", "map.tif", "--true", "code", flag, "list.csv", saying=saying)
+
+
+@pytest.mark.parametrize(("west", "expected"), [(0, [4, 1, 2]), (-180, [2, 3, 4])])
+def test_points_wrap_around_the_earth(cli, west, expected):
+    geo.raster("w.tif", np.uint8([[1, 2, 3, 4]]), "EPSG:4326", from_origin(west, 45, 90, 90))
+    points = shapely.points([-10, 10, 100, 350], [0] * 4)
+    geo.vector("p.gpkg", points, "EPSG:4326", code=[*expected, expected[0]])
+    got = raster.confusion("p.gpkg", "w.tif", true="code")
+    assert (got.n, got.accuracy()) == (4, 1)
+    geo.vector("b.gpkg", [shapely.box(-100, -9, 100, 9)], "EPSG:4326", code=[1])
+    assert ("past 180°" in cli("confusion", "b.gpkg", "w.tif", "--true", "code").err) == (west == 0)
+
+
+def test_files_of_the_wrong_kind_are_named(cli):
+    Path("p.csv").write_text("x,y,code\n1,2,3\n")
+    cli.refuses("area", "p.csv", "map.tif", "--true", "code", saying=["map.tif", "GeoPackage"])
+    geo.raster("height.tif", MAP / 2)
+    cli.refuses("confusion", "map.tif", "map.tif", "--zones", "height.tif", saying="whole numbers")

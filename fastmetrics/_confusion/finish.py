@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from .._errors import InputError, listing, warn
-from .._inputs.labels import MAX_CLASSES, Label, as_label, check_one_kind, plain, sort_key
+from .._inputs.labels import MAX_CLASSES, Label, as_label, as_word, check_one_kind, plain, sort_key
 from .cells import Cells, Pairs
 from .legend import Legend
 from .result import Confusion
@@ -35,10 +35,10 @@ class Matrices:
         self._declared = classes.declared or ()
         true, pred = cells.labels
         if classes.from_text and _mixes_words_and_numbers(true, pred, self._declared):
-            true, pred = list(map(_as_word, true)), list(map(_as_word, pred))
-            self._declared = tuple(map(_as_word, self._declared))
-            self._ignored = frozenset(map(_as_word, self._ignored))
-            self._names = {_as_word(label): name for label, name in self._names.items()}
+            true, pred = list(map(as_word, true)), list(map(as_word, pred))
+            self._declared = tuple(map(as_word, self._declared))
+            self._ignored = frozenset(map(as_word, self._ignored))
+            self._names = {as_word(label): name for label, name in self._names.items()}
         sides = list(zip(cells.names, (true, pred), strict=True))
         check_one_kind(*sides, ("`labels`", self._declared))
         for name, labels in sides if classes.declared is not None else ():
@@ -105,7 +105,3 @@ def _mixes_words_and_numbers(*sides: Any) -> bool:
             )
             return True
     return False
-
-
-def _as_word(label: Label) -> str:
-    return str(label).lower() if isinstance(label, bool) else str(label)

@@ -10,7 +10,8 @@ from fastmetrics_kernels.jit import Array
 
 from .._errors import InputError, check_choice, listing, undefined
 from .._estimate import Estimate, refuse_weights, wald, wilson
-from .._inputs.labels import Label, declared_labels
+from .._inputs.labels import Label
+from .._inputs.matrix import read_matrix
 from .._inputs.skipped import Skipped
 from .._result import Addable
 from . import formulas
@@ -53,13 +54,9 @@ class Confusion(PerClass, Addable):
     def from_matrix(cls, m: Any, labels: Any = None, *, rows: Literal["true", "pred"]) -> Self:
         """A matrix from elsewhere. `rows` says which side its rows are: papers differ."""
         check_choice("rows", rows, ("true", "pred"))
-        matrix = _checked_matrix(m)
-        declared = tuple(range(len(matrix))) if labels is None else declared_labels(labels)
-        if len(declared) != len(matrix):
-            raise InputError(
-                f"`labels` has {len(declared)} classes, and `m` has {len(matrix)} rows."
-            )
-        legend = Legend.of(() if labels is None else declared, declared, frozenset())
+        matrix, given = read_matrix(m, labels)
+        declared = tuple(range(len(matrix))) if given is None else given
+        legend = Legend.of(given or (), declared, frozenset())
         n = round(formulas.occupied(matrix)[2].sum())
         basis = "counts" if matrix.dtype.kind == "i" else "rescaled"
         matrix = np.array(matrix.T if rows == "pred" else matrix, order="C")
@@ -248,18 +245,3 @@ class Confusion(PerClass, Addable):
 
     def __repr__(self) -> str:
         return f"<Confusion of {self.n:,} samples in classes {listing(self.labels) or 'none'}>"
-
-
-def _checked_matrix(m: Any) -> Array:
-    try:
-        matrix = np.asarray(m)
-    except ValueError as error:
-        raise InputError(f"`m` cannot be read as a matrix: {error}") from None
-    if matrix.ndim != 2 or matrix.shape[0] != matrix.shape[1] or matrix.dtype.kind not in "iuf":
-        raise InputError(
-            f"`m` has shape {matrix.shape} and dtype {matrix.dtype}; give a square matrix of "
-            "numbers, without its totals."
-        )
-    if (bad := ~((matrix >= 0) & (matrix < 2**63))).any():
-        raise InputError(f"`m` holds {matrix[bad][0]}; cells run from 0 to below 2**63.")
-    return matrix.astype(np.float64 if (matrix % 1).any() else np.int64)

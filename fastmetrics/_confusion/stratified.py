@@ -167,7 +167,9 @@ def _checked_sizes(sizes: Mapping[Any, float], sampled: list[Any]) -> dict[Any, 
         raise InputError("`sizes` must map each stratum to its size, as a dict does.")
     for key, size in sizes.items():
         if not (isinstance(size, numbers.Real) and 0 <= size < math.inf):
-            raise InputError(f"`sizes` gives {quoted(size)} for {quoted(key)}; give 0 or more.")
+            raise InputError(
+                f"`sizes` gives {quoted(size)} for {quoted(key)}; give a number, 0 or more."
+            )
     present = {
         key.item() if isinstance(key, np.generic) else key: float(size)
         for key, size in sizes.items()

@@ -101,9 +101,11 @@ def common_shape(inputs: dict[str, Any]) -> tuple[int, ...]:
     squeezed = tuple([length for length in shape if length != 1])
     for name, other in others:
         if other != shape and tuple(length for length in other if length != 1) != squeezed:
+            per_class = len(other) == len(shape) + 1 and name.startswith(("y_", "score"))
+            hint = " If it has a score for each class, take the argmax, or use multiclass_roc."
             raise InputError(
                 f"{first} has shape {shape} and {name} has shape {other}. Give one value for "
-                "each sample in both; for a score per class, use multiclass_roc."
+                f"each sample in both.{hint if per_class else ''}"
             )
     return squeezed or (1,)
 

@@ -10,6 +10,7 @@ import numpy as np
 from fastmetrics_kernels.jit import Array
 
 from .._errors import InputError, quoted
+from .dtypes import in_dtype
 from .labels import Label, as_label
 
 
@@ -129,16 +130,6 @@ class Column(NamedTuple):
         if len(set(exact.tolist())) < len(set(given)):
             raise InputError(f"{self.name} holds numbers that no 64-bit type can tell apart.")
         return self._replace(values=exact[self.values], categories=None)
-
-
-def in_dtype(value: Any, dtype: np.dtype[Any]) -> Any:
-    """The value as an array of this dtype would hold it, or None if it could not."""
-    if dtype.kind == "f":
-        with np.errstate(over="ignore"):
-            cast = dtype.type(value)
-        return cast if math.isinf(cast) == math.isinf(value) else None
-    low, high = (0, 1) if dtype.kind == "b" else (np.iinfo(dtype).min, np.iinfo(dtype).max)
-    return dtype.type(value) if low <= value <= high and value == int(value) else None
 
 
 def both(a: Array | None, b: Array | None) -> Array | None:

@@ -10,6 +10,7 @@ from fastmetrics_kernels.jit import Array
 from .._errors import InputError, quoted
 from .coding import factorize
 from .column import Column
+from .dtypes import BFLOAT16
 
 _EXACT_FLOATS = 2**53
 
@@ -48,6 +49,8 @@ def sliceable(name: str, data: Any) -> Any:
     if is_instance(data, "pandas.arrays", "ArrowExtensionArray"):
         return data.__arrow_array__()
     if is_instance(data, "polars", "Series"):
+        if str(data.dtype).endswith("Int128"):
+            raise InputError(f"{name} is {data.dtype}; cast it to 64 bits.")
         plain = data.dtype.is_numeric() and not data.dtype.is_decimal() and not data.null_count()
         return data.to_numpy() if plain and data.n_chunks() == 1 else data
     if is_instance(data, "pyarrow", "Array", "ChunkedArray") or is_instance(
@@ -55,12 +58,22 @@ def sliceable(name: str, data: Any) -> Any:
     ):
         return data
     if is_instance(data, "torch", "Tensor"):
-        if data.device.type != "cpu":
-            raise InputError(f"{name} is on {data.device}; move it with .cpu() first.")
-        # NumPy has no bfloat16, and float32 holds each of its values exactly.
-        widen = str(data.dtype).startswith(("torch.bfloat", "torch.float8"))
-        return (data.float() if widen else data).numpy(force=True)
+        return _from_tensor(name, data)
     return _to_numpy(name, data)
+
+
+def _from_tensor(name: str, tensor: Any) -> Array:
+    if tensor.device.type != "cpu":
+        raise InputError(f"{name} is on {tensor.device}; move it with .cpu() first.")
+    try:
+        if str(tensor.dtype) == "torch.bfloat16":
+            return tensor.float().numpy(force=True).view(BFLOAT16)  # type: ignore[no-any-return]
+        return tensor.numpy(force=True)  # type: ignore[no-any-return]
+    except (TypeError, RuntimeError):
+        raise InputError(
+            f"{name} is a tensor of {tensor.dtype} in {tensor.layout}, which NumPy cannot hold. "
+            "Convert it with .float(), or .to_dense() if it is sparse."
+        ) from None
 
 
 def _to_numpy(name: str, data: Any) -> Array:

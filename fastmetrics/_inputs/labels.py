@@ -36,6 +36,11 @@ def as_label(value: Any, name: str) -> Label:
     return int(number)
 
 
+def as_word(label: Label) -> str:
+    """A label as text."""
+    return str(label).lower() if isinstance(label, bool) else str(label)
+
+
 def as_values(given: Any) -> tuple[Any, ...]:
     """None, one value or several, as a tuple of Python values."""
     if given is None:

@@ -8,7 +8,7 @@ from typing import Any
 
 from .._errors import InputError, quoted
 from .labels import Label, as_label
-from .text import clean, parse_label
+from .text import clean, fold, parse_label
 
 MAX_BYTES = 1 << 24
 
@@ -95,9 +95,24 @@ def _from_file(path: Path, encoding: str) -> list[Pair]:
     # Every real row has a number in it, so what comes before the first is a title or a header.
     start = next((n for n, row in rows.items() if _starts_data(row)), min(rows))
     for number, row in rows.items():
-        if number >= start and len(row) != 2:
-            raise InputError(f"{path}, row {number}: {quoted(lines[number])} is not two columns.")
+        if fault := _fault(row, separator) if number >= start else _header_fault(row):
+            raise InputError(f"{path}, row {number}: {quoted(lines[number])} {fault}.")
     return [(row[0], row[1]) for number, row in rows.items() if number >= start]
+
+
+def _fault(row: list[str], separator: str) -> str | None:
+    if len(row) != 2:
+        return "is not two columns. Keep only the key and its value"
+    # Where spreadsheets separate by semicolons, they group thousands by points.
+    if separator == ";" and re.fullmatch(r"[1-9]\d{0,2}\.\d{3}", row[1].strip()):
+        return "may hold thousands or a fraction. Drop the point, or add a 0 after the decimals"
+    return None
+
+
+def _header_fault(row: list[str]) -> str | None:
+    if len(row) == 2 and re.fullmatch(r"(to|new|target)\b.*", fold(row[0]).replace("_", " ")):
+        return "puts the new value first. Put the old one first"
+    return None
 
 
 def _has_content(line: str) -> bool:

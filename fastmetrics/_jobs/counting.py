@@ -6,12 +6,13 @@ from typing import Any, NamedTuple
 
 from .. import _engine
 from .._confusion.finish import Classes, Matrices
+from .._confusion.legend import Legend
 from .._confusion.result import Confusion
 from .._confusion.stratified import Stratified
-from .._errors import InputError, warn
+from .._errors import InputError, listing, warn
 from .._inputs import pairs
 from .._inputs.batch import Batch, Read, Skipping, Source
-from .._inputs.labels import as_values, declared_labels
+from .._inputs.labels import as_values, as_word, declared_labels
 from .._inputs.text import clean
 from .._ranking.result import Roc, in_score_dtype
 from . import advice, ranking
@@ -98,22 +99,31 @@ def _cut(job: Job) -> tuple[Confusion, dict[str, Any]]:
         skipping=Skipping(rules.skipping.ignore_true, (), rules.skipping.missing, "score"),
     )
     ranked = ranking.rank(job, Roc, job.placed(cut), flags, memory="128MB")
-    groups = {key: part.at(threshold=1) for key, part in ranked.groups.items()}
-    result = job.with_groups(ranked.at(threshold=1), groups)
+    groups = {key: _flagged(part) for key, part in ranked.groups.items()}
+    result = job.with_groups(_flagged(ranked), groups)
     job.files.description["score"] |= {"threshold": threshold, "positive": flags.target.positive}
     return result, job.describe(result)
+
+
+def _flagged(roc: Roc) -> Confusion:
+    """Unless the positive label is 1, False and True would pass for the wrong classes 0 and 1."""
+    matrix, positive = roc.at(threshold=1), roc._target.positive
+    if positive == 1:
+        return matrix
+    legend = Legend((f"not {as_word(positive)}", as_word(positive)), declared=2)
+    return Confusion._make(matrix._matrix, legend, matrix.skipped, matrix._basis)
 
 
 def area(
     open_files: Open, options: Options, measure: Callable[[Job], dict[Any, float]] | None
 ) -> Stratified:
     """Estimate accuracy and areas from a sample. Without `sizes`, `measure` finds them."""
-    if options.sizes is None:
-        if measure is None:
-            raise InputError("Give the size of each stratum in `sizes`.")
-        options.refuse("strata", "fpc", because="without `sizes`")
 
     def estimate(job: Job) -> tuple[Stratified, dict[str, Any]]:
+        if options.sizes is None:
+            if measure is None:
+                raise InputError("Give the size of each stratum in `sizes`.")
+            options.refuse("strata", "fpc", because="without `sizes`")
         files, by_map = job.files, options.strata is None
         sizes = pairs.sizes(options.sizes, options.text_encoding, files.label if by_map else clean)
         matrices = _matrices(job)
@@ -126,6 +136,8 @@ def area(
             sizes = _by_spelling(sizes, sample.labels if strata is None else list(strata))
             if not hasattr(options.sizes, "items"):
                 files.description["sizes"] = {"file": str(options.sizes)}
+        if by_map:
+            _review_strata(job, sample, sizes)
         if sample.skipped.total:
             warn(
                 f"{sample.skipped.total:,} samples were skipped. The estimates assume that "
@@ -135,6 +147,28 @@ def area(
         return result, job.describe(result)
 
     return run("area", open_files, options, estimate)
+
+
+def _review_strata(job: Job, sample: Confusion, sizes: dict[Any, Any]) -> None:
+    """Where the map's classes are the strata, options that change them change the design."""
+    options, counts = job.options, sample._counts
+    sampled = {label for label, n in zip(sample.labels, counts.tp + counts.fp, strict=True) if n}
+    if options.sizes is None and (unsampled := [key for key in sizes if key not in sampled]):
+        raise InputError(
+            f"Stratum {listing(unsampled)} is on the map but has no samples, so nothing is known "
+            "of that area. If it is nodata, or outside the study, give it in `ignore_pred`."
+        )
+    if ignored := [key for key in sample._legend.ignored if sizes.get(key)]:
+        warn(
+            f"`ignore_true` leaves out samples, but the area mapped as {listing(ignored)} is still "
+            "shared among the other classes. To leave that out too, add `ignore_pred`."
+        )
+    if merged := job.files.merged_classes():
+        warn(
+            f"`remap_pred` merges classes into {listing(merged)}, each of which is then one "
+            "stratum. If the points were drawn by the original classes, these estimates are "
+            "biased: give those in `strata`, with their `sizes`."
+        )
 
 
 def _by_spelling(sizes: dict[Any, Any], strata: Any) -> dict[Any, Any]:

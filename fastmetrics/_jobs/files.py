@@ -64,6 +64,10 @@ class Files(ABC):
     def review(self, labels: tuple[Label, ...]) -> None:  # noqa: B027
         """Warn of anything about the counted classes that these files explain."""
 
+    def merged_classes(self) -> list[Label]:
+        """The classes into which a remap has merged several that were sampled."""
+        return []
+
     def label(self, text: str) -> Any:
         """A label that was typed in an option, as these files would hold it."""
         return parse_label(text)

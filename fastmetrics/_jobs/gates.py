@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 from .._confusion import result as confusion
 from .._confusion import stratified
 from .._confusion.formulas import Counts, Disagreement
-from .._errors import InputError, listing, quoted
+from .._errors import InputError, listing, quoted, warn
 from .._estimate import Estimate
 from .._inputs.labels import as_values
 from .._inputs.skipped import Skipped
@@ -93,9 +93,14 @@ class Gate(NamedTuple):
 def _position(classes: list[dict[str, Any]], text: str) -> int | None:
     """A class by its label or, failing that, by its name."""
     for key, wanted in ("label", clean(text)), ("label", parse_label(text)), ("name", clean(text)):
-        for position, entry in enumerate(classes):
-            if entry.get(key) == wanted:
-                return position
+        found = [i for i, entry in enumerate(classes) if entry.get(key) == wanted]
+        if len(found) > 1:
+            labels = listing(classes[i]["label"] for i in found)
+            raise InputError(f"`require` names {quoted(text)}, as are classes {labels}. Give one.")
+        if found:
+            return found[0]
+    known = listing((entry.get("name", entry["label"]) for entry in classes), 20)
+    warn(f"`require` names the class {quoted(text)}, which is absent; there are {known}.")
     return None
 
 
@@ -120,9 +125,10 @@ def parse_gates(
                 f"It has {listing(related, 80)}."
             )
         if part and part.lower() in Estimate._fields[1:] and name not in estimated:
+            remedy = f"Only these have one: {listing(sorted(estimated), 20)}"
             raise InputError(
-                f"`require` asks for the interval of {metric}, but only these will have one: "
-                f"{listing(sorted(estimated), 20) or 'none, without `intervals`'}."
+                f"`require` asks for the interval of {metric}. "
+                f"{remedy if estimated else 'Add `intervals`'}."
             )
         limit = parse_number(match["limit"])
         gates.append(Gate(rule, metric, label, part and part.lower(), match["comparison"], limit))

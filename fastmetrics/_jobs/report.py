@@ -135,7 +135,9 @@ class Report:
     def deliver(self, result: R, data: dict[str, Any], warnings: Warnings) -> R:
         """Check the gates, write the files, and return the result with the report as its dict."""
         if self._gates:
-            data["requirements"] = [gate.check(data) for gate in self._gates]
+            with collect_warnings() as of_gates:
+                data["requirements"] = [gate.check(data) for gate in self._gates]
+            warnings = warnings | of_gates
         if warnings:
             data["warnings"] = list(warnings)
         result = result._with_notes(report=data)

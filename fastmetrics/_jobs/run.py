@@ -39,8 +39,8 @@ class Job:
             cause = (
                 f"skipped {skipped_in_words(skipped._plain())}" if skipped.total else "it is empty"
             )
-            if skipped.true_only or skipped.pred_only:
-                cause += ". The two sides do not overlap where they have values"
+            if "alignment" in self.files.description and (skipped.true_only or skipped.pred_only):
+                cause += ". They do not overlap, or one is all nodata where they do"
             raise InputError(f"Nothing could be counted in {self.files.title}: {cause}.")
         if not (columns := self.files.group_columns):
             return pooled

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from .._errors import InputError
+from .._inputs import dtypes
 from .._threads import batched, in_order
 from .blocks import Block, Packed, Run, Sorted, cut, summarise, to_steps
 from .keys import sortable
@@ -98,7 +99,7 @@ NOTHING = Pile()
 
 def _common_dtype(*piles: Pile) -> np.dtype[Any]:
     filled = [pile for pile in piles if pile.runs] or piles
-    dtype = np.result_type(*(pile.dtype for pile in filled))
+    dtype = dtypes.common([pile.dtype for pile in filled])
     for pile in filled if dtype.kind == "f" else ():
         if pile.dtype.kind != "f" and any(
             max(-run[0].data.low, run[-1].data.high) > 2**53 for run in pile.runs

@@ -11,7 +11,7 @@ from fastmetrics_kernels.jit import Array
 
 from .._confusion.legend import Legend
 from .._errors import InputError, UndefinedMetricWarning, check_choice, listing, undefined, warn
-from .._inputs import arrays
+from .._inputs import arrays, dtypes
 from .._inputs.labels import Label
 from .._inputs.skipped import Skipped
 from .._inputs.tally import tally
@@ -185,7 +185,7 @@ class MulticlassRoc(Addable):
 
 def joined(parts: list[Array]) -> Array:
     """Scores end to end, in a dtype that holds them all exactly."""
-    scores = np.concatenate(parts)
+    scores = np.concatenate(parts).view(dtypes.common([part.dtype for part in parts]))
     for part in parts if scores.dtype.kind == "f" else ():
         if part.dtype.kind in "iu" and part.size and max(-int(part.min()), int(part.max())) > 2**53:
             raise InputError("Integer scores past 2**53 cannot be ranked exactly among floats.")

@@ -10,6 +10,7 @@ from .._confusion.legend import Legend
 from .._confusion.result import Confusion
 from .._errors import InputError, check_choice, quoted
 from .._estimate import Estimate, refuse_weights, wald
+from .._inputs import dtypes
 from . import areas, curves, delong, thresholds
 from .curves import CapCurve, Gain, PrCurve, RocCurve
 from .ranked import Ranked
@@ -161,7 +162,8 @@ class Roc(Ranked):
 
 def in_score_dtype(threshold: Any, dtype: np.dtype[Any]) -> Any:
     """A threshold as a Python number, rounded as NumPy rounds it to compare with float scores."""
-    if not isinstance(threshold, numbers.Real | np.bool_):
+    if getattr(threshold, "ndim", None) == 0:
+        threshold = threshold.item()
+    if not isinstance(threshold, numbers.Real):
         raise InputError(f"`threshold` is {quoted(threshold)}; give a number.")
-    with np.errstate(over="ignore"):
-        return np.asarray(threshold, dtype if dtype.kind == "f" else None).item()
+    return np.asarray(dtypes.rounded(threshold, dtype) if dtype.kind == "f" else threshold).item()

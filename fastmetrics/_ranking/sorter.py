@@ -71,7 +71,8 @@ class Sorter:
 
         for part in in_order(prepare, source, self._threads):
             if part and part.scores.size:
-                kind = part.scores.dtype, None if part.weights is None else part.weights.dtype.char
+                weights = None if part.weights is None else part.weights.dtype.char
+                kind = part.scores.dtype.char, bool(part.scores.dtype.metadata), weights
                 self._waiting.setdefault(kind, []).append(part)
                 if self._spill:
                     self._spend(_cost(part), self._spill)

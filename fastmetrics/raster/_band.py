@@ -20,7 +20,8 @@ from rasterio.windows import Window
 from fastmetrics_kernels.jit import Array
 
 from .._errors import InputError, listing, warn
-from .._inputs.column import Column, in_dtype
+from .._inputs.column import Column
+from .._inputs.dtypes import in_dtype
 from .._inputs.labels import Label
 from ._grid import WINDOW, Grid, reproject
 from ._sides import NO_NODATA, Side
@@ -51,6 +52,7 @@ class Band:
     """Handles are not thread-safe, so each read borrows one that is idle or opens another."""
 
     def __init__(self, side: Side) -> None:
+        side.check_numbers()
         self.side, self.name = side, side.path
         self._path = str(Path(side.path).absolute()) if Path(side.path).exists() else side.path
         self._idle: list[Any] = []
@@ -114,7 +116,8 @@ class Band:
     def locate(self, xs: Array, ys: Array, crs: Any) -> tuple[Array, Array, Array, Array]:
         """The points that are on the raster, with the row, column and block of each."""
         grid = self.grid
-        columns, rows = np.floor(grid.to_pixels(*reproject(xs, ys, crs, grid.crs)))
+        xs, ys = reproject(xs, ys, crs, grid.crs)
+        columns, rows = np.floor(grid.to_pixels(grid.wrapped(xs), ys))
         points = np.flatnonzero(
             (columns >= 0) & (columns < grid.width) & (rows >= 0) & (rows < grid.height)
         )

@@ -18,7 +18,7 @@ from .._inputs.column import Column
 from .._inputs.containers import read
 from .._inputs.text import find_name
 from ._band import without_placement_warnings
-from ._grid import Grid, crs_name, reproject
+from ._grid import Grid, crs_name, reproject, warn_of_longitudes
 
 _POINTS = [shapely.GeometryType.POINT, shapely.GeometryType.MULTIPOINT]
 _POLYGONS = [shapely.GeometryType.POLYGON, shapely.GeometryType.MULTIPOLYGON]
@@ -91,6 +91,10 @@ def _cut_short(path: str) -> bool:
     return Path(path).stat().st_size < declared
 
 
+def _reach(geometries: Array) -> float:
+    return float(np.abs(shapely.total_bounds(geometries)[::2]).max())
+
+
 class Polygons:
     """Polygons as a layer of a grid. Each has a value, unless they only mark an area."""
 
@@ -102,6 +106,8 @@ class Polygons:
         if features.are_points:
             raise InputError(f"{features.path} holds no polygons.")
         self.name, self.paths = features.path, [features.path]
+        if grid.passes_180 and (features.crs != grid.crs or _reach(features.geometries) <= 180):
+            warn_of_longitudes("The raster")
         self._values, self._grid, self._all_touched = values, grid, all_touched
 
         def to_grid(points: Array) -> Array:

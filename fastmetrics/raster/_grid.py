@@ -11,6 +11,8 @@ from rasterio.windows import Window
 
 from fastmetrics_kernels.jit import Array
 
+from .._errors import warn
+
 WINDOW = 1 << 22
 """The pixels in a window, unless the files' blocks are larger."""
 
@@ -41,10 +43,7 @@ class Grid(NamedTuple):
             )
         if self.crs != other.crs:
             found.append(f"CRS {crs_name(self.crs)} against {crs_name(other.crs)}")
-        corners = (
-            np.array([0, self.width, 0, self.width]),
-            np.array([0, 0, self.height, self.height]),
-        )
+        corners = self._corners()
         moved = self.to_pixels(*other.to_ground(*corners))
         if np.abs(np.subtract(moved, corners)).max() > NOISE:
             found.append(f"{self._placement()} against {other._placement()}")
@@ -66,6 +65,25 @@ class Grid(NamedTuple):
         xs, ys = xs - t.c, ys - t.f  # first, so that a point on a pixel's edge stays on it
         return (t.e * xs - t.b * ys) / t.determinant, (t.a * ys - t.d * xs) / t.determinant
 
+    @property
+    def passes_180(self) -> bool:
+        """Whether its longitudes run on past ±180°, as from 0° to 360°."""
+        if not (self.crs and self.crs.is_geographic):
+            return False
+        xs = self.to_ground(np.array([0.5, self.width - 0.5]), np.zeros(2))[0]
+        return bool(np.abs(xs).max() > 180)
+
+    def wrapped(self, xs: Array) -> Array:
+        """Longitudes turned by whole circles into the grid's own range. Others stay as they are."""
+        if not (self.crs and self.crs.is_geographic):
+            return xs
+        circle = round(math.tau / self.crs.units_factor[1], 6)
+        west = self.to_ground(*self._corners())[0].min()
+        return xs - circle * np.floor((xs - west) / circle)  # type: ignore[no-any-return]
+
+    def _corners(self) -> tuple[Array, Array]:
+        return np.array([0, self.width] * 2), np.array([0, 0, self.height, self.height])
+
     def windows(self, blocks: Iterable[tuple[int, int]], pixel_bytes: int) -> list[Any]:
         """Windows that follow the blocks (rows, columns) of all the files, so each is read once."""
         heights, widths = zip(*blocks, strict=True)
@@ -84,6 +102,14 @@ class Grid(NamedTuple):
 def _common(lengths: tuple[int, ...]) -> int:
     """A length that every block divides, unless that is much more than the longest."""
     return common if (common := math.lcm(*lengths)) <= 4 * max(lengths) else max(lengths)
+
+
+def warn_of_longitudes(name: str) -> None:
+    """Only points are wrapped around the Earth."""
+    warn(
+        f"{name} has longitudes past 180°. Where another file gives those places from -180° to "
+        "180°, they may go unmatched, and be skipped. Shift one file's longitudes first."
+    )
 
 
 def crs_name(crs: Any) -> str:

@@ -14,7 +14,7 @@ from .._inputs.batch import Batch, Read, Source
 from .._inputs.column import Column
 from .._jobs.files import Files
 from .._jobs.options import Options
-from ._sides import NO_NODATA, Side
+from ._sides import NO_NODATA, Side, check_zones
 
 
 def is_npy(path: Any) -> bool:
@@ -50,11 +50,15 @@ class Npy(Files):
 
     def _read(self, read: Read) -> Batch:
         batch = read()
+        if batch.groups:
+            check_zones(batch.groups)
         true, pred = map(_as_told, (batch.true, *batch.preds), self._sides)
         return batch._replace(true=true, preds=(pred,))
 
 
 def _as_told(column: Column, side: Side) -> Column:
+    if column.categories is None:
+        side.check_numbers()
     if side.nodata not in (None, NO_NODATA):
         column = column.ignoring((side.nodata,), f"nodata_{side.role}")
     return column._replace(remap=side.remap)

@@ -1,6 +1,7 @@
 """A vector reference: its classes matched to the map's codes, as sample points or as polygons."""
 
 import functools
+from collections import Counter
 from typing import Any
 
 import numpy as np
@@ -108,6 +109,7 @@ class Points(OnMap):
         placeless = np.setdiff1d(np.arange(len(features.geometries)), owners)
         self._xs, self._ys = np.vstack([coordinates, np.full((placeless.size, 2), np.nan)]).T
         owners = np.append(owners, placeless)
+        self._sampled: set[Label] = set()
         self._crs, self._classes = features.crs, classes.part(owners)
         self._strata = features.columns["strata"].part(owners) if options.strata else None
 
@@ -124,5 +126,13 @@ class Points(OnMap):
     def _read(self, points: Array) -> Batch:
         place = self._xs[points], self._ys[points], self._crs
         strata = self._strata and self._strata.part(points)
-        batch = Batch(self._classes.part(points), (self.map.at_points(*place),), groups=strata)
+        mapped = self.map.at_points(*place)
+        if mapped.remap:
+            self._sampled.update(mapped.values[mapped.wanted()].tolist())
+        batch = Batch(self._classes.part(points), (mapped,), groups=strata)
         return self.overlaid(batch, "at_points", *place)
+
+    def merged_classes(self) -> list[Label]:
+        remap = self.map.side.remap or {}
+        sources = Counter(remap.get(code, code) for code in self._sampled)
+        return [label for label, count in sources.items() if count > 1]

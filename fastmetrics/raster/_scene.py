@@ -14,8 +14,8 @@ from .._jobs.files import Files, parse_number
 from .._jobs.options import Options, listed
 from ._agreement import BLOCK, Agreement
 from ._band import Band, small_cache
-from ._grid import Grid
-from ._sides import Side, is_vector
+from ._grid import Grid, warn_of_longitudes
+from ._sides import Side, check_zones, is_vector
 
 WINDOWS_PER_PIECE = 8
 
@@ -61,6 +61,8 @@ class OnMap(Files):
         """A batch with its mask and zones, which their method `how` reads."""
         found = {role: getattr(layer, how)(*where) for role, layer in self.overlays.items()}
         mask = found["mask"].non_zero() if "mask" in found else None
+        if "zones" in found and isinstance(self.overlays["zones"], Band):
+            check_zones(found["zones"])
         return batch._replace(where=mask, groups=found.get("zones", batch.groups))
 
     def reading(self) -> contextlib.AbstractContextManager[Any]:
@@ -193,5 +195,7 @@ def align(band: Band, counted_on: Band, how: str | None) -> str:
             f'{problem} Choose the grid to count on with `align="true"` or `align="pred"`, or '
             'compare by position with `align="pixels"`.'
         )
+    if grid.passes_180 != own.passes_180:
+        warn_of_longitudes((counted_on if grid.passes_180 else band).name)
     band.warp_onto(grid)
     return "true" if how == "true" else "pred"

@@ -5,8 +5,11 @@ import sqlite3
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from .._errors import InputError, quoted
+import numpy as np
+
+from .._errors import InputError, listing, quoted
 from .._inputs import pairs
+from .._inputs.column import Column, both
 from .._inputs.labels import Label
 from .._jobs.files import parse_number
 from .._jobs.options import Options
@@ -38,10 +41,27 @@ class Side(NamedTuple):
         )
         return cls(path, role, getattr(options, f"band_{role}"), nodata, remap or None)
 
+    def check_numbers(self) -> None:
+        """Refuse a remap of text, which a file of numbers would pass over."""
+        if words := [old for old in self.remap or () if isinstance(old, str)]:
+            raise InputError(
+                f"`remap_{self.role}` recodes {listing(words)}, but {self.path} holds numbers. "
+                "Give each old code and then its new one, as in 21=2,22=2."
+            )
+
     def described(self, **details: Any) -> dict[str, Any]:
         """This side in a report's "source"."""
         remap = {"remap": {str(old): new for old, new in self.remap.items()}} if self.remap else {}
         return {"file": self.path} | details | remap
+
+
+def check_zones(zones: Column) -> None:
+    """Refuse a continuous raster, which would make a region of every value."""
+    if zones.values.dtype.kind == "f":
+        fractions = both(np.floor(zones.values) < zones.values, zones.wanted())
+        if fractions is not None and fractions.any():
+            value = zones.values[fractions.argmax()]
+            raise InputError(f"`zones` holds {value:g}, but regions are whole numbers.")
 
 
 def is_vector(path: Any) -> bool:

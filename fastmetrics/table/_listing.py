@@ -22,6 +22,7 @@ _FORMATS: dict[str, type[TableFile]] = {
 }
 _WORKBOOKS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods", ".numbers")
 _WORKBOOK_MARKS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
+_MAP_MARKS = (b"II*\0", b"MM\0*", b"II+\0", b"MM\0+", b"SQLi", b"\0\0\x27\x0a")  # TIFF, GPKG, SHP
 _HIVE_NULL = "__HIVE_DEFAULT_PARTITION__"
 
 
@@ -78,6 +79,11 @@ def _reader(path: Path) -> type[TableFile]:
     if suffix in _WORKBOOKS or mark in _WORKBOOK_MARKS:
         raise InputError(
             f"{path} is a spreadsheet workbook or a zip archive. Save the sheet as CSV."
+        )
+    if mark in _MAP_MARKS:
+        raise InputError(
+            f"{path} is a raster or a vector file, but the other files or options are for tables. "
+            "Points that go with a map come as a GeoPackage, Shapefile or GeoJSON, without `pred`."
         )
     return Parquet if mark == b"PAR1" else _FORMATS.get(suffix, Delimited)
 

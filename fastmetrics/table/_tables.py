@@ -34,6 +34,7 @@ class Tables(Files):
     """The columns are read in the order: truth, predictions, weight, groups."""
 
     def __init__(self, paths: list[str], needed: str, options: Options) -> None:
+        files = listed_files(paths)
         scores = list(as_values(options.score) or listed(options.class_scores, clean))
         if options.true is None or not (scores or options.pred is not None):
             raise InputError(f"Name the columns to read with `true` and {needed}.")
@@ -47,7 +48,7 @@ class Tables(Files):
         self._dialect = Dialect(options.text_encoding, na, options.decimal)
 
         self._parts = []
-        for path, reader, folders in listed_files(paths):
+        for path, reader, folders in files:
             found = {
                 i: matching_names(name, list(folders)) for i, (name, _) in enumerate(self._wanted)
             }
@@ -112,8 +113,8 @@ class Tables(Files):
             )
         preds, weights = self._counts
         keys = columns[1 + preds + weights :]
-        if self.from_text or not self.group_columns:  # keys from text and from types must meet
-            keys = [_as_text(key) for key in keys]
+        mixed = self.from_text or not self.group_columns  # keys from text and types must meet
+        keys = [_as_text(key) if mixed or not _is_plain(key) else key for key in keys]
         return Batch(
             columns[0],
             tuple(columns[1 : 1 + preds]),
@@ -125,6 +126,12 @@ class Tables(Files):
 def _distinct(column: Column) -> tuple[Any, list[Any]]:
     numbering = Numbering()
     return group_numbers(column, numbering), numbering.keys
+
+
+def _is_plain(column: Column) -> bool:
+    """Dates and decimals are not: they become text, which a report and a saved file can hold."""
+    categories = () if column.categories is None else column.categories
+    return all(isinstance(value, int | float | str | None) for value in categories)
 
 
 def _as_text(column: Column) -> Column:

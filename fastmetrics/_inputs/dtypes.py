@@ -1,0 +1,46 @@
+"""Single values as an array would hold them, in bfloat16 too, which NumPy lacks."""
+
+import math
+from typing import Any, TypeAlias
+
+import numpy as np
+
+DType: TypeAlias = np.dtype[Any]
+
+BFLOAT16 = np.dtype(np.float32, metadata={"stands_for": "bfloat16"})
+"""float32 holds each bfloat16 exactly. The mark says how to round what is compared with one."""
+
+
+def name_of(dtype: DType) -> str:
+    """The name of a dtype, or of the one that it stands for."""
+    return "bfloat16" if dtype.metadata == BFLOAT16.metadata else dtype.name
+
+
+def named(name: str) -> DType:
+    """The reverse of `name_of`."""
+    return BFLOAT16 if name == "bfloat16" else np.dtype(name)
+
+
+def common(dtypes: list[DType]) -> DType:
+    """The dtype to which all of these widen."""
+    widest = np.dtype(np.result_type(*dtypes).str)
+    return BFLOAT16 if all(name_of(dtype) == "bfloat16" for dtype in dtypes) else widest
+
+
+def rounded(value: Any, dtype: DType) -> Any:
+    """The nearest float of a dtype, with ties to even."""
+    with np.errstate(over="ignore"):
+        nearest = dtype.type(value)
+    if name_of(dtype) != "bfloat16" or math.isnan(nearest):
+        return nearest
+    bits = int(nearest.view(np.uint32))
+    return np.uint32((bits + 0x7FFF + (bits >> 16 & 1)) & 0xFFFF0000).view(np.float32)
+
+
+def in_dtype(value: Any, dtype: DType) -> Any:
+    """The value as an array of this dtype would hold it, or None if it could not."""
+    if dtype.kind == "f":
+        cast = rounded(value, dtype)
+        return cast if math.isinf(cast) == math.isinf(value) else None
+    low, high = (0, 1) if dtype.kind == "b" else (np.iinfo(dtype).min, np.iinfo(dtype).max)
+    return dtype.type(value) if low <= value <= high and value == int(value) else None
