@@ -113,7 +113,7 @@ def test_memory_stays_within_the_budget(weighted):
             accumulator.result().to_dict()
             accumulator.result().curve(max_points=100)
 
-    accumulate(50)  # compiling is not what is measured
+    accumulate(30)  # compiling is not what is measured
     tracemalloc.start()
     accumulate(120)
     peak = tracemalloc.get_traced_memory()[1]
