@@ -60,7 +60,7 @@ def class_counts(matrix: Array) -> Counts:
     tp = exact(matrix.diagonal())
     fn = sum_by(rows[wrong], masses[wrong], tp.size)
     fp = sum_by(columns[wrong], masses[wrong], tp.size)
-    # The two agree for counts. Of rounded weights, the lesser is 0 whenever the truth is.
+    # The two agree for counts. Of rounded weights, the lesser is 0 if a side has only that class.
     by_rows, by_columns = (tp + fn).sum() - tp - fn - fp, (tp + fp).sum() - tp - fp - fn
     return Counts(tp, fp, fn, np.maximum(np.minimum(by_rows, by_columns), 0))
 
