@@ -7,6 +7,7 @@ import pytest
 from samples import classified, scored
 
 import fastmetrics as fm
+from fastmetrics._inputs import pairs
 
 
 @pytest.mark.parametrize("dtype", ["f4", "f8", "i2"])
@@ -34,9 +35,9 @@ def test_groups_longer_than_a_kernels_block():
         assert roc == fm.roc(positive[groups == key], scores[groups == key])
 
 
-@pytest.mark.parametrize("size", [10, 50_000])
+@pytest.mark.parametrize("size", [10, 500])
 @pytest.mark.parametrize("weight", [np.inf, np.nan, -1e-300])
-def test_one_bad_weight_among_many(size, weight):
+def test_one_bad_weight_among_many(size, weight, small_chunks):
     weights = np.append(np.ones(size - 1), weight)
     with pytest.raises(fm.InputError, match="finite and not negative"):
         fm.confusion(*classified(size), sample_weight=weights)
@@ -77,3 +78,8 @@ def test_the_bounds_of_a_sketch_of_a_trillion_samples():
     for _ in range(38):
         sketch += sketch
     assert (sketch.n, sketch.auc_bounds()) == (2**40, (0.75, 1))
+
+
+def test_a_null_byte_is_no_list_of_pairs():
+    with pytest.raises(fm.InputError, match="neither pairs"):
+        pairs.remap("\0", "remap_true", "utf-8")

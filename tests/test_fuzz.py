@@ -99,6 +99,8 @@ def test_valid_csv_is_counted_exactly_however_blocks_fall(
 ):
     monkeypatch.setattr(_lines, "BLOCK_BYTES", block)
     text = io.StringIO()
+    # Before Python 3.13, the writer may leave a lone carriage return unquoted.
+    rows = [(true, note.replace("\r", "\r\n"), pred) for true, note, pred in rows]
     csv.writer(text, delimiter=separator, lineterminator=end).writerows([("t", "note", "p"), *rows])
     (tmp_path / "t.csv").write_bytes(text.getvalue().encode(errors="replace"))
     true, _, pred = zip(*rows, strict=True)

@@ -83,6 +83,8 @@ def _from_file(path: Path, encoding: str) -> list[Pair]:
         raise InputError(
             f"{path} is not {encoding} text. Save it as CSV in UTF-8, or name its `encoding`."
         ) from None
+    except ValueError:
+        raise InputError(f"{quoted(str(path))} is neither pairs nor a file's name.") from None
     lines = {n: line for n, line in enumerate(text.split("\n"), 1) if _has_content(line)}
     if not lines:
         raise InputError(f"{path} is empty.")
