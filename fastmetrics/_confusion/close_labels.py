@@ -48,7 +48,9 @@ class CloseLabels:
             if (window := windows.around(column._replace(keep=keep))) is None:
                 return 0
             values = column.values if window.dtype.kind == "f" else as_bits(column.values)
-            arguments += [values, window, None if keep is None else as_bits(keep)]
+            none = as_bits(values).dtype.type(0)
+            has_nodata = none if column.nodata is None else ~none
+            arguments += [values, window, has_nodata, None if keep is None else as_bits(keep)]
             places = np.arange(int(window[1]) + 1, dtype=window.dtype)
             labels.append((window[0] + places).view(column.values.dtype))
         table = np.zeros((labels[0].size + 1, labels[1].size + 1), np.int64)

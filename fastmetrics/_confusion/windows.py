@@ -36,7 +36,7 @@ class Windows:
         first, span = _extent(seen)
         if not span <= MAX_SPAN:
             return None
-        return np.array([first, span, nodata[0], column.nodata is not None], values.dtype)
+        return np.array([first, span, nodata[0]], values.dtype)
 
 
 def _distinct(values: Array) -> Array:

@@ -50,7 +50,8 @@ class Arrays(NamedTuple):
             inputs, axes = _in_memory_order(inputs, shape)
         walked = _shape_of(inputs[self.true_name])
         size = math.prod(shape)
-        plain = long_chunks and len(inputs) == 2 and all(map(_is_plain, inputs.values()))
+        copied = self.weights is not None or self.groups is not None or self.any_mask
+        plain = long_chunks and not copied and all(map(_is_plain, inputs.values()))
         # Below the least, starting a thread takes longer than the work.
         least, most = (2 * CHUNK, LONG_CHUNK) if plain else (CHUNK // 2, CHUNK)
         rounds = math.ceil(size / (most * threads))  # equal shares, so that threads end together

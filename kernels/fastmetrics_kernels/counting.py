@@ -8,6 +8,7 @@ from .jit import Array, Out, helper, kernel, prefetch
 
 BLOCK = 4096  # bytes of a side that the first-level cache holds while the block before is counted
 RUN = 32  # cells that are tested together for being all the same
+TWIN = (1 << 16) + 16  # from a cell's first counter to its second, in another cache set
 MAX_SPAN = 254  # a label's code is one byte, and code 0 is taken
 
 
@@ -42,36 +43,41 @@ def count_binary(true: Array, pred: Array, table: Out) -> int:
 def count_window(
     true: Array,
     true_window: Array,
+    true_has_nodata: Any,
     true_keep: Array | None,
     pred: Array,
     pred_window: Array,
+    pred_has_nodata: Any,
     pred_keep: Array | None,
     table: Out,
 ) -> int:
     """Add fewer than 2**32 pairs to `table`. Returns how many were counted.
 
-    A window is (first label, last label less first, nodata, whether nodata applies). Row and
-    column 0 take the samples without a value, and the window's labels follow. Stops before the
-    first block that holds a label outside its window.
+    A window is (first label, last label less first, nodata). `has_nodata` is unsigned and as wide
+    as a value, with every bit set if nodata applies. Row and column 0 take the samples without a
+    value, and the window's labels follow. Stops before the first block that holds a label outside
+    its window.
     """
     # With codes of four bits, one increment can stand for two samples, and they are the slow part.
     fold = max(table.shape) <= 16
-    counts = np.zeros(1 << 16, np.uint32)
+    counts = np.zeros(2 * TWIN, np.uint32)
     block = BLOCK // max(true.itemsize, pred.itemsize)
     cells = np.empty(block, np.uint16)
-    true_bounds = true_window[0], true_window[1], true_window[2], true_window[3] != 0
-    pred_bounds = pred_window[0], pred_window[1], pred_window[2], pred_window[3] != 0
+    true_bounds = true_window[0], true_window[1], true_window[2]
+    pred_bounds = pred_window[0], pred_window[1], pred_window[2]
+    true_lane, pred_lane = type(true_has_nodata), type(pred_has_nodata)
     done = 0
     while done < true.size:
         size = min(block, true.size - done)
-        stray = np.uint8(0)
+        true_strays, pred_strays = true_lane(0), pred_lane(0)
         for i in range(size):
             at = np.uint64(done + i)  # unsigned indices skip the test for wraparound
-            row, true_stray = _encode(true, true_keep, at, true_bounds)
-            column, pred_stray = _encode(pred, pred_keep, at, pred_bounds)
-            cells[i] = (row << 8) | column
-            stray = np.uint8(stray | true_stray | pred_stray)
-        if stray:
+            row, true_stray = _encode(true, true_keep, at, true_bounds, true_has_nodata)
+            column, pred_stray = _encode(pred, pred_keep, at, pred_bounds, pred_has_nodata)
+            cells[i] = (row << np.uint8(8)) + column
+            true_strays = true_lane(true_strays | true_stray)
+            pred_strays = pred_lane(pred_strays | pred_stray)
+        if true_strays or pred_strays:
             break
         done += size
         if size < block:
@@ -90,19 +96,24 @@ def count_window(
 
 @helper
 def _encode(
-    values: Array, keep: Array | None, at: np.uint64, window: tuple[Any, Any, Any, bool]
-) -> tuple[np.uint8, np.uint8]:
+    values: Array, keep: Array | None, at: np.uint64, window: tuple[Any, Any, Any], has_nodata: Any
+) -> tuple[Any, Any]:
     """A value's code (1 + its place in the window, or 0 for no value), and whether it strays."""
-    own = values.dtype.type  # casting back to it keeps the vector lanes narrow
-    first, span, nodata, has_nodata = window
+    # Every vector lane stays as wide as the values: without AVX-512, changing a width is slow.
+    own, lane = values.dtype.type, type(has_nodata)
+    first, span, nodata = window
     value = values[at]
-    present = ~np.isnan(value) & ~(has_nodata & (value == nodata))
+    absent = lane(lane(-lane(value == nodata)) & has_nodata | lane(-lane(np.isnan(value))))
     if keep is not None:
-        present &= keep[at] != 0
+        absent = lane(absent | lane(-lane(keep[at] == 0)))
     offset = own(value - first)
-    inside = (offset >= own(0)) & (offset <= span) & (np.floor(value) == value)
-    code = np.uint8(np.uint8(np.int32(offset if inside else own(0))) + np.uint8(1))
-    return np.uint8(code & np.uint8(-np.int8(present))), np.uint8(present & ~inside)
+    if isinstance(value, (np.float32, np.float64)):
+        offset = offset if offset > own(0) else own(0)  # clipped so that NaN converts too
+        place = lane(np.int32(offset if offset < span else span))
+        strays = own(np.int32(place)) + first != value
+    else:
+        place, strays = lane(offset), offset > span
+    return lane(lane(place + lane(1)) & ~absent), lane(lane(strays) & ~absent)
 
 
 @helper
@@ -122,8 +133,8 @@ def _increment(cells: Array, size: int, counts: Out, next_true: Array, next_pred
         for i in range(RUN // 4):
             differ |= words[np.uint64(start // 4 + i)] ^ repeated
         if differ:
-            for i in range(RUN):
-                counts[cells[np.uint64(start + i)]] += 1
+            for i in range(RUN):  # two counters take turns, which halves the wait in a short run
+                counts[np.uint64(cells[np.uint64(start + i)] + i % 2 * TWIN)] += 1
         else:
             counts[first] += RUN
 
@@ -135,10 +146,11 @@ def _unpack(counts: Array, folded: bool, table: Out) -> None:
         for column in range(width):
             cell = (row << 8) | column
             if not folded:
-                table[row, column] += counts[cell]
+                table[row, column] += counts[cell] + counts[cell + TWIN]
                 continue
             for other_row in range(height):
                 for other_column in range(width):
-                    count = counts[(cell << 4) | (other_row << 8) | other_column]
+                    pair = (cell << 4) | (other_row << 8) | other_column
+                    count = counts[pair] + counts[pair + TWIN]
                     table[row, column] += count
                     table[other_row, other_column] += count
