@@ -40,12 +40,13 @@ def gather(
     positions = np.array(legend.positions(numbering.keys), np.uint16)
     batches = [kept for _, kept in taken]
     weights = [kept.weights for kept in batches if kept.weights is not None]
+
+    def column(label: Label) -> Array:
+        return joined([kept.scores[labels.index(label)] for kept in batches] or [np.zeros(0)])
+
     data = ClassScores(
         positions.take(np.concatenate([np.zeros(0, np.uint16), *(truth for truth, _ in taken)])),
-        [
-            joined([kept.scores[labels.index(label)] for kept in batches] or [np.zeros(0)])
-            for label in legend.labels
-        ],
+        list(in_order(column, legend.labels, threads if len(batches) > 1 else 1)),
         np.concatenate(weights, dtype=np.float64) if weights else None,
     )
     pooled = MulticlassRoc(legend, data, intake.pooled()[1], lower, threads)
