@@ -36,8 +36,8 @@ _STRICT = {"GDAL_ERROR_ON_LIBJPEG_WARNING": True, "GDAL_PNG_WHOLE_IMAGE_OPTIM": 
 
 
 def small_cache() -> Any:
-    """Each block is read once, so GDAL need keep few."""
-    return rasterio.Env(GDAL_CACHEMAX=32 << 20)
+    """Each block is read once, so GDAL need keep few. Much less brings on page faults."""
+    return rasterio.Env(GDAL_CACHEMAX=20 << 20)
 
 
 @contextlib.contextmanager
