@@ -125,6 +125,17 @@ def test_int16(folder):
     }
 
 
+@contest("50M uint8 pairs with two nodata codes", AWKWARD, 32, rounds=5)
+def test_two_codes(folder):
+    true, pred = labels(10)
+    true = with_nodata(true, 255)
+    true[::50] = 254
+    return {
+        US: ours(true, pred, ignore_true=[254, 255]),
+        "np.bincount": bincount(true, pred, 10, lambda: true < 254),
+    }
+
+
 @contest("50M pairs, uint8 against int64", AWKWARD, 32, rounds=5)
 def test_mixed(folder):
     true, pred = labels(10)

@@ -31,10 +31,9 @@ def count(data: Data | Parts, skipping: Skipping, threads: int) -> Cells:
         from ._cluster import reduce
 
         return reduce.count(data.pieces, skipping)
-    source = (
-        data.source(threads, long_chunks=True) if isinstance(data, Arrays) else data.source(threads)
-    )
-    return count_here(source, skipping, threads)
+    if isinstance(data, Arrays) and not skipping.makes_masks:
+        return count_here(data.source(threads, long_chunks=True), skipping, threads)
+    return count_here(data.source(threads), skipping, threads)
 
 
 def rank(

@@ -63,6 +63,14 @@ class Skipping:
         check_choice("missing", missing, ("raise", "skip"))
         return cls(as_values(ignore_true), as_values(ignore_pred), missing, side)
 
+    @property
+    def makes_masks(self) -> bool:
+        """Whether a side ignores more than the one plain value that a kernel can test for."""
+        return any(
+            len(side) > 1 or any(value is None or value != value for value in side)
+            for side in (self.ignore_true, self.ignore_pred)
+        )
+
     def ignore(self, batch: Batch) -> Batch:
         """The batch with ignored values marked."""
         if not (self.ignore_true or self.ignore_pred):

@@ -57,7 +57,9 @@ class Column(NamedTuple):
         if len(found) == 1 and column.nodata is None:
             return column._replace(nodata=found[0])
         if found:
-            return column._replace(keep=both(column.keep, ~np.isin(column.values, found)))
+            # Given a few values, this kind only compares, which is far faster than a table.
+            keep = np.isin(column.values, found, invert=True, kind="sort")
+            return column._replace(keep=both(column.keep, keep))
         return column
 
     def _stored(self, wanted: list[Any], argument: str) -> list[Any]:
