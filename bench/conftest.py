@@ -6,7 +6,7 @@ import re
 from pathlib import Path
 
 import pytest
-from contest import CONTESTS, SCALE, US
+from contest import CONTESTS, ONE_THREAD, SCALE, US
 
 from fastmetrics._threads import thread_count
 
@@ -53,6 +53,9 @@ def rows():
                         aim,
                     ]
                 )
+        if (alone := entry.seconds.get(ONE_THREAD)) and (cores := thread_count(None)) > 1:
+            share = max((cores * ours / alone - 1) / (cores - 1), 0)  # Amdahl's law, solved for it
+            lines.append(["serial share", f"{share:.0%}", "", ""])
         if entry.megabytes:
             aim = f"{entry.megabytes:g} MB, {verdict(entry.used_megabytes <= entry.megabytes)}"
             lines.append(["our memory", f"{entry.used_megabytes:.0f} MB", "", aim])

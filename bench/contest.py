@@ -10,6 +10,7 @@ import numpy as np
 import pytest
 
 US = "fastmetrics"
+ONE_THREAD = "ours, on one thread"
 SCALE = float(os.environ.get("FASTMETRICS_BENCH_SCALE", "1"))
 """Shrinks every input, to check quickly that the benchmarks still run and agree."""
 
