@@ -74,13 +74,9 @@ def deal(
         own = cursors[task].copy()
         for i in tasks[task]:
             part = samples[i]
-            went = (
-                slots[i]
-                if slots
-                else None
-                if weights is None
-                else np.empty(part.scores.size, np.intp)
-            )
+            went = slots[i] if slots else None
+            if went is None and weights is not None:
+                went = np.empty(part.scores.size, np.intp)
             ordering.deal(*located(part), part.positive(), own, packed, went)
             if weights is not None:
                 weights[went] = part.weights

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 from .._inputs.batch import Read, Skipping, Source
+from .._inputs.dtypes import name_of
 from .._threads import in_order
 from .found import Found, Ordered
 from .intake import Intake, Samples
@@ -72,7 +73,7 @@ class Sorter:
         for part in in_order(prepare, source, self._threads):
             if part and part.scores.size:
                 weights = None if part.weights is None else part.weights.dtype.char
-                kind = part.scores.dtype.char, bool(part.scores.dtype.metadata), weights
+                kind = name_of(part.scores.dtype), weights
                 self._waiting.setdefault(kind, []).append(part)
                 if self._spill:
                     self._spend(_cost(part), self._spill)

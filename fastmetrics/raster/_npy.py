@@ -52,7 +52,7 @@ class Npy(Files):
         batch = read()
         if batch.groups:
             check_zones(batch.groups)
-        true, pred = map(_as_told, (batch.true, *batch.preds), self._sides)
+        true, pred = map(_as_told, batch.pair, self._sides)
         return batch._replace(true=true, preds=(pred,))
 
 
