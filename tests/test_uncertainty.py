@@ -67,6 +67,13 @@ def test_the_paired_test_uses_rows_that_have_both():
     )
 
 
+def test_the_paired_test_does_not_round_large_integers_among_floats(small_chunks):
+    truth = np.arange(74) % 2
+    scores = np.array([2**60 + int(y) for y in truth[:37]] + [0.5] * 37, object)
+    with pytest.raises(fm.InputError, match=r"past 2\*\*53"):
+        fm.compare_auc(truth, scores, truth, threads=1)
+
+
 def test_a_score_does_not_differ_from_itself():
     positive, scores = scored(300)
     assert fm.compare_auc(positive, scores, 2 * scores)[1:] == (0, 1)

@@ -1,9 +1,13 @@
-"""Single values as an array would hold them, in bfloat16 too, which NumPy lacks."""
+"""Which dtype holds some values, and how it rounds them: bfloat16 too, which NumPy lacks."""
 
 import math
 from typing import Any, TypeAlias
 
 import numpy as np
+
+from fastmetrics_kernels.jit import Array
+
+from .._errors import InputError
 
 DType: TypeAlias = np.dtype[Any]
 
@@ -25,6 +29,15 @@ def common(dtypes: list[DType]) -> DType:
     """The dtype to which all of these widen."""
     widest = np.dtype(np.result_type(*dtypes).str)
     return BFLOAT16 if all(name_of(dtype) == "bfloat16" for dtype in dtypes) else widest
+
+
+def holding(scores: list[Array]) -> DType:
+    """The common dtype of some scores, which must not round any."""
+    dtype = common([part.dtype for part in scores])
+    for part in scores if dtype.kind == "f" else ():
+        if part.dtype.kind in "iu" and part.size and max(-int(part.min()), int(part.max())) > 2**53:
+            raise InputError("Integer scores past 2**53 cannot be ranked exactly among floats.")
+    return dtype
 
 
 def rounded(value: Any, dtype: DType) -> Any:

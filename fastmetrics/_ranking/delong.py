@@ -12,6 +12,7 @@ from fastmetrics_kernels.summing import dot
 
 from .._errors import undefined, warn
 from .._estimate import UNDEFINED, Estimate, refuse_weights, wald
+from .._inputs import dtypes
 from .._inputs.batch import Read, Source
 from .._threads import in_order
 from .intake import Intake, Samples
@@ -135,5 +136,5 @@ def _class_masses(samples: Samples) -> tuple[Array, Array]:
 
 
 def _in_one_dtype(samples: list[Samples]) -> list[Samples]:
-    dtype = np.result_type(*{part.scores.dtype for part in samples})
+    dtype = dtypes.holding([part.scores for part in samples])
     return [part._replace(scores=part.scores.astype(dtype, copy=False)) for part in samples]

@@ -185,8 +185,4 @@ class MulticlassRoc(Addable):
 
 def joined(parts: list[Array]) -> Array:
     """Scores end to end, in a dtype that holds them all exactly."""
-    scores = np.concatenate(parts).view(dtypes.common([part.dtype for part in parts]))
-    for part in parts if scores.dtype.kind == "f" else ():
-        if part.dtype.kind in "iu" and part.size and max(-int(part.min()), int(part.max())) > 2**53:
-            raise InputError("Integer scores past 2**53 cannot be ranked exactly among floats.")
-    return scores
+    return np.concatenate(parts).view(dtypes.holding(parts))
