@@ -155,6 +155,17 @@ def test_words_after_many_integers():
     assert result.matrix.tolist() == [[120, 0, 0], [0, 60, 0], [0, 1, 0]]
 
 
+@pytest.mark.parametrize("word", ["0x10", "0X10"])
+def test_a_word_that_looks_hexadecimal_stays_a_word(word):
+    written("a,b\n" + "1,1\n" * 120 + f"{word},{word}\n")
+    with pytest.warns(UserWarning, match="read as text"):
+        assert table.confusion("t.csv", true="a", pred="b", threads=1).labels == (word, "1")
+
+
+def test_a_column_that_starts_like_a_geopackage():
+    assert table.confusion(written("SQLi,b\n1,1\n0,0\n"), true="SQLi", pred="b").n == 2
+
+
 def test_labels(cli):
     flags = "confusion", "t.csv", "--true", "a", "--pred", "b"
     written("a,b\n10,9\n-1,2.0\n")

@@ -62,12 +62,11 @@ class Delimited(TableFile):
         for position, (_, use) in zip(header.positions, self.wanted, strict=True):
             uses.setdefault(position, set()).add(use)
         types = dict.fromkeys(map(str, uses), _WORDS)
+        integers = () if numbers_as_text or _may_hold_hex(text) else self._integer_labels
         for position, every_use in uses.items():
             if every_use == {"number"}:
                 types[str(position)] = pa.string() if numbers_as_text else pa.float64()
-            elif (
-                every_use == {"label"} and position in self._integer_labels and not numbers_as_text
-            ):
+            elif every_use == {"label"} and position in integers:
                 types[str(position)] = pa.int64()
         table = self._parse(header, text, types)
         if b'"' in text and occurrences(text, b'"') % 2:
@@ -166,6 +165,11 @@ def _rows(header: Header, block: Lines) -> Iterator[tuple[int, list[str]]]:
             line = block.first + reader.line_num
     except csv.Error:  # a cell too long for Python's reader, as after a quote left open
         yield line, ["...\n..."]
+
+
+def _may_hold_hex(text: bytes) -> bool:
+    """Arrow reads 0x10 as 16, but as a label it is a word. One byte is far faster to look for."""
+    return any(x in text and b"0" + x in text for x in (b"x", b"X"))
 
 
 def _has_blank_row(columns: list[Column]) -> bool:

@@ -22,7 +22,8 @@ _FORMATS: dict[str, type[TableFile]] = {
 }
 _WORKBOOKS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods", ".numbers")
 _WORKBOOK_MARKS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
-_MAP_MARKS = (b"II*\0", b"MM\0*", b"II+\0", b"MM\0+", b"SQLi", b"\0\0\x27\x0a")  # TIFF, GPKG, SHP
+# TIFF, GeoPackage and Shapefile.
+_MAP_MARKS = (b"II*\0", b"MM\0*", b"II+\0", b"MM\0+", b"SQLite format 3\0", b"\0\0\x27\x0a")
 _HIVE_NULL = "__HIVE_DEFAULT_PARTITION__"
 
 
@@ -72,20 +73,20 @@ def _reader(path: Path) -> type[TableFile]:
         mark = b""
         if not (path.is_fifo() or path.is_char_device()):  # what is read from a pipe is gone
             with path.open("rb") as file:
-                mark = file.read(4)
+                mark = file.read(16)
     except OSError as error:
         raise InputError(f"Cannot read {path}: {error.strerror}.") from None
     suffix = (path.with_suffix("") if path.suffix.lower() in COMPRESSIONS else path).suffix.lower()
-    if suffix in _WORKBOOKS or mark in _WORKBOOK_MARKS:
+    if suffix in _WORKBOOKS or mark.startswith(_WORKBOOK_MARKS):
         raise InputError(
             f"{path} is a spreadsheet workbook or a zip archive. Save the sheet as CSV."
         )
-    if mark in _MAP_MARKS:
+    if mark.startswith(_MAP_MARKS):
         raise InputError(
             f"{path} is a raster or a vector file, but the other files or options are for tables. "
             "Points that go with a map come as a GeoPackage, Shapefile or GeoJSON, without `pred`."
         )
-    return Parquet if mark == b"PAR1" else _FORMATS.get(suffix, Delimited)
+    return Parquet if mark.startswith(b"PAR1") else _FORMATS.get(suffix, Delimited)
 
 
 def _keys(path: Path) -> dict[str, str]:
