@@ -162,6 +162,14 @@ def test_a_word_that_looks_hexadecimal_stays_a_word(word):
         assert table.confusion("t.csv", true="a", pred="b", threads=1).labels == (word, "1")
 
 
+@pytest.mark.parametrize("word", ["0x10", "0X10", "0xFFFFFFFFFFFFFFFF"])
+@pytest.mark.parametrize("use", ["score", "weight"])
+def test_a_word_that_looks_hexadecimal_is_no_number(word, use):
+    written(f"a,b,c\n0,1,3\n1,2,{word}\n1,3,5\n")
+    with pytest.raises(fm.InputError, match=f"'{word}' at row 3, which is not a number"):
+        table.roc("t.csv", true="a", **{"score": "b", use: "c"})
+
+
 def test_a_column_that_starts_like_a_geopackage():
     assert table.confusion(written("SQLi,b\n1,1\n0,0\n"), true="SQLi", pred="b").n == 2
 

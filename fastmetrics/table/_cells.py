@@ -83,9 +83,12 @@ def numbers(cells: Any, origin: Column, separator: str, dialect: Dialect) -> Col
 
 def _cast(text: Any, kind: Any) -> Any:
     try:
-        return text.cast(kind)
+        parsed = text.cast(kind)
+        if kind == pa.int64():
+            text.cast(pa.float64())  # refuses 0x10, which as an integer would pass for 16
     except pa.ArrowInvalid:
         return None
+    return parsed
 
 
 def _has_decimal_commas(text: Any, origin: Column, separator: str, dialect: Dialect) -> bool:
