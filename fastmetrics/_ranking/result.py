@@ -155,9 +155,14 @@ class Roc(Ranked):
         return Confusion._make(matrix, _FLAGS, self._skipped, basis)
 
     def _summary(self) -> dict[str, Any]:
-        methods = self.auc, self.average_precision, self.accuracy_ratio, self.captured, self.ks
-        overall = {name: method() for name, method in zip(OVERALL, methods, strict=True)}
-        return self._head() | {"overall": overall}
+        values = (
+            self.auc(),
+            self.average_precision(),
+            self.accuracy_ratio(),
+            self.captured(),
+            self.ks(),
+        )
+        return self._head() | {"overall": dict(zip(OVERALL, values, strict=True))}
 
 
 def in_score_dtype(threshold: Any, dtype: np.dtype[Any]) -> Any:
