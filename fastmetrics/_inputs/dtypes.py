@@ -31,11 +31,17 @@ def common(dtypes: list[DType]) -> DType:
     return BFLOAT16 if all(name_of(dtype) == "bfloat16" for dtype in dtypes) else widest
 
 
+def float64_holds(low: int, high: int) -> bool:
+    """Whether every integer from low to high is a float64."""
+    return max(-low, high) <= 2**53
+
+
 def holding(scores: list[Array]) -> DType:
     """The common dtype of some scores, which must not round any."""
     dtype = common([part.dtype for part in scores])
     for part in scores if dtype.kind == "f" else ():
-        if part.dtype.kind in "iu" and part.size and max(-int(part.min()), int(part.max())) > 2**53:
+        whole = part.dtype.kind in "iu" and part.size
+        if whole and not float64_holds(int(part.min()), int(part.max())):
             raise InputError("Integer scores past 2**53 cannot be ranked exactly among floats.")
     return dtype
 

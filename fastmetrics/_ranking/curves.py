@@ -9,6 +9,7 @@ import numpy as np
 
 from fastmetrics_kernels.jit import Array
 
+from .._inputs.dtypes import float64_holds
 from .keys import sortable
 from .ranking import Ranking, Stretch
 
@@ -91,7 +92,7 @@ def _origin(ranking: Ranking) -> Path:
     dtype: Any = sortable(ranking.pile.dtype)
     if dtype.kind != "f":
         run = ranking.run
-        fits = not run or max(-run[0].data.low, run[-1].data.high) <= 2**53
+        fits = not run or float64_holds(run[0].data.low, run[-1].data.high)
         dtype = np.float64 if fits else object
     return Path(np.array([np.nan], dtype), *np.zeros((2, 1), np.int64))
 

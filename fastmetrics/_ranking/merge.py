@@ -101,8 +101,8 @@ def _common_dtype(*piles: Pile) -> np.dtype[Any]:
     filled = [pile for pile in piles if pile.runs] or piles
     dtype = dtypes.common([pile.dtype for pile in filled])
     for pile in filled if dtype.kind == "f" else ():
-        if pile.dtype.kind != "f" and any(
-            max(-run[0].data.low, run[-1].data.high) > 2**53 for run in pile.runs
+        if pile.dtype.kind != "f" and not all(
+            dtypes.float64_holds(run[0].data.low, run[-1].data.high) for run in pile.runs
         ):
             raise InputError(
                 f"No dtype holds both sets of scores exactly: one is {pile.dtype}, with values "
