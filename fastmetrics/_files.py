@@ -1,8 +1,8 @@
-"""Write a file whole or not at all, and tell when two paths are one file."""
+"""Find each input file once, and write an output whole or not at all."""
 
 import contextlib
 import secrets
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
@@ -32,6 +32,45 @@ def identity(path: Any) -> Any:
     except (OSError, ValueError):
         return Path(str(path).replace("\0", "")).absolute()
     return status.st_dev, status.st_ino
+
+
+def as_path(given: object) -> str:
+    """A file's name. Data in its place is refused, since its printed form would pass for one."""
+    holds_data = ("__array__", "__arrow_c_stream__", "__dask_graph__", "__len__")
+    if not isinstance(given, str) and any(hasattr(type(given), mark) for mark in holds_data):
+        raise InputError(
+            f"A file's path is needed, not this {type(given).__name__}. For an array, or the "
+            "columns of a data frame, use fastmetrics.confusion or fastmetrics.roc."
+        )
+    return str(given)
+
+
+def files_below(folder: Path, passed_over: Callable[[Path], bool]) -> list[Path]:
+    """The files in a folder and its subfolders, linked ones too, in the order of their paths.
+
+    What cannot be listed is an error, where `Path.rglob` would leave it out in silence.
+    """
+    seen: dict[Any, Path] = {}
+
+    def walk(path: Path) -> Iterator[Path]:
+        try:
+            path.stat()  # fails for a link that leads nowhere
+            if not path.is_dir():
+                yield path
+                return
+            if (first := seen.setdefault(identity(path), path)) != path:
+                raise InputError(
+                    f"{path} and {first} are one folder, through a link, so its samples would be "
+                    "counted twice."
+                )
+            entries = sorted(entry for entry in path.iterdir() if not passed_over(entry))
+        except OSError as error:
+            link = ", which is a link" if path.is_symlink() else ""
+            raise InputError(f"Cannot read {path}{link}: {error.strerror}.") from None
+        for entry in entries:
+            yield from walk(entry)
+
+    return list(walk(folder))
 
 
 def refuse_repeats(paths: Iterable[Any]) -> None:
