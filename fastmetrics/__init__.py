@@ -1,24 +1,7 @@
 """Exact confusion matrices, Kappa, ROC, AUC and CAP, at the speed of memory."""
 
-from ._api import (
-    compare_auc,
-    confusion,
-    confusion_by,
-    multiclass_roc,
-    roc,
-    roc_by,
-    roc_sketch,
-    stratified,
-)
-from ._confusion.result import Confusion
-from ._confusion.stratified import Stratified
-from ._errors import InputError, UndefinedMetricWarning
-from ._estimate import Estimate
-from ._load import load
-from ._ranking.accumulator import RocAccumulator
-from ._ranking.multiclass import MulticlassRoc
-from ._ranking.result import Roc
-from ._ranking.sketch import RocSketch
+from typing import TYPE_CHECKING
+
 from ._version import __version__
 
 __all__ = [
@@ -42,3 +25,19 @@ __all__ = [
     "roc_sketch",
     "stratified",
 ]
+
+if TYPE_CHECKING:
+    from ._public import *  # noqa: F403
+else:
+
+    def __getattr__(name: str) -> object:
+        """Load the library at first use, so that the command can take Ctrl-C while it loads."""
+        if name not in __all__:
+            raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+        from . import _public
+
+        value = globals()[name] = getattr(_public, name)
+        return value
+
+    def __dir__() -> list[str]:
+        return sorted({*globals(), *__all__})

@@ -16,6 +16,7 @@ from ._inputs.arrays import Arrays
 from ._inputs.batch import Missing, Skipping
 from ._inputs.containers import declared_order, is_instance, sliceable, table_columns
 from ._inputs.labels import Label, declared_labels, sort_key
+from ._inputs.lazy import is_lazy
 from ._ranking import class_columns, delong
 from ._ranking.delong import Comparison
 from ._ranking.multiclass import MulticlassRoc
@@ -274,8 +275,13 @@ def _class_scores(y_score: Any, class_axis: int | None) -> tuple[list[Any] | int
         return len(columns) if numbered and not isinstance(y_score, dict) else list(
             columns
         ), columns
+    if is_instance(y_score, "dask.dataframe", "DataFrame"):
+        columns = {name: y_score[name] for name in y_score.columns}
+        return class_columns.NamesOrPositions(columns), columns
     labelled = is_instance(y_score, "xarray", "DataArray")
-    array = y_score if labelled else sliceable("y_score", y_score)
+    array = y_score if labelled or is_lazy(y_score) else sliceable("y_score", y_score)
+    if any(length != length for length in getattr(array, "shape", ())[1:]):
+        array = array.copy().compute_chunk_sizes()  # Dask has not yet counted the classes
     rank = getattr(array, "ndim", 1)
     if rank < 2:
         raise InputError("y_score has one dimension; give a score for each class, or use roc.")

@@ -6,6 +6,7 @@ from ._confusion.cells import Cells
 from ._confusion.count import count as count_here
 from ._inputs.arrays import Arrays
 from ._inputs.batch import Skipping, Source
+from ._inputs.lazy import is_lazy
 from ._ranking.ranked import Ranked
 from ._ranking.sorter import Rules, Sorter
 from ._ranking.storage import Spill
@@ -53,13 +54,8 @@ def rank(
 
 
 def _as_parts(data: Data | Parts) -> Data | Parts:
-    if isinstance(data, Arrays) and any(map(_is_lazy, data.named().values())):
+    if isinstance(data, Arrays) and any(map(is_lazy, data.named().values())):
         from ._cluster import collections
 
         return Parts(collections.pieces(data))
     return data
-
-
-def _is_lazy(data: Any) -> bool:
-    # Asked of the type, since a table may answer for any attribute. An xarray may have no graph.
-    return hasattr(type(data), "__dask_graph__") and data.__dask_graph__() is not None

@@ -29,12 +29,15 @@ Warnings: TypeAlias = dict[str, type[Warning]]
 """Each distinct message, in order, with its category."""
 
 _collected: ContextVar[Warnings | None] = ContextVar("collected_warnings", default=None)
+_troubles: ContextVar[dict[str, list[str]] | None] = ContextVar("troubles", default=None)
 
 
 def warn(message: str, category: type[Warning] = UserWarning) -> None:
     """Warn at the caller's own line, or add to those that `collect_warnings` is keeping."""
     if (collected := _collected.get()) is not None:
-        collected[message] = category
+        # A warning about several metrics stands for a later one about the first of them.
+        if not any(earlier.startswith(message) for earlier in collected):
+            collected[message] = category
         return
     frame, level = inspect.currentframe(), 1
     while frame and frame.f_globals.get("__name__", "").partition(".")[0] == "fastmetrics":
@@ -44,19 +47,42 @@ def warn(message: str, category: type[Warning] = UserWarning) -> None:
 
 def undefined(metric: str, reason: str) -> float:
     """Warn that `metric` has no value, and return NaN."""
-    warn(f"{metric} is undefined: {reason}.", UndefinedMetricWarning)
+    warn_undefined(metric, f"is undefined: {reason}")
     return float("nan")
+
+
+def warn_undefined(metric: str, trouble: str) -> None:
+    """Warn of a metric's trouble, or leave that to `one_warning_for_each_cause`."""
+    if (troubles := _troubles.get()) is None:
+        warn(f"{metric} {trouble}.", UndefinedMetricWarning)
+    elif metric not in (metrics := troubles.setdefault(trouble, [])):
+        metrics.append(metric)
+
+
+@contextlib.contextmanager
+def one_warning_for_each_cause() -> Iterator[None]:
+    """Name all the metrics that are undefined for one reason in one warning."""
+    troubles: dict[str, list[str]] = {}
+    token = _troubles.set(troubles)
+    try:
+        yield
+    finally:
+        _troubles.reset(token)
+    for trouble, (first, *others) in troubles.items():
+        more = f" The same holds for {', '.join(others)}." if others else ""
+        warn(f"{first} {trouble}.{more}", UndefinedMetricWarning)
 
 
 @contextlib.contextmanager
 def collect_warnings() -> Iterator[Warnings]:
     """Keep this thread's warnings instead of issuing them."""
     collected: Warnings = {}
-    token = _collected.set(collected)
+    token, outer_troubles = _collected.set(collected), _troubles.set(None)
     try:
         yield collected
     finally:
         _collected.reset(token)
+        _troubles.reset(outer_troubles)
 
 
 def listing(values: Iterable[object], limit: int = 8) -> str:
@@ -76,6 +102,10 @@ def check_choice(argument: str, value: object, choices: Iterable[object]) -> Non
     choices = list(choices)
     if not any(isinstance(value, type(choice)) and value == choice for choice in choices):
         raise InputError(f"`{argument}` is {quoted(value)}; choose from {listing(choices, 20)}.")
+
+
+class SpillError(OSError):
+    """The disk did not take the scores."""
 
 
 class MissingExtraError(ImportError):

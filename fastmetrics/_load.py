@@ -13,7 +13,7 @@ from fastmetrics_kernels.jit import Array
 
 from ._confusion.legend import Legend
 from ._confusion.result import Confusion
-from ._errors import InputError
+from ._errors import InputError, SpillError
 from ._inputs import dtypes
 from ._inputs.labels import as_label, declared_labels
 from ._inputs.skipped import Skipped
@@ -25,7 +25,7 @@ from ._ranking.multiclass import ClassScores, MulticlassRoc
 from ._ranking.order import STEP_BYTES
 from ._ranking.result import Roc
 from ._ranking.sketch import RocSketch
-from ._ranking.storage import MEMORY, SpillError, Storage
+from ._ranking.storage import MEMORY, Storage
 from ._ranking.target import Target
 from ._save import FORMAT, VERSION
 from ._threads import thread_count

@@ -8,8 +8,8 @@ from dataclasses import dataclass, field, replace
 from types import MappingProxyType
 from typing import Any, ClassVar, Self
 
-from ._errors import InputError, collect_warnings
-from ._inputs.labels import sort_key
+from ._errors import InputError, collect_warnings, one_warning_for_each_cause
+from ._inputs.group_keys import in_key_order, spelled_alike
 from ._inputs.skipped import Skipped
 
 SCHEMA = 1
@@ -61,7 +61,8 @@ class Result(ABC):
         if notes.report is not None:
             return copy.deepcopy(notes.report)
         head = {"schema": SCHEMA, "kind": self._kind, "n": self.n, "skipped": self.skipped._plain()}
-        data: dict[str, Any] = json_ready(head | self._summary())
+        with one_warning_for_each_cause():
+            data: dict[str, Any] = json_ready(head | self._summary())
         if notes.group_columns:
             data["groups"] = [self._group_dict(key) for key in notes.groups]
         return data
@@ -86,13 +87,15 @@ class Result(ABC):
         return twin
 
     def _with_groups(self, columns: tuple[str, ...], groups: Mapping[Any, Self]) -> Self:
-        ordered = {key: groups[key] for key in sorted(groups, key=sort_key)}
+        ordered = {key: groups[key] for key in in_key_order(groups)}
         return self._with_notes(group_columns=columns, groups=ordered)
 
     def __eq__(self, other: object) -> bool:
         if not isinstance(other, type(self)):
             return NotImplemented
-        return self._quiet_dict() == other._quiet_dict()
+        with collect_warnings():
+            ours, theirs = (json_ready(result._summary()) for result in (self, other))
+        return self._skipped == other._skipped and bool(ours == theirs)
 
     def __str__(self) -> str:
         from ._render.text import as_text
@@ -129,8 +132,9 @@ class Addable(Result):
         total = self._plus(other)
         if not columns:
             return total
-        groups = dict(self._notes.groups)
-        for key, result in other._notes.groups.items():
+        groups: dict[Any, Self] = {}
+        keys = spelled_alike([*self.groups, *other.groups])
+        for key, result in zip(keys, [*self.groups.values(), *other.groups.values()], strict=True):
             groups[key] = groups[key] + result if key in groups else result
         return total._with_groups(columns, groups)
 

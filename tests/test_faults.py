@@ -63,6 +63,7 @@ def test_eight_processes_on_an_empty_cache_and_then_a_damaged_one(tmp_path):
     for code in tmp_path.rglob("*dot_f8*.nbc"):
         code.write_bytes(code.read_bytes()[:200])
     assert_sums(start_summing("u1", **cache), start_summing("f8", **cache))
+    assert all(file.stat().st_size > 200 for file in tmp_path.rglob("*.nb?"))
 
 
 def test_nowhere_to_write_a_cache(tmp_path):

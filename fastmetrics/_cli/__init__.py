@@ -6,9 +6,7 @@ import signal
 import sys
 from collections.abc import Sequence
 
-from .._errors import InputError, MissingExtraError, collect_warnings
-from .._ranking.storage import SpillError
-from . import terminal
+from .._errors import InputError, MissingExtraError, SpillError, collect_warnings
 
 PASSED, FAILED_REQUIREMENT, BAD_INPUT, OTHER_FAILURE = range(4)
 INTERRUPTED, CLOSED_PIPE, TERMINATED = 130, 141, 143  # as shells report those signals
@@ -21,7 +19,10 @@ def main() -> None:
     for stream in sys.stdout, sys.stderr:
         with contextlib.suppress(AttributeError):
             stream.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
-    status = run(sys.argv[1:])
+    try:
+        status = run(sys.argv[1:])
+    except KeyboardInterrupt:  # while the libraries load
+        status = INTERRUPTED
     if status in (CLOSED_PIPE, OTHER_FAILURE):  # or Python tries to flush again, and complains
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
     sys.exit(status)
@@ -31,6 +32,7 @@ def run(arguments: Sequence[str]) -> int:
     """Run a command, and return its exit status."""
     from cyclopts import CycloptsError
 
+    from . import terminal
     from .commands import app
 
     try:

@@ -1,5 +1,6 @@
 """Dask arrays, series and Dask-backed xarrays as matching pieces."""
 
+import functools
 from typing import Any
 
 import dask
@@ -7,49 +8,62 @@ import dask.array as da
 import numpy as np
 
 from .._errors import InputError
-from .._inputs.arrays import Arrays, check_coordinates, common_shape
+from .._inputs.arrays import Arrays, common_shape
 from .._inputs.containers import is_instance, sliceable
 from .._inputs.labels import as_values
+from .._inputs.lazy import check_shuffles
+from .._inputs.xarrays import check_coordinates, fill_values
 
 
 def pieces(arrays: Arrays) -> list[Any]:
     """Delayed `Arrays`, each of the same samples of every input."""
     named = arrays.named()
     check_coordinates(named)
+    check_shuffles(named)
     inputs = {
         name: data.data if is_instance(data, "xarray", "DataArray") else data
         for name, data in named.items()
     }
-    blocks = _series_blocks(inputs) or _array_blocks(inputs)
-    empty = Arrays(None, dict.fromkeys(arrays.preds), true_name=arrays.true_name)
-    return [
-        dask.delayed(_assemble)(dask.delayed(empty, traverse=False), list(named), *piece)
-        for piece in zip(*blocks, strict=True)
-    ]
+    empty = Arrays(
+        None, dict.fromkeys(arrays.preds), true_name=arrays.true_name, fills=fill_values(named)
+    )
+    assemble = dask.delayed(functools.partial(_assemble, empty, list(named)), name="assemble")
+    return [assemble(blocks) for blocks in _series_blocks(inputs) or _array_blocks(inputs)]
 
 
-def _assemble(like: Arrays, names: list[str], *blocks: Any) -> Arrays:
+def _assemble(like: Arrays, names: list[str], blocks: tuple[Any, ...]) -> Arrays:
     given = dict(zip(names, blocks, strict=True))
-    preds = {name: given[name] for name in like.preds}
-    weights, where, groups = map(given.get, ("sample_weight", "where", "groups"))
-    return Arrays(given[like.true_name], preds, weights, where, groups)
+    return like._replace(
+        true=given[like.true_name],
+        preds={name: given[name] for name in like.preds},
+        weights=given.get("sample_weight"),
+        where=given.get("where"),
+        groups=given.get("groups"),
+    )
 
 
 def _is_series(data: Any) -> bool:
     return dask.is_dask_collection(data) and not isinstance(data, da.Array)
 
 
-def _series_blocks(inputs: dict[str, Any]) -> list[list[Any]] | None:
+def _series_blocks(inputs: dict[str, Any]) -> list[Any] | None:
     """Series keep their partitions, and so their types, if those are equally long."""
     if not all(map(_is_series, inputs.values())):
         return None
     lengths = dask.compute(*(series.map_partitions(len) for series in inputs.values()))
     if any(list(other) != list(lengths[0]) for other in lengths):
         return None
-    return [series.to_delayed() for series in inputs.values()]
+    first, *others = inputs.values()
+    as_they_are = {"align_dataframes": False, "enforce_metadata": False}
+    together = first.map_partitions(_side_by_side, *others, meta=(None, object), **as_they_are)
+    return list(together.to_delayed())
 
 
-def _array_blocks(inputs: dict[str, Any]) -> list[list[Any]]:
+def _side_by_side(*partitions: object) -> tuple[object, ...]:
+    return partitions
+
+
+def _array_blocks(inputs: dict[str, Any]) -> list[Any]:
     arrays = {name: _as_array(name, data) for name, data in inputs.items()}
     shape = common_shape(arrays)
     arrays = {
@@ -64,18 +78,32 @@ def _array_blocks(inputs: dict[str, Any]) -> list[list[Any]]:
         else da.from_array(array, chunks, name=False, asarray=False)
         for array in arrays.values()
     )
-    return [array.to_delayed().ravel().tolist() for array in matched]
+    # Optimising each array alone would give it a copy of the tasks that they share.
+    blocks = (array.to_delayed(optimize_graph=False).ravel() for array in matched)
+    return list(zip(*blocks, strict=True))
 
 
 def _as_array(name: str, data: Any) -> Any:
     if _is_series(data):
         if not hasattr(data, "to_dask_array"):
             raise InputError(f"{name} is a {type(data).__name__}; give a Dask array or series.")
-        # Through objects, nullable integers keep their nulls and their exact values.
-        return (data if isinstance(data.dtype, np.dtype) else data.astype(object)).to_dask_array(
-            lengths=True
-        )
+        return _series_as_array(data)
     if isinstance(data, da.Array):
         return data.copy().compute_chunk_sizes() if np.isnan(data.size) else data
     array = sliceable(name, data)
     return array if isinstance(array, np.ndarray) else np.array(as_values(array), object)
+
+
+def _series_as_array(series: Any) -> Any:
+    """Like `to_dask_array`, but without rewriting the graph that a frame's columns share."""
+    # Through objects, nullable integers keep their nulls and their exact values.
+    series = series if isinstance(series.dtype, np.dtype) else series.astype(object)
+    lengths = series.map_partitions(len).compute()
+    return da.concatenate(
+        [
+            da.from_delayed(partition.values, (length,), series.dtype)
+            for partition, length in zip(
+                series.to_delayed(optimize_graph=False), lengths, strict=True
+            )
+        ]
+    )

@@ -9,6 +9,7 @@ from typing import Any
 
 import dask
 import numpy as np
+from dask.callbacks import Callback
 
 from .._ranking.found import Found, Piles
 from .._ranking.order import STEP_BYTES
@@ -69,15 +70,27 @@ def _add_sketches(*parts: Found) -> Found:
 
 def _through_disk(parts: list[Any], threads: int, spill: Spill) -> Found:
     """On a local scheduler the client is the only machine, so it spills to its own disk."""
-    total: Found | None = None
+    arrived: dict[object, Found] = {}
     held = 0
-    for start in range(0, len(parts), 2 * threads):
-        for found in dask.compute(*parts[start : start + 2 * threads]):
+
+    def take(key: object, result: object, *_: object) -> None:
+        nonlocal held
+        if key in boxes and isinstance(result, list):
+            found = result.pop()  # so that the scheduler does not hold on to it
             held += STEP_BYTES * sum(pile.size for pile in found.piles().values())
-            kept = _spilled(found, spill) if held > spill.budget else found
-            total = kept if total is None else total.plus(kept, threads)
-    assert total is not None
-    return total
+            arrived[key] = _spilled(found, spill) if held > spill.budget else found
+
+    # One computation, since a second might put a shuffled frame's rows in other partitions.
+    boxes = {box.key: box for box in map(dask.delayed(_boxed), parts)}
+    callbacks = [*Callback.active, (None, None, None, take, None)]
+    results = dask.compute(*boxes.values(), callbacks=callbacks, optimize_graph=False)
+    # A scheduler that has no callbacks leaves its parts in their boxes.
+    ordered = (box[0] if box else arrived.pop(key) for key, box in zip(boxes, results, strict=True))
+    return functools.reduce(functools.partial(Found.plus, threads=threads), ordered)
+
+
+def _boxed(found: Found) -> list[Found]:
+    return [found]
 
 
 def _spilled(found: Found, spill: Spill) -> Found:

@@ -8,6 +8,7 @@ import numpy as np
 
 from fastmetrics_kernels.jit import Array
 
+from .._inputs.batch import check_total_weight
 from .._inputs.coding import Numbering
 from .._inputs.column import Column
 from .._inputs.labels import MAX_CLASSES, Label, check_class_count
@@ -152,7 +153,8 @@ def _summed(parts: list[Tally]) -> Tally:
     if all(part.weights is None for part in parts):
         return Tally(cells[starts], counts, None)
     masses = np.concatenate([part.masses for part in parts], dtype=np.float64)
-    return Tally(cells[starts], counts, np.add.reduceat(masses[order], starts))
+    with np.errstate(over="ignore", invalid="ignore"):  # the total is checked at the end
+        return Tally(cells[starts], counts, np.add.reduceat(masses[order], starts))
 
 
 def _pairs(found: Tally) -> Pairs:
@@ -167,6 +169,9 @@ def _pairs(found: Tally) -> Pairs:
         both=int(marks[_ABSENT, _ABSENT]),
         _counted=int(found.counts[counted].sum()),
     )
+    if found.weights is not None:
+        with np.errstate(over="ignore"):
+            check_total_weight(found.weights[counted].sum())
     return Pairs(
         true[counted] - _FIRST_LABEL, pred[counted] - _FIRST_LABEL, found.masses[counted], skipped
     )

@@ -1,13 +1,20 @@
 """Turn counted cells into matrices."""
 
-import contextlib
 from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
 
 from .._errors import InputError, listing, warn
-from .._inputs.labels import MAX_CLASSES, Label, as_label, as_word, check_one_kind, plain, sort_key
+from .._inputs.labels import (
+    MAX_CLASSES,
+    Label,
+    as_word,
+    check_one_kind,
+    labels_among,
+    plain,
+    sort_key,
+)
 from .cells import Cells, Pairs
 from .legend import Legend
 from .result import Confusion
@@ -31,7 +38,7 @@ class Matrices:
 
     def __init__(self, cells: Cells, classes: Classes) -> None:
         self._cells, self._names = cells, classes.names
-        self._ignored = _labels_among(classes.ignore_true)
+        self._ignored = labels_among(classes.ignore_true)
         self._declared = classes.declared or ()
         true, pred = cells.labels
         if classes.from_text and _mixes_words_and_numbers(true, pred, self._declared):
@@ -85,14 +92,6 @@ class Matrices:
         np.add.at(matrix, tuple(index), pairs.masses)  # a remap can send two values to one cell
         basis = "weights" if matrix.dtype.kind == "f" else "counts"
         return Confusion._make(matrix, legend, pairs.skipped, basis)
-
-
-def _labels_among(values: tuple[Any, ...]) -> frozenset[Label]:
-    labels = set()
-    for value in values:
-        with contextlib.suppress(InputError):  # NaN, say, can be ignored but is never a class
-            labels.add(as_label(value, "`ignore_true`"))
-    return frozenset(labels)
 
 
 def _mixes_words_and_numbers(*sides: Any) -> bool:

@@ -8,12 +8,11 @@ import numpy as np
 
 from .._errors import (
     InputError,
-    UndefinedMetricWarning,
     check_choice,
     listing,
     quoted,
     undefined,
-    warn,
+    warn_undefined,
 )
 from .formulas import PROPORTIONS, Counts, Proportion, f_measure, ratio
 from .legend import Legend
@@ -111,9 +110,10 @@ class PerClass:
                 ratio(numerators[classes].sum(), total) if total else undefined(name, "it is 0/0")
             )
         if blank := [legend.labels[i] for i in classes if not denominators[i]]:
-            message = f"{name} counts 0 for {listing(blank)}, where it is undefined (0/0)."
-            warn(message, UndefinedMetricWarning)
-        shares = {i: support[i] if average == "weighted" else 1 for i in classes}
+            warn_undefined(name, f"counts 0 for {listing(blank)}, where it is undefined (0/0)")
+        # Scaling by a power of two rounds nothing, and keeps the digits of tiny weights.
+        scale = 1 << max(-math.frexp(support.sum())[1], 0)
+        shares = {i: scale * support[i] if average == "weighted" else 1 for i in classes}
         terms = [
             ratio(shares[i] * numerators[i], denominators[i]) for i in classes if denominators[i]
         ]

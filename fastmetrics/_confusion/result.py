@@ -10,7 +10,8 @@ from fastmetrics_kernels.jit import Array
 
 from .._errors import InputError, check_choice, listing, undefined
 from .._estimate import Estimate, refuse_weights, wald, wilson
-from .._inputs.labels import Label
+from .._inputs.batch import check_total_weight
+from .._inputs.labels import Label, as_values, check_one_kind, labels_among
 from .._inputs.matrix import read_matrix
 from .._inputs.skipped import Skipped
 from .._result import Addable
@@ -27,6 +28,7 @@ OVERALL = ("accuracy", "error_rate", "expected_accuracy", "kappa", "mcc", "balan
 AVERAGED = (*SYNONYMS, *(name for name in PROPORTIONS if name != "prevalence"), "f1")
 PER_CLASS = (*AVERAGED, "prevalence")
 _NOTHING = "no samples were counted"
+_ONE_CLASS = "both sides hold the same single class"
 
 
 class Confusion(PerClass, Addable):
@@ -51,16 +53,25 @@ class Confusion(PerClass, Addable):
         return self
 
     @classmethod
-    def from_matrix(cls, m: Any, labels: Any = None, *, rows: Literal["true", "pred"]) -> Self:
-        """A matrix from elsewhere. `rows` says which side its rows are: papers differ."""
+    def from_matrix(
+        cls, m: Any, labels: Any = None, *, rows: Literal["true", "pred"], ignore_true: Any = None
+    ) -> Self:
+        """A matrix from elsewhere. `rows` says which side its rows are: papers differ.
+
+        Samples whose truth is in `ignore_true` are skipped, as in `fastmetrics.confusion`.
+        """
         check_choice("rows", rows, ("true", "pred"))
         matrix, given = read_matrix(m, labels)
         declared = tuple(range(len(matrix))) if given is None else given
-        legend = Legend.of(given or (), declared, frozenset())
-        n = round(formulas.occupied(matrix)[2].sum())
+        ignored = labels_among(as_values(ignore_true))
+        check_one_kind(("the matrix", declared), ("`ignore_true`", ignored))
+        legend = Legend.of(given or (), declared, ignored)
         basis = "counts" if matrix.dtype.kind == "i" else "rescaled"
         matrix = np.array(matrix.T if rows == "pred" else matrix, order="C")
-        return cls._make(matrix, legend, Skipped(_counted=int(n)), basis)
+        everything = round(formulas.occupied(matrix)[2].sum())
+        matrix[legend.positions(ignored.intersection(declared))] = 0
+        n = round(formulas.occupied(matrix)[2].sum())
+        return cls._make(matrix, legend, Skipped(true_only=everything - n, _counted=n), basis)
 
     @property
     def matrix(self) -> Array:
@@ -112,11 +123,13 @@ class Confusion(PerClass, Addable):
         if weights:
             self._legend.check_ordinal()
         value = formulas.kappa(self._matrix, self._counts, weights)
-        return self._overall("kappa", value, "both sides hold the same single class")
+        return self._overall("kappa", value, _ONE_CLASS)
 
     def mcc(self) -> float:
         """Matthews's correlation between truth and prediction. -1 to 1."""
-        return self._overall("mcc", formulas.mcc(self._counts), "one side holds a single class")
+        c = self._counts
+        reason = "one side holds a single class" if c.fn.any() else _ONE_CLASS
+        return self._overall("mcc", formulas.mcc(c), reason)
 
     def balanced_accuracy(self) -> float:
         """The mean recall of the classes that occur in the truth. 0 to 1."""
@@ -235,13 +248,20 @@ class Confusion(PerClass, Addable):
             if (matrix[cells] < 0).any():
                 raise InputError("A cell of the sum is past 2**63, which is the limit.")
         basis = "weights" if "weights" in bases else "counts"
+        if basis == "weights":
+            check_total_weight(matrix.sum())
         return self._make(matrix, legend, self._skipped + other._skipped, basis)
 
     def __eq__(self, other: object) -> bool:
         if not isinstance(other, Confusion):
             return NotImplemented
         same_samples = (self.labels, self._skipped) == (other.labels, other._skipped)
-        return same_samples and np.array_equal(self._matrix, other._matrix)
+        if not (same_samples and np.array_equal(self._matrix, other._matrix)):
+            return False
+        # An ignored class that was predicted is left out of the averages.
+        disputed = self._legend.ignored ^ other._legend.ignored
+        positions = self._legend.positions(disputed.intersection(self.labels))
+        return not any(self._matrix[:, i].any() and not self._matrix[i].any() for i in positions)
 
     def __repr__(self) -> str:
         return f"<Confusion of {self.n:,} samples in classes {listing(self.labels) or 'none'}>"

@@ -9,10 +9,12 @@ import numpy as np
 
 from fastmetrics_kernels.jit import Array
 
-from .._errors import InputError, quoted
+from .._errors import InputError
 from .batch import Batch, Read
 from .column import Column, both
-from .containers import is_instance, read, sliceable
+from .containers import read, sliceable
+from .lazy import computed
+from .xarrays import Fills, check_coordinates, fill_values
 
 CHUNK = 1 << 19
 """Samples in a chunk: its temporaries take a few megabytes."""
@@ -32,6 +34,8 @@ class Arrays(NamedTuple):
     true_name: str = "y_true"
     any_mask: bool = False
     """Whether `where` may hold numbers, of which all but 0 mean True."""
+    fills: Fills | None = None
+    """The fill values of the xarrays that these inputs are pieces of."""
 
     def named(self) -> dict[str, Any]:
         """The inputs that were given, the truth first."""
@@ -41,8 +45,9 @@ class Arrays(NamedTuple):
 
     def source(self, threads: int, *, long_chunks: bool = False) -> Iterator[Read]:
         """The chunks. `long_chunks` promises that the reader makes no copy of a plain array."""
-        named = self.named()
+        named = computed(self.named())
         check_coordinates(named)
+        fills = self.fills or fill_values(named)
         inputs = {name: sliceable(name, data) for name, data in named.items()}
         shape = common_shape(inputs)
         axes: tuple[int, ...] | None = None
@@ -50,7 +55,7 @@ class Arrays(NamedTuple):
             inputs, axes = _in_memory_order(inputs, shape)
         walked = _shape_of(inputs[self.true_name])
         size = math.prod(shape)
-        copied = self.weights is not None or self.groups is not None or self.any_mask
+        copied = self.weights is not None or self.groups is not None or self.any_mask or fills
         plain = long_chunks and not copied and all(map(_is_plain, inputs.values()))
         # Below the least, starting a thread takes longer than the work.
         least, most = (2 * CHUNK, LONG_CHUNK) if plain else (CHUNK // 2, CHUNK)
@@ -58,12 +63,15 @@ class Arrays(NamedTuple):
         limit = max(least, math.ceil(size / (rounds * threads or 1)))
         place = functools.partial(_place, shape, axes)
         return (
-            functools.partial(self._read, inputs, index, functools.partial(place, start))
+            functools.partial(self._read, inputs, fills, index, functools.partial(place, start))
             for start, index in _cut(walked, limit)
         )
 
-    def _read(self, inputs: dict[str, Any], index: Any, place: Any) -> Batch:
+    def _read(self, inputs: dict[str, Any], fills: Fills, index: Any, place: Any) -> Batch:
         columns = {n: read(n, data[index])._replace(place=place) for n, data in inputs.items()}
+        for name, values in fills.items():
+            filled = columns[name].ignoring(values, "_FillValue")
+            columns[name] = filled._replace(keep=filled.wanted(), nodata=None)
         return Batch(
             columns[self.true_name],
             tuple([columns[name] for name in self.preds]),
@@ -73,26 +81,6 @@ class Arrays(NamedTuple):
             else None,
             columns.get("groups"),
         )
-
-
-def check_coordinates(inputs: dict[str, Any]) -> None:
-    """Refuse xarrays that pairing by position would misalign."""
-    labelled = [(n, d) for n, d in inputs.items() if is_instance(d, "xarray", "DataArray")]
-    for name, data in labelled[1:]:
-        first_name, first = labelled[0]
-        dims = [tuple(d for d in a.dims if a.sizes[d] != 1) for a in (first, data)]
-        if dims[0] != dims[1]:
-            raise InputError(
-                f"{first_name} has dimensions {dims[0]} and {name} has {dims[1]}. "
-                "Transpose or rename one to match the other."
-            )
-        for key in first.coords.keys() & data.coords.keys():
-            ours, theirs = first[key].variable.squeeze(), data[key].variable.squeeze()
-            if ours.ndim and not ours.equals(theirs):
-                raise InputError(
-                    f"{first_name} and {name} differ in their {quoted(key)} coordinates. "
-                    "Align them first, with xarray.align or reindex_like."
-                )
 
 
 def common_shape(inputs: dict[str, Any]) -> tuple[int, ...]:

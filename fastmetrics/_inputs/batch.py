@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
+from fractions import Fraction
 from typing import Any, Literal, NamedTuple, TypeAlias
 
 import numpy as np
@@ -13,6 +14,12 @@ from .column import Column, both
 from .labels import as_values
 
 Missing: TypeAlias = Literal["raise", "skip"]
+
+MAX_TOTAL_WEIGHT = 1e303
+"""Leaves room to multiply a total by the number of bins in a table of gains."""
+
+MIN_TOTAL_WEIGHT = 1e-300
+"""Below this, parts of a total have few digits."""
 
 
 class Batch(NamedTuple):
@@ -136,3 +143,12 @@ def checked_weights(column: Column, used: Array | None) -> Array:
             "weights must be finite and not negative."
         )
     return np.where(bad, 0, weights)
+
+
+def check_total_weight(total: float | Fraction) -> None:
+    """Refuse weights whose sum leaves no room to compute with it. NaN is a sum that overflowed."""
+    if not total <= MAX_TOTAL_WEIGHT:
+        raise InputError(
+            f"The weights add up to more than {MAX_TOTAL_WEIGHT:g}, which is the limit. Divide "
+            "them all by one number, which changes no metric."
+        )

@@ -201,6 +201,8 @@ def _from_arrow(name: str, piece: Any) -> Column:
     if not (is_number or pa.types.is_dictionary(kind)):
         piece = piece.dictionary_encode()
     if isinstance(piece, pa.ChunkedArray):
+        if not is_number and piece.num_chunks > 1:  # together they may outgrow narrow indices
+            piece = piece.cast(pa.dictionary(pa.int32(), piece.type.value_type))
         piece = piece.chunk(0) if piece.num_chunks == 1 else piece.combine_chunks()
     values = piece if is_number else piece.indices
     if values.null_count:

@@ -1,5 +1,6 @@
 """Class labels as plain Python values."""
 
+import contextlib
 import numbers
 from collections.abc import Collection, Iterable
 from typing import Any, TypeAlias
@@ -34,6 +35,15 @@ def as_label(value: Any, name: str) -> Label:
             "use roc, or cut them at a threshold first."
         )
     return int(number)
+
+
+def labels_among(values: Iterable[object]) -> frozenset[Label]:
+    """The values that could be classes. NaN, say, can be ignored but is never one."""
+    labels = set()
+    for value in values:
+        with contextlib.suppress(InputError):
+            labels.add(as_label(value, "`ignore_true`"))
+    return frozenset(labels)
 
 
 def as_word(label: Label) -> str:

@@ -2,7 +2,7 @@
 
 import operator
 import re
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from typing import Any, NamedTuple
 
 from .._confusion import result as confusion
@@ -67,17 +67,19 @@ class Gate(NamedTuple):
     comparison: str
     limit: float
 
-    def check(self, data: dict[str, Any]) -> dict[str, Any]:
+    def check(self, data: dict[str, Any], interval: Callable[..., Any]) -> dict[str, Any]:
         """The rule, the value that a report has for it, and whether that passes."""
-        value = self._value(data)
+        value = self._value(data, interval)
         passed = value is not None and _COMPARISONS[self.comparison](value, self.limit)
         return {"rule": self.rule, "value": value, "passed": passed}
 
-    def _value(self, data: dict[str, Any]) -> Any:
+    def _value(self, data: dict[str, Any], interval: Callable[..., Any]) -> Any:
+        labels = []
         intervals = data.get("intervals", {})
         if self.label is not None:
             if (position := _position(data["classes"], self.label)) is None:
                 return None
+            labels = [data["classes"][position]["label"]]
             estimates = intervals["classes"][position] if intervals else {}
             figure = (data["classes"][position] | estimates)[self.metric]
         elif "." in self.metric:
@@ -87,6 +89,8 @@ class Gate(NamedTuple):
             figure = (data.get("roc", {}).get("overall", {}) | data | data["overall"] | intervals)[
                 self.metric
             ]
+        if self.part in Estimate._fields[1:] and not isinstance(figure, dict):
+            figure = interval(self.metric, *labels)
         return figure[self.part or "value"] if isinstance(figure, dict) else figure
 
 

@@ -8,6 +8,7 @@ from .._files import refuse_repeats
 from .._load import load_into
 from .._ranking.storage import MEMORY, Spill, parse_memory
 from .._threads import thread_count
+from . import advice
 from .options import Options
 from .report import Report
 
@@ -37,5 +38,6 @@ def merge(paths: list[str], options: Options) -> Any:
                 f"{path} does not belong with {paths[0]} and the rest. {error}"
             ) from None
     with collect_warnings() as warnings:
+        advice.on_similar(total.groups, "groups")
         data = report.describe(total) | {"source": {"files": paths}}
     return report.deliver(total, data, warnings)

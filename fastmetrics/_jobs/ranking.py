@@ -5,10 +5,11 @@ from typing import Any, NamedTuple, TypeVar
 
 from .. import _engine
 from .._errors import InputError, listing, quoted, warn
-from .._inputs.batch import Batch, Source
+from .._inputs.batch import Batch, Skipping, Source
 from .._inputs.labels import as_values, declared_labels
 from .._inputs.text import fold
 from .._ranking import class_columns, delong
+from .._ranking.intake import Intake
 from .._ranking.multiclass import MulticlassRoc
 from .._ranking.ranked import Ranked
 from .._ranking.result import Roc
@@ -87,6 +88,12 @@ def _described(job: Job, result: Ranked, score: str = "") -> dict[str, Any]:
         hint = f'`lower="{score}"`' if score else "`lower_is_positive`"
         remedy = "check" if result._target.lower_is_positive else "if low scores mean positive, use"
         warn(f"The AUC{score and f' of {score}'} is below 0.5: {remedy} {hint}.")
+    if result._holds_only(0, 1):
+        warn(
+            f"The score{score and f' {score}'} holds only 0 and 1, so it looks like a predicted "
+            "class, whose AUC is only its balanced accuracy. Give the model's probabilities, or "
+            "use fastmetrics confusion."
+        )
     return data
 
 
@@ -140,12 +147,29 @@ def _with_challengers(job: Job) -> tuple[Roc, dict[str, Any]]:
             level=options.level,
             weights_are_counts=options.weights_are_counts,
         )
+        _review_rows(names, i, results, _Held(batches, (0, i)), rules[0].skipping)
         report["source"] = {"score": {"column": names[i]}}
         report["comparison"] = json_ready(comparison)
     challengers = dict(zip(names[1:], results[1:], strict=True))
     return results[0]._with_notes(challengers=challengers), reports[0] | {
         "challengers": reports[1:]
     }
+
+
+def _review_rows(
+    names: list[str], rival: int, results: list[Roc], pair: _Held, skipping: Skipping
+) -> None:
+    """Warn if two scores were not given for the same rows."""
+    if not (results[0].skipped.pred_only or results[rival].skipped.pred_only):
+        return
+    intake = Intake(skipping)
+    shared = sum(intake(read()).true.values.size for read in pair.source(1))
+    if shared < max(results[0].n, results[rival].n):
+        warn(
+            f"{quoted(names[0])} scores {results[0].n:,} rows and {quoted(names[rival])} scores "
+            f"{results[rival].n:,}, of which they share {shared:,}. Each AUC is of its own rows, "
+            "so compare them by the difference, which is of the shared ones."
+        )
 
 
 def _by_class(job: Job) -> tuple[MulticlassRoc, dict[str, Any]]:

@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import Any, TypeVar
 
+from .._confusion.formulas import PROPORTIONS, SYNONYMS
 from .._errors import InputError, Warnings, collect_warnings, listing, require_extra, warn
 from .._estimate import normal_quantile, refuse_weights
 from .._files import check_writable, identity, whole_file
@@ -64,7 +65,9 @@ class Report:
             per_class = "users_accuracy", "producers_accuracy", "area", "area_share"
             return ["accuracy", *(f"{name}[class]" for name in per_class)]
         overall = {"confusion": ["accuracy", "kappa", *self._kappas], "roc": ["auc"]}
-        per_class_names = [f"{name}[class]" for name in _CLASS_INTERVALS.get(self._kind, ())]
+        overall["confusion"].append("error_rate")
+        by_class = {"confusion": [*SYNONYMS, *PROPORTIONS], "multiclass_roc": ["auc"]}
+        per_class_names = [f"{name}[class]" for name in by_class.get(self._kind, ())]
         return [*overall.get(self._kind, ()), *per_class_names] if self._options.intervals else []
 
     def protect(self, inputs: Iterable[Any]) -> None:
@@ -134,9 +137,14 @@ class Report:
 
     def deliver(self, result: R, data: dict[str, Any], warnings: Warnings) -> R:
         """Check the gates, write the files, and return the result with the report as its dict."""
+
+        def interval(*figure: Any) -> Any:
+            how = {key: getattr(self._options, key) for key in ("level", "weights_are_counts")}
+            return json_ready(result.interval(*figure, **how))  # type: ignore[attr-defined]
+
         if self._gates:
             with collect_warnings() as of_gates:
-                data["requirements"] = [gate.check(data) for gate in self._gates]
+                data["requirements"] = [gate.check(data, interval) for gate in self._gates]
             warnings = warnings | of_gates
         if warnings:
             data["warnings"] = list(warnings)

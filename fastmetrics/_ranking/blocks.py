@@ -10,6 +10,7 @@ import numpy as np
 from fastmetrics_kernels import summing, sweeping
 from fastmetrics_kernels.jit import Array
 
+from .._inputs.batch import check_total_weight
 from .keys import to_keys, to_scores
 
 Mass: TypeAlias = int | Fraction
@@ -145,9 +146,12 @@ def summarise(data: Sorted) -> Block:
         found, pairs = sweeping.rank_sum(data.keys)
         return Block(data, found, data.size - found, pairs)
     _, positives, negatives = data
+    if weighted := positives.dtype.kind == "f":
+        with np.errstate(over="ignore"):
+            p, n = float(positives.sum()), float(negatives.sum())
+        check_total_weight(p + n)
     beaten = 2 * running_sum(negatives) - negatives
-    if positives.dtype.kind == "f":
-        p, n = float(positives.sum()), float(negatives.sum())
+    if weighted:
         # As shares, since the product of two extreme weights need not be a float.
         share = sum(summing.dot(positives / p, beaten / n)) if p and n else 0
         return Block(data, Fraction(p), Fraction(n), Fraction(share) * Fraction(p) * Fraction(n))

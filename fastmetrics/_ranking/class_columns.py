@@ -19,6 +19,10 @@ from .intake import Intake, Kept
 from .multiclass import ClassScores, MulticlassRoc, joined
 
 
+class NamesOrPositions(list[Any]):
+    """The names of columns that are taken by position if the names say nothing."""
+
+
 def gather(
     source: Source,
     columns: Sequence[Any] | int,
@@ -80,7 +84,8 @@ def match(
     ):
         labels = None
     if labels is None:
-        labels = list(declared or (() if names else range(count)))
+        positional = not names or isinstance(columns, NamesOrPositions)
+        labels = list(declared or (range(count) if positional else ()))
     if unmatched := [label for label in [*found, *wanted] if label not in labels]:
         named = f"are named {listing(names)}" if names else "have no names"
         raise InputError(

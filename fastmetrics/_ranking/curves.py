@@ -159,7 +159,10 @@ def captured_at(ranking: Ranking, masses: Array) -> Array:
         return np.asarray(np.interp(inside(stretch), tp + fp, tp))
 
     found = ranking.scan(interpolate, [s for s in ranking.stretches if inside(s).size])
-    return np.concatenate([np.zeros(np.count_nonzero(masses == 0)), *found])
+    tp = np.concatenate([np.zeros(np.count_nonzero(masses == 0)), *found])
+    # The last samples may weigh too little to move a rounded total, but they are flagged too.
+    p = float(ranking.positives)
+    return np.where(masses < p + float(ranking.negatives), tp, p)
 
 
 def gains(ranking: Ranking, bins: int) -> list[Gain]:

@@ -12,6 +12,7 @@ from fastmetrics_kernels.jit import Array
 from .._confusion.legend import Legend
 from .._errors import InputError, UndefinedMetricWarning, check_choice, listing, undefined, warn
 from .._inputs import arrays, dtypes
+from .._inputs.batch import check_total_weight
 from .._inputs.labels import Label
 from .._inputs.skipped import Skipped
 from .._inputs.tally import tally
@@ -109,6 +110,7 @@ class MulticlassRoc(Addable):
         """
         check_choice("average", average, ("macro", "weighted", "hand_till"))
         found = tally(self._data.truth, self._data.weights)
+        check_total_weight(sum(found.masses.tolist()))
         sizes = {
             i: size
             for i, size in zip(found.cells.tolist(), found.masses.tolist(), strict=True)
@@ -127,6 +129,11 @@ class MulticlassRoc(Addable):
 
     def _hand_till(self, sizes: Mapping[int, float]) -> float:
         data = self._data
+        if data.weights is not None:
+            # A pair weighs the product of two weights, so bring each class's total near 1.
+            exponents = np.frexp([sizes.get(i, 1.0) for i in range(len(self.labels))])[1]
+            sizes = {i: math.frexp(size)[0] for i, size in sizes.items()}
+            data = data._replace(weights=np.ldexp(data.weights, -exponents[data.truth]))
 
         def beaten_by(position: int, threads: int) -> dict[int, float]:
             """Twice the pairs in which this class outscores each other class, on its own score."""

@@ -85,6 +85,18 @@ class Ranked(Addable):
         """The scores that ranked values stand for."""
         return ranked
 
+    def _holds_only(self, low: float, high: float) -> bool:
+        """Whether these two scores occur, and no others."""
+        ends, run = self._ranked([low, high]), self._ranking.run
+        if sorted({end for block in run for end in (block.data.low, block.data.high)}) != ends:
+            return False
+        mixed = [block.data for block in run if block.data.low != block.data.high]
+        return all(data.load().steps().size == 2 for data in mixed)
+
+    def _ranked(self, scores: list[float]) -> list[float]:
+        """The values by which some scores are ranked."""
+        return scores
+
     def _head(self) -> dict[str, Any]:
         return {
             "positives": self.positives,

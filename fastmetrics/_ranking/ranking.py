@@ -9,6 +9,8 @@ import numpy as np
 
 from fastmetrics_kernels.jit import Array
 
+from .._errors import InputError
+from .._inputs.batch import MIN_TOTAL_WEIGHT, check_total_weight
 from .._threads import batched
 from . import storage
 from .blocks import Block, Mass, Run, running_sum
@@ -68,6 +70,7 @@ class Ranking:
             pairs += block.pairs + 2 * block.positives * negatives
             positives += block.positives
             negatives += block.negatives
+        check_total_weight(positives + negatives)
         self.positives, self.negatives = positives, negatives
         self.pairs = 2 * positives * negatives - pairs if ascending else pairs
         """Twice the pairs in which the positive is flagged first; a tie is half of one."""
@@ -75,6 +78,11 @@ class Ranking:
     @property
     def stretches(self) -> list[Stretch]:
         """The blocks in flagging order."""
+        if any(0 < total < MIN_TOTAL_WEIGHT for total in (self.positives, self.negatives)):
+            raise InputError(
+                f"A class's weights add up to less than {MIN_TOTAL_WEIGHT:g}, which is the limit. "
+                "Multiply all weights by one number, which changes no metric."
+            )
         stretches = []
         end: tuple[Mass, Mass] = (0, 0)
         for block in self.run if self.ascending else reversed(self.run):

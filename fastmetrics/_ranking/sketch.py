@@ -67,6 +67,11 @@ class RocSketch(Ranked):
             edges = binning.lower_edges(bins)
         return np.where(np.isnan(ranked), np.nan, edges)
 
+    def _ranked(self, scores: list[float]) -> list[float]:
+        bins = np.empty(len(scores), np.int32)
+        binning.bin_scores(np.array(scores, np.float64), bins)
+        return list(bins.tolist())
+
     def _summary(self) -> dict[str, Any]:
         figures = self.auc(), *self.auc_bounds()
         return self._head() | {"overall": dict(zip(OVERALL, figures, strict=True))}

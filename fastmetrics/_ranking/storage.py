@@ -12,12 +12,15 @@ import numpy as np
 
 from fastmetrics_kernels.jit import Array
 
-from .._errors import InputError, quoted
+from .._errors import InputError, SpillError, quoted
 from .._threads import in_order
 from .blocks import Block, Packed, Sorted, Steps
 
 BLOCK = 1 << 17
 """The most entries in a block: what one thread expands at a time to read a metric."""
+
+SHARED_BYTES = 1 << 26
+"""A spill file takes further runs until it has this size, or an eighth of all that is spilled."""
 
 DEFAULT_MEMORY = "1GB"
 MIN_MEMORY = 1000
@@ -36,10 +39,6 @@ def parse_memory(memory: int | float | str | None) -> int:
     if not match or size < MIN_MEMORY:
         raise InputError(f'`memory` is {quoted(memory)}; give a size of 1kB or more, like "512MB".')
     return int(size)
-
-
-class SpillError(OSError):
-    """The disk did not take the scores."""
 
 
 class Storage:
@@ -82,6 +81,7 @@ class Spill(Storage):
         self.budget, self._threads = budget, threads
         self.folder = tempfile.gettempdir() if folder is None else str(folder)
         self._files: weakref.WeakSet[_File] = weakref.WeakSet()
+        self._latest: Callable[[], _File | None] = lambda: None
         self._closed = False
         if folder is not None:
             try:
@@ -97,8 +97,12 @@ class Spill(Storage):
 
     def keeper(self) -> Callable[[Block], Block]:
         self.check_open()
-        file = _File(self.folder)
-        self._files.add(file)
+        # Runs share a file, or many groups would use up the files that a process may open.
+        file = self._latest()
+        if file is None or file.size > max(sum(f.size for f in self._files) // 8, SHARED_BYTES):
+            file = _File(self.folder)
+            self._files.add(file)
+            self._latest = weakref.ref(file)
         return lambda block: block._replace(data=file.put(block.data.load()))
 
     def check_open(self) -> None:
@@ -116,10 +120,10 @@ class Spill(Storage):
 
 
 class _File:
-    """One run's blocks. It closes when the last of them is dropped."""
+    """The blocks of some runs. It closes when the last of them is dropped."""
 
     def __init__(self, folder: str) -> None:
-        self._folder, self._lock, self._end = folder, threading.Lock(), 0
+        self._folder, self._lock, self.size = folder, threading.Lock(), 0
         with self._explained():
             self._file = tempfile.TemporaryFile(dir=folder, prefix="fastmetrics-")  # noqa: SIM115
         self.close = weakref.finalize(self, _discard, self._file)
@@ -127,9 +131,9 @@ class _File:
     def put(self, data: Sorted) -> "_Stored":
         arrays = [data.keys] if isinstance(data, Packed) else data
         with self._lock, self._explained():
-            start = self._file.seek(self._end)
+            start = self._file.seek(self.size)
             for array in arrays:
-                self._end += self._file.write(np.ascontiguousarray(array).data)
+                self.size += self._file.write(np.ascontiguousarray(array).data)
             self._file.flush()
         packing = (data.dtype, data.upper) if isinstance(data, Packed) else None
         dtypes = tuple(array.dtype for array in arrays)

@@ -25,6 +25,7 @@ from ._inputs import (
     check_finite,
     check_length,
     check_weights,
+    together,
 )
 from ._single_label import classes
 
@@ -39,6 +40,7 @@ class Scored(NamedTuple):
     @classmethod
     def given(cls, y_true: Any, y_score: Any, sample_weight: Any) -> "Scored":
         """A caller's inputs."""
+        y_true, y_score, sample_weight = together(y_true, y_score, sample_weight)
         true = as_target("y_true", y_true)
         scores = as_numbers("y_score", as_array("y_score", y_score))
         check_length("y_score", scores, true)

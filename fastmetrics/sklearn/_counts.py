@@ -8,7 +8,7 @@ from fastmetrics_kernels.jit import Array
 
 from .._errors import InputError, quoted
 from . import _multi_label, _single_label
-from ._inputs import as_target, as_weights
+from ._inputs import as_target, as_weights, together
 from ._multi_label import MultiLabel
 from ._single_label import SingleLabel
 
@@ -19,6 +19,7 @@ _NAMES = "y_true", "y_pred"
 
 def count(y_true: Any, y_pred: Any, sample_weight: Any, names: tuple[str, str] = _NAMES) -> Counted:
     """Count either kind of input."""
+    y_true, y_pred, sample_weight = together(y_true, y_pred, sample_weight)
     true, pred = as_target(names[0], y_true), as_target(names[1], y_pred)
     if true.shape != pred.shape:
         raise InputError(

@@ -4,7 +4,7 @@ Reading looks only at shapes and dtypes. The `check_` functions read every value
 label a sample they run only once the core has refused something, to find out what.
 """
 
-from collections.abc import Sized
+from collections.abc import Iterable, Sized
 from typing import Any
 
 import numpy as np
@@ -13,11 +13,17 @@ from fastmetrics_kernels.jit import Array
 
 from .._errors import InputError, quoted
 from .._inputs.containers import is_instance
+from .._inputs.lazy import computed
 
 
 def is_sparse(data: object) -> bool:
     """Whether this is one of SciPy's sparse containers."""
     return is_instance(data, "scipy.sparse", "sparray", "spmatrix")
+
+
+def together(true: object, pred: object, weights: object) -> Iterable[object]:
+    """The inputs in memory, so that the columns of one Dask frame stay paired."""
+    return computed({"y_true": true, "y_pred": pred, "sample_weight": weights}).values()
 
 
 def as_array(name: str, data: Any) -> Array:

@@ -72,8 +72,11 @@ def _compile(function: Callable[..., R], args: tuple[Any, ...]) -> Callable[...,
     variant = FunctionType(function.__code__, function.__globals__)
     variant.__qualname__ = "_".join([function.__name__, *map(_type_name, args)])
     jit = functools.partial(numba.njit, signature, nogil=True, error_model="numpy")
-    with contextlib.suppress(Exception):  # a cache that is damaged, or has nowhere to be written
-        return jit(cache=True)(variant)  # type: ignore[no-any-return]
+    for _ in range(2):
+        with contextlib.suppress(Exception):  # a cache that is damaged, or cannot be written
+            return jit(cache=True)(variant)  # type: ignore[no-any-return]
+        with contextlib.suppress(Exception):
+            numba.core.caching.FunctionCache(variant).flush()
     return jit(cache=False)(variant)  # type: ignore[no-any-return]
 
 
