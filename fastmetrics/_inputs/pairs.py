@@ -1,131 +1,130 @@
-"""Small two-column lists: remaps, class names and stratum sizes, typed inline or kept in a file."""
+"""Remaps, class names and stratum sizes, typed inline or kept in a file."""
 
-import csv
+import math
 import re
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
 from .._errors import InputError, quoted
+from .._files import as_path
 from .labels import Label, as_label
+from .numerals import DOUBTFUL, as_plain, decimal_mark
+from .pair_table import Entry, Kind, read_entries
 from .text import clean, fold, parse_label
 
-MAX_BYTES = 1 << 24
-
-Pair = tuple[str, str]
+_TOTAL = re.compile(r"((grand )?totals?|sum|summe|gesamt|totaal|totale)( area| pixels)?:?|")
 
 
 def remap(given: Any, argument: str, encoding: str) -> dict[Label, Label]:
     """Old labels and the new ones that they become."""
-    pairs = _pairs(given, argument, encoding, parse_label, parse_label)
+    if (pairs := _as_dict(given)) is None:
+        entries = _entries(given, argument, "remap", encoding)
+        for entry in entries:
+            for text in entry.key, entry.value:
+                if _is_doubtful(text, entry):
+                    raise _ask(text, entry)
+        pairs = _by_key([(entry, parse_label(entry.value)) for entry in entries], parse_label)
     return {
         as_label(old, f"`{argument}`"): as_label(new, f"`{argument}`") for old, new in pairs.items()
     }
 
 
-def names(given: Any, encoding: str, parse: Any) -> dict[Label, str]:
+def names(given: Any, encoding: str, parse: Callable[[str], object]) -> dict[Label, str]:
     """Labels and their names."""
-    pairs = _pairs(given, "names", encoding, parse, clean)
+    if (pairs := _as_dict(given)) is None:
+        entries = _entries(given, "names", "names", encoding)
+        pairs = _by_key([(entry, entry.value) for entry in entries], parse)
     return {as_label(label, "`names`"): str(name) for label, name in pairs.items()}
 
 
-def sizes(given: Any, encoding: str, parse: Any) -> dict[Any, Any]:
+def sizes(given: Any, encoding: str, parse: Callable[[str], object]) -> dict[Any, Any]:
     """Strata and their sizes."""
+    if (pairs := _as_dict(given)) is not None:
+        return pairs
+    entries = _entries(given, "sizes", "sizes", encoding)
+    marks = {mark for entry in entries if (mark := decimal_mark(entry.value))}
+    strata = _without_totals([(entry, _size(entry, marks)) for entry in entries])
+    return _by_key(strata, parse, may_repeat=False)
 
-    def size(text: str) -> Any:
-        if re.fullmatch(r"[1-9]\d{0,2}(,\d{3})+", text := clean(text)):
+
+def _size(entry: Entry, marks: set[str]) -> float:
+    """`marks` are the decimal marks that the sizes show."""
+    text = entry.value
+    mark = decimal_mark(text) or (min(marks) if len(marks) == 1 else None)
+    if mark is None and (_is_doubtful(text, entry) or (marks and re.fullmatch(DOUBTFUL, text))):
+        raise _ask(text, entry)
+    size: float | str = parse_label(as_plain(text, mark or "."))
+    if isinstance(size, str | bool):
+        raise InputError(
+            f"{entry.place} has the size {quoted(text)}. Write it as a plain number, such as 1200."
+        )
+    return size
+
+
+def _is_doubtful(text: str, entry: Entry) -> bool:
+    # Where spreadsheets separate by semicolons, they group thousands by points.
+    return bool(re.fullmatch(DOUBTFUL, text)) and ("," in text or entry.separator == ";")
+
+
+def _ask(text: str, entry: Entry) -> InputError:
+    return InputError(
+        f"{entry.place} has {quoted(text)}, which may hold thousands or a fraction. Write "
+        "thousands without a separator, or add a 0 after the decimals."
+    )
+
+
+def _without_totals(rows: list[tuple[Entry, float]]) -> list[tuple[Entry, float]]:
+    """A row of totals is no stratum, but it shows whether all of them are there."""
+    strata = [row for row in rows if not _is_total(row[0])]
+    total = math.fsum(size for _, size in strata)
+    for entry, size in rows if strata else ():
+        decimals = len(str(size).partition(".")[2])
+        rounding = 0.5 * len(rows) / 10**decimals
+        if _is_total(entry) and not math.isclose(size, total, abs_tol=rounding):
             raise InputError(
-                f"`sizes` has {quoted(text)}, which may be thousands or a fraction. Write it "
-                "without a thousands separator, and with a point before any decimals."
+                f"{entry.place} gives a total of {quoted(entry.value)}, but the strata add up to "
+                f"{total:.12g}. Correct the sizes or, if this row is a stratum, give it a name."
             )
-        return parse_label(text)
-
-    return _pairs(given, "sizes", encoding, parse, size)
+    return strata or rows
 
 
-def _pairs(given: Any, argument: str, encoding: str, first: Any, second: Any) -> dict[Any, Any]:
-    if given is None or hasattr(given, "items"):
-        return dict(({} if given is None else given).items())
-    inline = isinstance(given, str) and "=" in given and not _is_file(given)
-    parsed: dict[Any, Any] = {}
-    for left, right in _inline(given, argument) if inline else _from_file(Path(given), encoding):
-        key, value = first(left), second(right)
-        if key in parsed and (parsed[key] != value or argument == "sizes"):
-            raise InputError(f"`{argument}` lists {quoted(key)} twice.")
-        parsed[key] = value
-    return parsed
+def _is_total(entry: Entry) -> bool:
+    return entry.separator is not None and bool(_TOTAL.fullmatch(fold(entry.key)))
+
+
+def _as_dict(given: Any) -> dict[Any, Any] | None:
+    if given is None:
+        return {}
+    return dict(given.items()) if hasattr(given, "items") else None
+
+
+def _entries(given: object, argument: str, kind: Kind, encoding: str) -> list[Entry]:
+    if isinstance(given, str) and "=" in given and not _is_file(given):
+        return list(_inline(given, argument))
+    return read_entries(Path(as_path(given)), kind, encoding)
+
+
+def _by_key(
+    rows: Iterable[tuple[Entry, object]], parse: Callable[[str], object], *, may_repeat: bool = True
+) -> dict[Any, Any]:
+    pairs: dict[object, object] = {}
+    for entry, value in rows:
+        if (key := parse(entry.key)) in pairs and (pairs[key] != value or not may_repeat):
+            raise InputError(f"{entry.place} lists {quoted(key)} twice.")
+        pairs[key] = value
+    return pairs
 
 
 def _is_file(text: str) -> bool:
     return len(text) < 250 and "\0" not in text and Path(text).is_file()
 
 
-def _inline(text: str, argument: str) -> Iterable[Pair]:
+def _inline(text: str, argument: str) -> Iterator[Entry]:
     # A comma starts a pair only if an equals sign follows, so a name may hold one.
     for item in re.split(r"[,;](?=[^,;=]*=)", text.strip().rstrip(",;")):
         left, _, right = item.partition("=")
         stray_comma = argument != "names" and re.search("[,;]", right)
         if not (left.strip() and right.strip()) or "=" in right or stray_comma or "," in left:
             raise InputError(f"`{argument}` has {quoted(item)}; write pairs, as in 21=2,22=2.")
-        yield left, right
-
-
-def _from_file(path: Path, encoding: str) -> list[Pair]:
-    try:
-        if path.stat().st_size > MAX_BYTES:
-            raise InputError(
-                f"{path} is over {MAX_BYTES >> 20} MiB, too large for a list of pairs."
-            )
-        text = path.read_text(encoding).removeprefix("\ufeff")
-    except OSError as error:
-        raise InputError(f"Cannot read {path}: {error.strerror}.") from None
-    except UnicodeError:
-        raise InputError(
-            f"{path} is not {encoding} text. Save it as CSV in UTF-8, or name its `encoding`."
-        ) from None
-    except ValueError:
-        raise InputError(f"{quoted(str(path))} is neither pairs nor a file's name.") from None
-    lines = {n: line for n, line in enumerate(text.split("\n"), 1) if _has_content(line)}
-    if not lines:
-        raise InputError(f"{path} is empty.")
-    try:
-        last = lines[max(lines)]
-        separator = next((s for s in "\t;,= " if len(_cells(last, s)) == 2), ",")
-        rows = {number: _cells(line, separator) for number, line in lines.items()}
-    except csv.Error as error:
-        raise InputError(f"{path} cannot be read: {error}.") from None
-    # Every real row has a number in it, so what comes before the first is a title or a header.
-    start = next((n for n, row in rows.items() if _starts_data(row)), min(rows))
-    for number, row in rows.items():
-        if fault := _fault(row, separator) if number >= start else _header_fault(row):
-            raise InputError(f"{path}, row {number}: {quoted(lines[number])} {fault}.")
-    return [(row[0], row[1]) for number, row in rows.items() if number >= start]
-
-
-def _fault(row: list[str], separator: str) -> str | None:
-    if len(row) != 2:
-        return "is not two columns. Keep only the key and its value"
-    # Where spreadsheets separate by semicolons, they group thousands by points.
-    if separator == ";" and re.fullmatch(r"[1-9]\d{0,2}\.\d{3}", row[1].strip()):
-        return "may hold thousands or a fraction. Drop the point, or add a 0 after the decimals"
-    return None
-
-
-def _header_fault(row: list[str]) -> str | None:
-    if len(row) == 2 and re.fullmatch(r"(to|new|target)\b.*", fold(row[0]).replace("_", " ")):
-        return "puts the new value first. Put the old one first"
-    return None
-
-
-def _has_content(line: str) -> bool:
-    return bool(line.strip(' \t,;"')) and not line.lstrip().startswith("#")
-
-
-def _cells(line: str, separator: str) -> list[str]:
-    cells = next(csv.reader([line.strip()], delimiter=separator, skipinitialspace=True))
-    return [cell for cell in cells if cell.strip()]
-
-
-def _starts_data(row: list[str]) -> bool:
-    numeric = [not isinstance(parse_label(cell), str) for cell in row]
-    return any(numeric) and (len(row) == 2 or all(numeric))
+        yield Entry(left, clean(right), f"`{argument}`")

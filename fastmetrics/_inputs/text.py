@@ -2,7 +2,7 @@
 
 import re
 import unicodedata
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from decimal import Decimal
 from typing import Any
 
@@ -10,6 +10,13 @@ from .._errors import InputError, listing, quoted
 
 _NUMBER = re.compile(r"[-+]?(\d{1,40}[.,]?\d{0,40}|\.\d{1,40})([eE][-+]?\d{1,2})?", re.ASCII)
 _BOOLEANS = {"true": True, "false": False}
+
+STANDS_FOR_MISSING = re.compile(
+    r"[-?.*_\N{EN DASH}\N{EM DASH}]+|#[a-z/0]+[!?]?|<na>|\\n|n[./]?[ad]\.?|nan|null|none|nil|"
+    r"missing|unknown|no ?data",
+    re.IGNORECASE,
+)
+"""What people and programs write where they have no value."""
 
 
 def clean(text: str) -> str:
@@ -32,21 +39,32 @@ def fold(name: str) -> str:
     return clean(name).casefold()
 
 
-def matching_names(wanted: str, names: Sequence[str]) -> list[int]:
-    """Where a name stands as it was typed or, failing that, in another case."""
-    for form in clean, fold:
-        if found := [i for i, name in enumerate(names) if form(name) == form(wanted)]:
-            return found
-    return []
+def matching_names(wanted: Iterable[str], names: Sequence[str]) -> list[list[int]]:
+    """For each wanted name, where it stands as it was typed or, failing that, in another case."""
+    places: dict[str, list[int]] = {}
+    for i, name in enumerate(names):
+        places.setdefault(fold(name), []).append(i)
+    matches = []
+    for name in wanted:
+        alike = places.get(fold(name), [])
+        matches.append([i for i in alike if clean(names[i]) == clean(name)] or alike)
+    return matches
 
 
-def find_name(wanted: str, names: Sequence[str], what: str, file: Any) -> str:
+def find_names(wanted: Sequence[str], names: Sequence[str], what: str, file: object) -> list[int]:
+    """The place of the one column, field or layer that each name means."""
+    matches = matching_names(wanted, names)
+    for name, found in zip(wanted, matches, strict=True):
+        if not found:
+            raise InputError(f"{file} has no {what} {quoted(name)}; it has {listing(names, 40)}.")
+        if len(found) > 1:
+            raise InputError(
+                f"{file} has more than one {what} named {quoted(name)}: "
+                f"{listing(names[i] for i in found)}."
+            )
+    return [found[0] for found in matches]
+
+
+def find_name(wanted: str, names: Sequence[str], what: str, file: object) -> str:
     """The one column, field or layer that a name means."""
-    found = [names[i] for i in matching_names(wanted, names)]
-    if not found:
-        raise InputError(f"{file} has no {what} {quoted(wanted)}; it has {listing(names, 40)}.")
-    if len(found) > 1:
-        raise InputError(
-            f"{file} has more than one {what} named {quoted(wanted)}: {listing(found)}."
-        )
-    return found[0]
+    return names[find_names([wanted], names, what, file)[0]]

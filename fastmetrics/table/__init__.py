@@ -6,11 +6,13 @@ result's `to_dict()` is the command's JSON, and its `groups` are those of `by`.
 """
 
 from collections.abc import Callable
+from os import PathLike
 from typing import Any
 
 from .._confusion.result import Confusion
 from .._confusion.stratified import Stratified
 from .._errors import require_extra
+from .._files import as_path
 from .._inputs.labels import as_values
 from .._jobs import counting, ranking
 from .._jobs.files import Files
@@ -40,6 +42,17 @@ def _opener(files: tuple[Any, ...], needed: str) -> Callable[[Options], Files]:
         require_extra("table")
         from ._tables import Tables
 
-        return Tables([str(path) for given in files for path in as_values(given)], needed, options)
+        return Tables([path for given in files for path in _paths(given)], needed, options)
 
     return open_tables
+
+
+def _paths(given: object) -> list[str]:
+    """One path, or a list, array or series of them."""
+    # A frame would iterate over its column names, which could pass for paths.
+    is_frame = isinstance(given, dict) or hasattr(type(given), "columns")
+    if not is_frame and not hasattr(type(given), "__dask_graph__"):
+        paths = as_values(given)
+        if all(isinstance(path, str | PathLike) for path in paths):
+            return list(map(str, paths))
+    return [as_path(given)]

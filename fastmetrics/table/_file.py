@@ -4,12 +4,12 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Literal, NamedTuple, Self, TypeAlias
+from typing import Literal, NamedTuple, Self, TypeAlias
 
 from .._errors import quoted
 from .._inputs.column import Column
 
-Use: TypeAlias = Literal["label", "number", "key"]
+Use: TypeAlias = Literal["label", "score", "weight", "key"]
 
 
 class Wanted(NamedTuple):
@@ -17,6 +17,10 @@ class Wanted(NamedTuple):
 
     name: str
     use: Use
+
+    @property
+    def is_number(self) -> bool:
+        return self.use in ("score", "weight")
 
 
 @dataclass(frozen=True)
@@ -26,6 +30,14 @@ class Dialect:
     encoding: str = "utf-8"
     na: tuple[str, ...] | None = None
     decimal: str | None = None
+
+
+class Header(NamedTuple):
+    """The names of the cells in a row of text, and where each wanted column is."""
+
+    separator: str
+    names: list[str]
+    positions: list[int]
 
 
 Slice: TypeAlias = Callable[[], list[Column]]
@@ -40,6 +52,11 @@ class TableFile(ABC):
     def __init__(self, name: str, wanted: list[Wanted], dialect: Dialect) -> None:
         self.name, self.wanted, self.dialect = name, wanted, dialect
         self.path = name if name == "-" else str(Path(name).absolute())
+        self.title = "standard input" if name == "-" else name
+
+    @abstractmethod
+    def column_names(self) -> list[str]:
+        """The columns that the file stores."""
 
     @abstractmethod
     def slices(self) -> Iterator[Slice]:
@@ -49,13 +66,12 @@ class TableFile(ABC):
         """Parts that separate machines can read."""
         return [self]
 
-    def holds_words(self) -> bool:
-        """Whether the first wanted column has a text type, in which "1" is not a number."""
+    def holds_words(self, name: str) -> bool:
+        """Whether a column has a text type, in which "1" is not a number."""
         return False
 
-    def named(self, column: Column, name: str, place: Callable[[int], Any]) -> Column:
+    def named(self, column: Column, name: str, place: Callable[[int], int]) -> Column:
         """A column that says where it is from."""
-        file = "standard input" if self.name == "-" else self.name
         return column._replace(
-            name=f"column {quoted(name)} of {file}", place=lambda i: f"row {place(i):,}"
+            name=f"column {quoted(name)} of {self.title}", place=lambda i: f"row {place(i):,}"
         )

@@ -1,65 +1,148 @@
-"""Find a delimited file's header: the first line that holds the wanted columns."""
+"""Find a delimited file's header: the first row that holds the wanted columns."""
 
+import contextlib
 import csv
+import re
 from collections.abc import Iterator
+from itertools import chain
 from typing import NamedTuple
 
 from .._errors import InputError
-from .._inputs.text import clean, find_name, matching_names
-from ._file import TableFile
+from .._inputs.text import clean, find_names, fold
+from ._file import Header, TableFile
 from ._lines import Lines, undecodable
+from ._quotes import stray_quote
 
 SEPARATORS = ",;\t|"
 MAX_TITLE_LINES = 1000
+MAX_TITLE_BYTES = 1 << 22
+_LINES_AHEAD = 50
 
 
-class Header(NamedTuple):
-    """The names in the header, and where each wanted column is."""
+class _Candidate(NamedTuple):
+    """Some lines at the top, read as a header."""
 
+    found: int
     separator: str
     names: list[str]
-    positions: list[int]
+    start: int
+    stop: int
 
 
-def find_header(file: TableFile, blocks: Iterator[Lines]) -> tuple[Header, Lines]:
-    """The header, and the rest of the block that it is in."""
-    wanted = [name for name, _ in file.wanted]
-    likeliest: tuple[int, int, list[str]] = (0, 0, [])
-    readable = True
-    for number, line, rest in _first_lines(blocks):
-        text = line.decode(errors="replace")
-        readable &= "\ufffd" not in text and "\0" not in text
-        for separator in SEPARATORS:
-            names = _names(text, separator)
-            found = sum(bool(matching_names(name, names)) for name in wanted)
-            if found == len(wanted):
-                positions = [names.index(find_name(n, names, "column", file.name)) for n in wanted]
-                return Header(separator, names, positions), Lines(rest.tobytes(), number + 1)
-            if (found, filled := sum(map(bool, names))) > likeliest[:2]:
-                likeliest = found, filled, names
-    if not readable:
-        raise undecodable(file)
-    for name in wanted if likeliest[2] else ():
-        find_name(name, likeliest[2], "column", file.name)
-    raise InputError(f"{file.name} is empty.")
+class Top:
+    """The first lines of a file, of which no more are read than it takes to find the header."""
 
+    def __init__(self, file: TableFile, blocks: Iterator[Lines]) -> None:
+        self._file, self._unread = file, blocks
+        self._wanted = [name for name, _ in file.wanted]
+        self._blocks: list[Lines] = []
+        self._lines: list[bytes] = []
+        self._size = 0
+        self._more = self._split_blocks()
+        self._best = self._likeliest()
 
-def _first_lines(blocks: Iterator[Lines]) -> Iterator[tuple[int, bytes, memoryview]]:
-    """Each line's number and bytes, and what follows it in its block."""
-    for block in blocks:
-        end = 0
-        for number, line in enumerate(block.text.splitlines(keepends=True), block.first):
-            if number > MAX_TITLE_LINES:
-                return
-            end += len(line)
-            yield number, line, memoryview(block.text)[end:]
+    @property
+    def names(self) -> list[str]:
+        """Those of the row that is most like the header."""
+        return list(map(clean, self._best.names))
 
+    def header(self) -> Header:
+        """Refused if no row holds every wanted column."""
+        best, names = self._best, self.names
+        if best.found < len(self._wanted):
+            top = "".join(self._text(0, MAX_TITLE_LINES))
+            if "\ufffd" in top or "\0" in top:
+                raise undecodable(self._file)
+            if not any(names):
+                raise InputError(f"{self._file.title} is empty.")
+        positions = find_names(self._wanted, names, "column", self._file.title)
+        self._refuse_stray_quote(best)
+        if self._has_row_names(best, first_is_wanted=0 in positions):
+            return Header(best.separator, ["", *names], [position + 1 for position in positions])
+        return Header(best.separator, names, positions)
 
-def _names(line: str, separator: str) -> list[str]:
-    try:
-        return [
-            clean(name)
-            for name in next(csv.reader([line], delimiter=separator, skipinitialspace=True))
-        ]
-    except (csv.Error, StopIteration):
-        return []
+    def body(self) -> Iterator[Lines]:
+        """The blocks after the header."""
+        skip, blocks = sum(map(len, self._lines[: self._best.stop])), self._blocks
+        while blocks and skip >= len(blocks[0].text):
+            skip -= len(blocks.pop(0).text)
+        if blocks:
+            blocks[0] = Lines(blocks[0].text[skip:], self._best.stop + 1)
+        return chain(blocks, self._unread)
+
+    def _split_blocks(self) -> Iterator[bytes]:
+        for block in self._unread:
+            self._blocks.append(block)
+            yield from map(
+                re.Match.group, re.finditer(rb"[^\r\n]+(\r\n?|\n)?|\r\n?|\n", block.text)
+            )
+
+    def _text(self, start: int, stop: int) -> Iterator[str]:
+        """Some lines, short of those that lie too far in for a header."""
+        for i in range(start, stop):
+            if i == len(self._lines):
+                if self._size > MAX_TITLE_BYTES or (line := next(self._more, None)) is None:
+                    return
+                self._lines.append(line)
+                self._size += len(line)
+            yield self._lines[i].decode(errors="replace")
+
+    def _likeliest(self) -> _Candidate:
+        best, wanted = _Candidate(0, ",", [], 0, 0), list(map(fold, self._wanted))
+        most = (0, 0)
+        # Spaces come last, because any title has them.
+        for separators in SEPARATORS, " ":
+            for start in range(MAX_TITLE_LINES):
+                if not any(self._text(start, start + 1)):
+                    break
+                for separator in separators:
+                    names, stop = self._row(start, separator)
+                    distinct = set(map(str.strip, fold("\0".join(names)).split("\0")))
+                    found = sum(name in distinct for name in wanted)
+                    rank = found, len(names) - names.count("")
+                    row = _Candidate(found, separator, names, start, stop)
+                    if rank > most and (separator != " " or self._fits_next_row(row)):
+                        best, most = row, rank
+                        if found == len(wanted):
+                            return best
+        return best
+
+    def _row(self, start: int, separator: str) -> tuple[list[str], int]:
+        """The cells from a line on, and the line after. A quote left open ends with its line."""
+        for lines, strict in (_LINES_AHEAD, True), (1, False):
+            text = self._text(start, start + lines)
+            reader = csv.reader(text, delimiter=separator, skipinitialspace=True, strict=strict)
+            with contextlib.suppress(csv.Error):
+                return next(reader, []), start + reader.line_num
+        return [], start + 1
+
+    def _rows_after(self, header: _Candidate) -> Iterator[list[str]]:
+        lines = self._text(header.stop, header.stop + _LINES_AHEAD)
+        with contextlib.suppress(csv.Error):
+            rows = csv.reader(lines, delimiter=header.separator, strict=True)
+            yield from (row for row in rows if any(map(str.strip, row)))
+
+    def _fits_next_row(self, header: _Candidate) -> bool:
+        extra = len(next(self._rows_after(header), [])) - len(header.names)
+        return header.found > 0 and extra in (0, 1)
+
+    def _has_row_names(self, header: _Candidate, *, first_is_wanted: bool) -> bool:
+        """R starts each row with its name, for which the header has no cell."""
+        if len(next(self._rows_after(header), [])) != len(header.names) + 1:
+            return False
+        rows = list(self._rows_after(header))
+        firsts = [row[0] for row in rows]
+        if len(set(firsts)) < len(firsts) or not any(row[-1].strip() for row in rows):
+            return False
+        if all(line.startswith('"') for line in self._text(header.stop - 1, header.stop + 1)):
+            return True
+        # Without quotes, only a count of the rows is sure, and only if it is not a column of ids.
+        counts = len(rows) > 1 and firsts == [str(i + 1) for i in range(len(rows))]
+        return counts and header.separator != "," and (first_is_wanted or header.separator == " ")
+
+    def _refuse_stray_quote(self, header: _Candidate) -> None:
+        """A name that goes on over lines with as many cells as the header has swallowed rows."""
+        lines = [line for line in self._text(header.start, header.stop) if line.strip()]
+        widths = {line.count(header.separator) for line in lines}
+        if len(lines) > 1 and len(widths) == 1 and widths.pop() >= len(header.names) - 1:
+            raise stray_quote(self._file, header.start + 1, lines[0], header.stop)

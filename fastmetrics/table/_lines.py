@@ -3,7 +3,7 @@
 import codecs
 import contextlib
 import sys
-from collections.abc import Iterator
+from collections.abc import Generator, Iterator
 from pathlib import Path
 from typing import NamedTuple
 
@@ -24,20 +24,26 @@ class Lines(NamedTuple):
     text: bytes
     first: int
 
+    def line_at(self, offset: int) -> int:
+        """The number of the line that a byte is in."""
+        return self.first + self.text.count(line_break(self.text), 0, offset)
 
-def blocks(file: TableFile, *, quoted: bool) -> Iterator[Lines]:
-    """With `quoted`, a line break between double quotes does not end a block."""
+    def after(self, offset: int) -> "Lines":
+        """The lines from a byte on."""
+        return Lines(self.text[offset:], self.line_at(offset))
+
+
+def blocks(file: TableFile) -> Generator[Lines, None, None]:
+    """All of a file's text."""
     rest, line = b"", 1
     for chunk in _chunks(file):
         text = rest + chunk
         # A last carriage return may be half of a line break.
-        newline = b"\n" if b"\n" in text else b"\r"
+        newline = line_break(text)
         end = text.rfind(newline, 0, len(text) - (newline == b"\r")) + 1
-        if quoted and b'"' in text:
-            end = _outside_quotes(text, end, newline) or (end if len(text) > MAX_LINE_BYTES else 0)
         if len(text) - end > MAX_LINE_BYTES:
             raise InputError(
-                f"{file.name} has a line over {MAX_LINE_BYTES >> 20} MiB, which is the limit."
+                f"{file.title} has a line over {MAX_LINE_BYTES >> 20} MiB, which is the limit."
             )
         whole, rest = text[:end], text[end:]
         if whole:
@@ -52,14 +58,9 @@ def occurrences(text: bytes, byte: bytes) -> int:
     return int(np.count_nonzero(np.frombuffer(text, np.uint8) == byte[0]))
 
 
-def _outside_quotes(text: bytes, end: int, newline: bytes) -> int:
-    """The last line end that has an even number of quotes before it, or 0."""
-    odd = (occurrences(text, b'"') - text.count(b'"', end)) % 2
-    while odd:
-        earlier = text.rfind(newline, 0, text.rfind(b'"', 0, end)) + 1
-        odd ^= text.count(b'"', earlier, end) % 2
-        end = earlier
-    return end
+def line_break(text: bytes) -> bytes:
+    """The byte that ends a line."""
+    return b"\n" if b"\n" in text else b"\r"
 
 
 def _chunks(file: TableFile) -> Iterator[bytes]:
@@ -81,13 +82,13 @@ def _chunks(file: TableFile) -> Iterator[bytes]:
         raise undecodable(file) from None
     except (OSError, pa.ArrowInvalid) as error:
         raise InputError(
-            f"Cannot read {file.name}; it may be truncated or damaged: {error}"
+            f"Cannot read {file.title}; it may be truncated or damaged: {error}"
         ) from None
 
 
 def undecodable(file: TableFile) -> InputError:
     """The error for bytes that are not text in the file's encoding."""
     return InputError(
-        f"{file.name} is not {file.dialect.encoding} text. Name its encoding, as in "
+        f"{file.title} is not {file.dialect.encoding} text. Name its encoding, as in "
         '`encoding="cp1252"` or `encoding="utf-16"`.'
     )

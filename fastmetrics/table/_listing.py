@@ -1,5 +1,6 @@
 """The files behind some paths, with their formats and their partition keys."""
 
+import os
 import re
 from collections.abc import Iterator
 from pathlib import Path
@@ -7,11 +8,12 @@ from typing import NamedTuple
 from urllib.parse import unquote
 
 from .._errors import InputError
-from .._files import refuse_repeats
+from .._files import files_below, refuse_repeats
 from ._delimited import Delimited
 from ._file import TableFile
 from ._json_lines import JsonLines
 from ._lines import COMPRESSIONS
+from ._logs import refuse_logged, warn_of_logged
 from ._typed import Arrow, Parquet
 
 _FORMATS: dict[str, type[TableFile]] = {
@@ -24,6 +26,7 @@ _WORKBOOKS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods", ".numbers")
 _WORKBOOK_MARKS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
 # TIFF, GeoPackage and Shapefile.
 _MAP_MARKS = (b"II*\0", b"MM\0*", b"II+\0", b"MM\0+", b"SQLite format 3\0", b"\0\0\x27\x0a")
+_TYPED_MARKS = {b"PAR1": Parquet, b"ARROW1\0\0": Arrow, b"\xff\xff\xff\xff": Arrow}
 _HIVE_NULL = "__HIVE_DEFAULT_PARTITION__"
 
 
@@ -33,6 +36,9 @@ class Listed(NamedTuple):
     path: str
     reader: type[TableFile]
     keys: dict[str, str]
+    """Of the folders below the path that was given."""
+    outer_keys: dict[str, str]
+    """Of the folders in that path, whose names may have nothing to do with the table."""
 
 
 def listed_files(paths: list[str]) -> list[Listed]:
@@ -41,37 +47,37 @@ def listed_files(paths: list[str]) -> list[Listed]:
         raise InputError("Give a table to read.")
     files = [file for path in paths for file in _files(path)]
     refuse_repeats(file.path for file in files)
+    warn_of_logged(Path(path) for path in paths if Path(path).is_file())
     return files
 
 
 def _files(given: str) -> Iterator[Listed]:
     path = Path(given)
     if given == "-":
-        yield Listed(given, Delimited, {})
-        return
-    if not path.is_dir():
-        yield Listed(given, _reader(path), _keys(path))
-        return
-    # Jobs leave markers such as _SUCCESS, and checksums, beside their parts.
-    parts = [
-        part
-        for part in sorted(path.rglob("*"))
-        if part.is_file() and not any(_is_hidden(name) for name in part.relative_to(path).parts)
-    ]
-    if not parts:
-        raise InputError(f"{given} holds no files.")
-    for part in parts:
-        yield Listed(str(part), _reader(part), _keys(part))
+        yield Listed(given, Delimited, {}, {})
+    elif not path.is_dir():
+        # A pipe cannot be read once more to see which columns it lacks.
+        yield Listed(given, _reader(path), {}, _keys(path.parent) if path.is_file() else {})
+    else:
+        parts = files_below(path, _is_hidden)
+        refuse_logged([path, *(part.parent for part in parts)])
+        if not parts:
+            raise InputError(f"{given} holds no files.")
+        for part in parts:
+            yield Listed(
+                str(part), _reader(part), _keys(part.parent.relative_to(path)), _keys(path)
+            )
 
 
-def _is_hidden(name: str) -> bool:
-    return name.startswith(".") or (name.startswith("_") and "=" not in name)
+def _is_hidden(path: Path) -> bool:
+    """Jobs leave markers such as _SUCCESS, and checksums, beside their parts."""
+    return path.name.startswith(".") or (path.name.startswith("_") and "=" not in path.name)
 
 
 def _reader(path: Path) -> type[TableFile]:
     try:
-        mark = b""
-        if not (path.is_fifo() or path.is_char_device()):  # what is read from a pipe is gone
+        mark, is_pipe = b"", path.is_fifo() or path.is_char_device()
+        if not is_pipe:  # what is read from a pipe is gone
             with path.open("rb") as file:
                 mark = file.read(16)
     except OSError as error:
@@ -86,9 +92,14 @@ def _reader(path: Path) -> type[TableFile]:
             f"{path} is a raster or a vector file, but the other files or options are for tables. "
             "Points that go with a map come as a GeoPackage, Shapefile or GeoJSON, without `pred`."
         )
-    return Parquet if mark.startswith(b"PAR1") else _FORMATS.get(suffix, Delimited)
+    by_mark = (reader for start, reader in _TYPED_MARKS.items() if mark.startswith(start))
+    reader = next(by_mark, _FORMATS.get(suffix, Delimited))
+    if is_pipe and reader is not Delimited:
+        raise InputError(f"{path} is a pipe, from which only CSV can be read. Save it as a file.")
+    return reader
 
 
-def _keys(path: Path) -> dict[str, str]:
-    folders = (re.fullmatch(r"([^=]+)=(.*)", name) for name in path.parent.parts)
+def _keys(folder: Path) -> dict[str, str]:
+    names = Path(os.path.normpath(folder)).parts
+    folders = (re.fullmatch(r"([^=]+)=(.*)", name) for name in names)
     return {unquote(m[1]): "" if m[2] == _HIVE_NULL else unquote(m[2]) for m in folders if m}

@@ -3,7 +3,7 @@
 import copy
 import functools
 from collections.abc import Iterator
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
@@ -15,19 +15,12 @@ from .._inputs.column import Column
 from .._inputs.containers import objects
 from .._inputs.labels import as_values
 from .._inputs.tally import tally
-from .._inputs.text import clean, matching_names
+from .._inputs.text import clean
 from .._jobs.files import Files, parse_number
 from .._jobs.options import Options, listed
-from . import _cells
-from ._file import Dialect, Slice, TableFile, Wanted
+from ._file import Dialect, Slice, Wanted
 from ._listing import listed_files
-
-
-class _Part(NamedTuple):
-    """A file, and the wanted columns that its folder supplies instead, by their position."""
-
-    file: TableFile
-    constants: dict[int, str]
+from ._part import Part
 
 
 class Tables(Files):
@@ -38,27 +31,20 @@ class Tables(Files):
         scores = list(as_values(options.score) or listed(options.class_scores, clean))
         if options.true is None or not (scores or options.pred is not None):
             raise InputError(f"Name the columns to read with `true` and {needed}.")
-        preds = [Wanted(name, "number") for name in scores] or [Wanted(options.pred, "label")]
-        weights = [Wanted(name, "number") for name in as_values(options.weight)]
+        preds = [Wanted(name, "score") for name in scores] or [Wanted(options.pred, "label")]
+        weights = [Wanted(name, "weight") for name in as_values(options.weight)]
         self.group_columns = tuple(as_values(options.by))
         keys = [Wanted(name, "key") for name in self.group_columns or as_values(options.strata)]
-        self._wanted = [Wanted(options.true, "label"), *preds, *weights, *keys]
+        wanted = [Wanted(options.true, "label"), *preds, *weights, *keys]
         self._counts = len(preds), len(weights)
-        na = None if options.na is None else listed(options.na, clean)
-        self._dialect = Dialect(options.text_encoding, na, options.decimal)
-
-        self._parts = []
-        for path, reader, folders in files:
-            found = {
-                i: matching_names(name, list(folders)) for i, (name, _) in enumerate(self._wanted)
-            }
-            constants = {i: list(folders.values())[at[-1]] for i, at in found.items() if at}
-            stored = [wanted for i, wanted in enumerate(self._wanted) if i not in constants]
-            if not stored:
-                raise InputError(f"Every column that is named is a folder of {path}, not in it.")
-            self._parts.append(_Part(reader(path, stored, self._dialect), constants))
+        na = None if options.na is None else tuple(map(str, listed(options.na, clean)))
+        dialect = Dialect(options.text_encoding, na, options.decimal)
+        self._parts = [Part(file, wanted, dialect) for file in files]
         self.paths = [part.file.name for part in self._parts]
         self.from_text = any(part.file.is_text for part in self._parts)
+        self._text_keys = [
+            self._is_text_key(i) for i in range(len(wanted) - len(keys), len(wanted))
+        ]
         self.description = {"files": self.paths, "true": {"column": options.true}}
         self.description["score" if scores else "pred"] = {"column": preds[0].name}
         if len(scores) > 1 or options.class_scores is not None:
@@ -71,18 +57,20 @@ class Tables(Files):
         more = len(self.paths) - 1
         return self.paths[0] + (f" and {more:,} more" if more else "")  # type: ignore[no-any-return]
 
+    def _is_text_key(self, position: int) -> bool:
+        """Keys become text where text must meet types: 7 in one file is "7" in another."""
+        if self.from_text or not self.group_columns:
+            return True
+        return len({part.holds_words(position) for part in self._parts if part.has_columns}) > 1
+
     def label(self, text: str) -> Any:
-        file, constants = self._parts[0]
-        if file.is_text or 0 in constants:
+        part = next((part for part in self._parts if part.has_columns), None)
+        if part is None or part.file.is_text or 0 in part.constants:
             return super().label(text)
+        if part.holds_words(0):
+            return text
         number = parse_number(text)
-        return (
-            text
-            if file.holds_words()
-            else super().label(text)
-            if isinstance(number, str)
-            else number
-        )
+        return super().label(text) if isinstance(number, str) else number
 
     def reads(self, threads: int) -> Iterator[Read]:
         for part in self._parts:
@@ -93,28 +81,20 @@ class Tables(Files):
         if "-" in self.paths:
             raise InputError("A cluster's workers cannot read standard input; give files.")
         pieces: list[Data] = []
-        for file, constants in self._parts:
-            for share in file.shares():
+        for part in self._parts:
+            for share in part.shares():
                 piece = copy.copy(self)
-                piece._parts, piece.paths, piece.description = [_Part(share, constants)], [], {}
+                piece._parts, piece.paths, piece.description = [share], [], {}
                 pieces.append(piece)
         return pieces
 
-    def _batch(self, part: _Part, rows: Slice) -> Batch:
-        columns = rows()
-        size = columns[0].values.size
-        for i, text in part.constants.items():
-            name, use = self._wanted[i]
-            constant = Column(
-                f"the folder {name}={text}", np.zeros(size, np.uint8), objects([text])
-            )
-            columns.insert(
-                i, _cells.words(constant, "key" if use == "key" else "label", self._dialect)
-            )
+    def _batch(self, part: Part, rows: Slice) -> Batch:
+        columns = part.completed(rows())
         preds, weights = self._counts
-        keys = columns[1 + preds + weights :]
-        mixed = self.from_text or not self.group_columns  # keys from text and types must meet
-        keys = [_as_text(key) if mixed or not _is_plain(key) else key for key in keys]
+        keys = [
+            _as_text(key) if is_text or not _is_plain(key) else key
+            for key, is_text in zip(columns[1 + preds + weights :], self._text_keys, strict=True)
+        ]
         return Batch(
             columns[0],
             tuple(columns[1 : 1 + preds]),

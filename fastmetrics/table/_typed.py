@@ -3,9 +3,12 @@
 import contextlib
 import copy
 import functools
-from collections.abc import Iterator
-from typing import Any, Self
+import mmap
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from typing import Self
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
@@ -13,27 +16,36 @@ from .._errors import InputError
 from .._inputs import arrays
 from .._inputs.column import Column
 from .._inputs.containers import read
-from .._inputs.text import find_name
+from .._inputs.text import find_names
 from .._threads import batched
 from ._file import Slice, TableFile
 
 ROWS_PER_SHARE = 1 << 23
+_END_OF_STREAM = b"\xff\xff\xff\xff\0\0\0\0"
 
 
 class Typed(TableFile):
     """A format that Arrow reads into typed batches."""
 
+    def column_names(self) -> list[str]:
+        return list(self.schema.names)
+
     def names_in(self, available: list[str]) -> list[str]:
         """The file's own spelling of each wanted column."""
-        return [find_name(name, available, "column", self.name) for name, _ in self.wanted]
+        wanted = [name for name, _ in self.wanted]
+        return [available[i] for i in find_names(wanted, available, "column", self.name)]
 
-    def columns(self, batch: Any, names: list[str], first_row: int) -> list[Column]:
+    def columns(self, batch: pa.Table, names: list[str], first_row: int) -> list[Column]:
         """The wanted columns of a batch or table."""
         with self.explained():
-            return [
+            columns = [
                 self.named(read(name, batch[name]), name, lambda i: first_row + i + 1)
                 for name in names
             ]
+        return [
+            without_empty_labels(column) if use == "label" else column
+            for column, (_, use) in zip(columns, self.wanted, strict=True)
+        ]
 
     @contextlib.contextmanager
     def explained(self) -> Iterator[None]:
@@ -48,15 +60,23 @@ class Typed(TableFile):
             ) from None
 
     @functools.cached_property
-    def schema(self) -> Any:
+    def schema(self) -> pa.Schema:
         """The names and types of the columns."""
         raise NotImplementedError
 
-    def holds_words(self) -> bool:
-        return _is_text(self.schema.field(self.names_in(self.schema.names)[0]).type)
+    def holds_words(self, name: str) -> bool:
+        (place,) = find_names([name], self.schema.names, "column", self.name)
+        return _is_text(self.schema.field(place).type)
 
 
-def _is_text(kind: Any) -> bool:
+def without_empty_labels(column: Column) -> Column:
+    """Text that is empty is no class: it is missing, as in CSV."""
+    labels = () if column.categories is None else column.categories
+    empty = [isinstance(label, str | bytes) and not label.strip() for label in labels]
+    return column.with_nulls(np.array(empty)[column.values]) if any(empty) else column
+
+
+def _is_text(kind: pa.DataType) -> bool:
     kind = kind.value_type if pa.types.is_dictionary(kind) else kind
     return kind in (pa.string(), pa.large_string(), pa.string_view())
 
@@ -67,17 +87,33 @@ class Parquet(Typed):
     _row_groups: list[int] | None = None
 
     @functools.cached_property
-    def schema(self) -> Any:
+    def schema(self) -> pa.Schema:
         with self.explained():
             return pq.read_schema(self.path)
 
-    def _sizes(self) -> tuple[Any, list[int]]:
+    def _sizes(self) -> tuple[pq.FileMetaData, list[int]]:
         with self.explained():
             metadata = pq.read_metadata(self.path)
         return metadata, [metadata.row_group(i).num_rows for i in range(metadata.num_row_groups)]
 
+    def _refuse_joined_files(self, metadata: pq.FileMetaData) -> None:
+        """After `cat`, the last file's footer would be used to read the first file's rows."""
+        if not metadata.num_row_groups:
+            return
+        last = metadata.row_group(metadata.num_row_groups - 1).column(metadata.num_columns - 1)
+        end = (last.dictionary_page_offset or last.data_page_offset) + last.total_compressed_size
+        with self.explained(), Path(self.path).open("rb") as file:
+            footer = file.seek(0, 2) - metadata.serialized_size - 8
+            with mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as content:
+                joined = content.find(b"PAR1PAR1", end, footer) >= 0
+        if joined:
+            raise InputError(
+                f"{self.name} is several Parquet files joined end to end. Give them separately."
+            )
+
     def slices(self) -> Iterator[Slice]:
         names, (metadata, sizes) = self.names_in(self.schema.names), self._sizes()
+        self._refuse_joined_files(metadata)
         unique = list(dict.fromkeys(names))
         words = [name for name in unique if _is_text(self.schema.field(name).type)]
         opened = functools.partial(
@@ -87,6 +123,7 @@ class Parquet(Typed):
             read_dictionary=words,
             buffer_size=1 << 20,
             pre_buffer=False,
+            page_checksum_verification=True,
         )
 
         def whole(groups: list[int], first_row: int) -> list[Column]:
@@ -118,26 +155,46 @@ class Parquet(Typed):
 class Arrow(Typed):
     """Arrow's file format (Feather), or its stream."""
 
-    def _open(self, source: Any, options: Any = None) -> Any:
-        is_file = source.read_at(6, 0) == b"ARROW1"
-        return (pa.ipc.open_file if is_file else pa.ipc.open_stream)(source, options=options)
-
     @functools.cached_property
-    def schema(self) -> Any:
+    def schema(self) -> pa.Schema:
         with self.explained(), pa.OSFile(self.path) as source:
-            return self._open(source).schema
+            return _opener(source)(source).schema
 
     def slices(self) -> Iterator[Slice]:
-        names, row = self.names_in(self.schema.names), 0
-        fields = sorted({self.schema.get_field_index(name) for name in names})
+        row = 0
         with self.explained(), pa.OSFile(self.path) as source:
-            batches = reader = self._open(source, pa.ipc.IpcReadOptions(included_fields=fields))
-            if hasattr(reader, "get_batch"):
-                batches = map(reader.get_batch, range(reader.num_record_batches))
-            for some in batched(batches, len, arrays.CHUNK // 2):
-                table = pa.Table.from_batches(some)
-                for start in range(0, len(table), arrays.CHUNK):
-                    yield functools.partial(
-                        self.columns, table.slice(start, arrays.CHUNK), names, row + start
-                    )
-                row += len(table)
+            for names, batches in self._streams(source):
+                for some in batched(batches, len, arrays.CHUNK // 2):
+                    table = pa.Table.from_batches(some)
+                    for start in range(0, len(table), arrays.CHUNK):
+                        rows = table.slice(start, arrays.CHUNK)
+                        yield functools.partial(self.columns, rows, names, row + start)
+                    row += len(table)
+
+    def _streams(self, source: pa.OSFile) -> Iterator[tuple[list[str], Iterator[pa.RecordBatch]]]:
+        """The wanted columns and their batches. Streams may follow one another in a file."""
+        start, open_at = 0, _opener(source)
+        while not start or start < source.size():
+            schema = open_at(source).schema
+            names = self.names_in(schema.names)
+            fields = sorted({schema.get_field_index(name) for name in names})
+            source.seek(start)
+            reader = open_at(source, options=pa.ipc.IpcReadOptions(included_fields=fields))
+            if open_at is pa.ipc.open_file:
+                yield names, map(reader.get_batch, range(reader.num_record_batches))
+                return
+            yield names, reader
+            start = source.tell()
+            # Arrow takes a stream that is cut off between two batches for a whole one.
+            source.seek(start - len(_END_OF_STREAM))
+            if source.read(len(_END_OF_STREAM)) != _END_OF_STREAM:
+                raise InputError(
+                    f"{self.name} is an Arrow stream without its end mark, so it may be "
+                    "truncated. Write it again, and close the writer."
+                )
+
+
+def _opener(source: pa.OSFile) -> Callable[..., pa.RecordBatchReader]:
+    is_file = source.read(6) == b"ARROW1"
+    source.seek(0)
+    return pa.ipc.open_file if is_file else pa.ipc.open_stream  # type: ignore[no-any-return]

@@ -1,0 +1,100 @@
+"""The rows of a small text table, whatever separates its cells."""
+
+import csv
+from collections.abc import Iterator
+from pathlib import Path
+from typing import NamedTuple
+
+from .._errors import InputError, quoted
+from .text import clean
+
+MAX_BYTES = 1 << 24
+_SEPARATORS = "\t;|,="
+
+
+class Row(NamedTuple):
+    """A row that is not blank, and the number of its first line."""
+
+    line: int
+    text: str
+    cells: list[str]
+
+    @property
+    def filled(self) -> list[str]:
+        return [cell for cell in self.cells if cell]
+
+    def cell(self, column: int) -> str:
+        return self.cells[column] if column < len(self.cells) else ""
+
+
+def read_rows(path: Path, encoding: str) -> tuple[list[Row], str]:
+    """The rows, and their separator. Titles and comments are among them."""
+    lines = [
+        (number, line)
+        for number, line in enumerate(_text(path, encoding).split("\n"), 1)
+        if line.strip(' \t,;"\N{NO-BREAK SPACE}') or line.count('"') % 2
+    ]
+    uncommented = [line for _, line in lines if not line.lstrip().startswith("#")]
+    try:
+        separator = _separator(uncommented or [line for _, line in lines])
+        return [row for row in _rows(lines, separator) if row.filled], separator
+    except csv.Error as error:
+        raise InputError(f"{path} cannot be read: {error}.") from None
+
+
+def _text(path: Path, encoding: str) -> str:
+    try:
+        if path.stat().st_size <= MAX_BYTES:
+            return path.read_text(encoding).replace("\ufeff", "")
+    except OSError as error:
+        raise InputError(f"Cannot read {path}: {error.strerror}.") from None
+    except UnicodeError:
+        raise InputError(
+            f"{path} is not {encoding} text. Save it as CSV in UTF-8, or name its `encoding`."
+        ) from None
+    except ValueError:
+        raise InputError(f"{quoted(str(path))} is neither pairs nor a file's name.") from None
+    raise InputError(f"{path} is over {MAX_BYTES >> 20} MiB, too large for a list of pairs.")
+
+
+def _separator(lines: list[str]) -> str:
+    """Told from the last lines, since the first may be titles."""
+
+    def splits(separator: str, some: list[str]) -> list[list[str]]:
+        return [cells for line in some if len(cells := _cells(line.strip(), separator)) > 1]
+
+    def fit(separator: str) -> tuple[int, int]:
+        rows = splits(separator, lines[-2:])
+        return len(rows), sum(cells[0].isdigit() for cells in rows)
+
+    best = max(_SEPARATORS, key=fit)
+    separates = splits(best, lines[-1:]) or 2 * len(splits(best, lines)) > len(lines)
+    return best if separates else " "
+
+
+def _rows(lines: list[tuple[int, str]], separator: str) -> Iterator[Row]:
+    start = 0
+    while start < len(lines):
+        stop = _end_of_row(lines, start, separator)
+        text = "\n".join(line for _, line in lines[start:stop])
+        yield Row(lines[start][0], text, _cells(text, separator))
+        start = stop
+
+
+def _end_of_row(lines: list[tuple[int, str]], start: int, separator: str) -> int:
+    """A quoted cell may go on over several lines, but never over one that could be a row."""
+    before, *after = lines[start][1].replace('""', "").rsplit('"', 1)
+    opens = after and before.count('"') % 2 == 0 and before.rstrip(" ")[-1:] in ("", separator)
+    if opens:
+        for i in range(start + 1, len(lines)):
+            inside, quote, _ = lines[i][1].replace('""', "").partition('"')
+            if separator in inside:
+                break
+            if quote:
+                return i + 1
+    return start + 1
+
+
+def _cells(text: str, separator: str) -> list[str]:
+    text = text.strip() if separator == " " else text
+    return list(map(clean, next(csv.reader([text], delimiter=separator, skipinitialspace=True))))
