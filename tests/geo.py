@@ -13,7 +13,7 @@ WEST, NORTH, PIXEL = 500_000, 4_000_000, 30
 PLACE = from_origin(WEST, NORTH, PIXEL, PIXEL)
 
 
-def raster(path, pixels, crs=UTM, transform=PLACE, mask=None, **profile):
+def raster(path, pixels, crs=UTM, transform=PLACE, mask=None, palette=None, **profile):
     bands = np.asarray(pixels)
     bands = bands if bands.ndim == 3 else bands[None]
     count, height, width = bands.shape
@@ -27,6 +27,8 @@ def raster(path, pixels, crs=UTM, transform=PLACE, mask=None, **profile):
         file.write(bands)
         if mask is not None:
             file.write_mask(mask)
+        if palette:
+            file.write_colormap(1, dict(enumerate(palette)))
     return path
 
 

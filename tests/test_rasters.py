@@ -45,7 +45,7 @@ def test_each_side_has_its_own_nodata(cli):
     true = np.ma.array(TRUE, mask=SCORE >= 1)
     with pytest.warns(UserWarning, match="3 is nodata in true.tif.*nodata_pred"):
         assert raster.confusion(*PAIR) == fm.confusion(
-            true, PRED, ignore_true=3, ignore_pred=[0, 1]
+            np.ma.masked_equal(true, 3), PRED, ignore_pred=[0, 1]
         )
     for flag, ignored in ("none", None), (0, 0):
         got = cli.json("confusion", *PAIR, "--nodata-true", flag)
@@ -246,7 +246,7 @@ def test_npy_files(cli):
     }.items():
         np.save(name, array)
     got = raster.confusion("true.npy", "pred.npy", mask="mask.npy", nodata_true=1, remap_pred="3=2")
-    assert got == fm.confusion(TRUE, np.minimum(PRED, 2), where=PRED != 0, ignore_true=1)
+    assert got == fm.confusion(np.ma.masked_equal(TRUE, 1), np.minimum(PRED, 2), where=PRED != 0)
     got = cli.json("roc", "true.npy", "score.npy", "--ignore-true", "2,3")
     assert got["overall"]["auc"] == fm.roc(TRUE, SCORE, ignore_true=[2, 3]).auc()
     np.save("pred", PRED.T)

@@ -45,7 +45,6 @@ NC = "nc_vector_reference"
         (NC, "raster_labelled_pixels", "labelled_pixels.tif", ""),
     ],
 )
-@pytest.mark.filterwarnings("ignore:Several features with id")  # from older GDAL
 def test_rasters(data, cli, case, variant, reference, flags):
     folder = data / "rasters" / case
     about = read(folder / "expected.json")

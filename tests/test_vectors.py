@@ -180,16 +180,14 @@ def test_mapped_areas_are_ground_areas(crs, transform):
 def test_area_from_points_with_a_mask_a_remap_or_given_strata(cli):
     geo.vector("p.gpkg", POINTS, code=np.minimum(TRUTH, 2), zone=ROWS // 32)
     geo.vector("mask.gpkg", [geo.box((0, 40), (0, 64))])
-    merged, inside = np.minimum(MAP, 2), ROWS < 40
-    sample, flags = (
-        (np.minimum(TRUTH, 2), merged[ROWS, COLUMNS]),
-        ("area", "p.gpkg", "map.tif", "--true", "code", "--remap-pred", "3=2"),
-    )
-    sizes = {code: 0.09 * (merged[:40] == code).sum() / 0.9996**2 for code in (1, 2)}
-    expected = fm.stratified(sample[0][inside], sample[1][inside], sizes).area(1)
+    inside, drawn_in = ROWS < 40, MAP[ROWS, COLUMNS]
+    sample = np.minimum(TRUTH, 2), np.minimum(drawn_in, 2)
+    flags = "area", "p.gpkg", "map.tif", "--true", "code", "--remap-pred", "3=2"
+    sizes = {code: 0.09 * (MAP[:40] == code).sum() / 0.9996**2 for code in (1, 2, 3)}
+    expected = fm.stratified(*(s[inside] for s in sample), sizes, strata=drawn_in[inside]).area(1)
     got = cli.json(*flags, "--mask", "mask.gpkg")
     assert tuple(got["classes"][0]["area"].values()) == pytest.approx(expected)
-    assert "Olofsson" in cli(*flags).out
+    assert "Olofsson" in cli(*flags[:-2]).out
     got = cli.json(*flags, "--strata", "zone", "--sizes", "0=900,1=400", "--fpc")
     expected = fm.stratified(*sample, {0: 900, 1: 400}, strata=ROWS // 32, fpc=True).accuracy()
     assert tuple(got["overall"]["accuracy"].values()) == pytest.approx(expected)
@@ -198,8 +196,6 @@ def test_area_from_points_with_a_mask_a_remap_or_given_strata(cli):
 def test_options_that_change_the_strata_are_warned_of(cli):
     geo.vector("p.gpkg", POINTS, code=TRUTH)
     area = "area", "p.gpkg", "map.tif", "--true", "code"
-    assert "merges classes into 2" in cli(*area, "--remap-pred", "3=2").err
-    assert "merges" not in cli(*area, "--remap-pred", "3=2,2=3").err
     assert "add --ignore-pred" in cli(*area, "--ignore-true", 3).err
     assert "add --ignore-pred" not in cli(*area, "--ignore-true", 3, "--ignore-pred", 3).err
     geo.raster("map.tif", np.vstack([MAP, np.zeros((1, 64), "u1")]))

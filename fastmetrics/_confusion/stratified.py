@@ -37,10 +37,16 @@ class Stratified(Result):
         sizes: Mapping[Any, float],
         fpc: bool,
         level: float = 0.95,
+        *,
+        nested: bool = False,
     ) -> None:
-        """`strata` holds each stratum's part of `sample`; None means the predicted classes."""
+        """`strata` holds each stratum's part of `sample`; None means the predicted classes.
+
+        They are `nested` if each lies within one predicted class, as those that a remap joins do.
+        """
         self._sample, self._skipped, self._fpc = sample, sample.skipped, fpc
         self._by_map_class, self._level = strata is None, level
+        self._nested = nested or strata is None
         if strata is None:
             self._true, self._pred = sample.matrix.nonzero()
             self._count = sample.matrix[self._true, self._pred]
@@ -120,6 +126,8 @@ class Stratified(Result):
             return UNDEFINED
         value = float(size @ (self._by_stratum(y) / n) / x_total)
         residual = y - value * x
+        # From one of its own, equal residuals differ by exactly 0. From their mean they may not.
+        residual -= residual[np.unique(self._stratum, return_index=True)[1]][self._stratum]
         squares = self._by_stratum(
             (residual - (self._by_stratum(residual) / n)[self._stratum]) ** 2
         )
@@ -127,7 +135,7 @@ class Stratified(Result):
         variance = (size**2 * unsampled * squares / (n * np.maximum(n - 1, 1))).sum() / x_total**2
         # One sample says nothing of its stratum's spread.
         lone = (n == 1) & (unsampled > 0)
-        if within_map_class and self._by_map_class:
+        if within_map_class and self._nested:
             lone &= x_means > 0  # by design, the other strata hold none of this map class
         if lone.any():
             keys = listing(key for key, alone in zip(self._sizes, lone, strict=True) if alone)

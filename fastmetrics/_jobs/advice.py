@@ -1,11 +1,13 @@
 """Warnings about results that are exact, but probably not what was meant."""
 
+import itertools
 import re
 from collections.abc import Iterable
 from typing import Any
 
 from .._confusion.result import Confusion
 from .._errors import listing, warn
+from .._inputs.labels import Label
 from .._inputs.text import fold
 
 _UNSHARED = 0.2
@@ -22,6 +24,33 @@ def on_similar(values: Iterable[Any], what: str) -> None:
         warn(
             f"These {what} differ only by case or punctuation, and stay apart: "
             f"{'; '.join(sets[:8])}{more}."
+        )
+
+
+def labels_by_side(matrix: Confusion) -> tuple[list[Label], list[Label]]:
+    """The classes that the truth has, and those that the prediction has."""
+    counts = matrix._counts
+    true, pred = (
+        list(itertools.compress(matrix.labels, counts.tp + wrong))
+        for wrong in (counts.fn, counts.fp)
+    )
+    return true, pred
+
+
+def on_white(matrix: Confusion) -> None:
+    """Warn if masks seem to mark their foreground both as 1 and as a picture's white."""
+    true, pred = labels_by_side(matrix)
+    if (marks := {*true, *pred} - {0}) not in ({1, 255}, {1, 65_535}):
+        return
+    (white,) = marks - {1}
+    positions = matrix._legend.positions([1, white])
+    (_, to_white), (to_one, both_white) = matrix.matrix[positions][:, positions]
+    if white not in true or white not in pred or to_white + to_one > both_white:
+        sides = [side for side, own in (("true", true), ("pred", pred)) if white in own]
+        remaps = " and ".join(f'`remap_{side}="{white}=1"`' for side in sides)
+        warn(
+            f"1 and {white} are counted as different classes. If both mark the foreground, use "
+            f"{remaps}. If {white} marks pixels without a label, give it in `ignore_{sides[0]}`."
         )
 
 

@@ -2,7 +2,7 @@
 
 import functools
 from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeAlias
 
 from .. import _engine
 from .._confusion.finish import Classes, Matrices
@@ -12,13 +12,19 @@ from .._confusion.stratified import Stratified
 from .._errors import InputError, listing, warn
 from .._inputs import pairs
 from .._inputs.batch import Batch, Read, Skipping, Source
-from .._inputs.labels import as_values, as_word, declared_labels
+from .._inputs.labels import Label, as_values, as_word, declared_labels
 from .._inputs.text import clean
 from .._ranking.result import Roc, in_score_dtype
 from . import advice, ranking
 from .files import parse_number
 from .options import Options, listed
 from .run import Job, Open, run
+
+Sizes: TypeAlias = dict[Label, float]
+Design: TypeAlias = tuple[dict[Label, Confusion] | None, Sizes]
+"""The sample of each stratum, or None if those are the predicted classes; and their sizes."""
+MapDesign: TypeAlias = Callable[[Job, Confusion, dict[Label, Confusion], Sizes], Design]
+"""Finds a map's own strata from the sample, its groups and any sizes that were given."""
 
 
 def confusion(open_files: Open, options: Options) -> Confusion:
@@ -45,8 +51,10 @@ def _matrices(job: Job) -> Matrices:
 
 def _reviewed(job: Job, matrix: Confusion) -> Confusion:
     advice.on_similar(matrix.labels, "labels")
-    advice.on_legends(matrix, can_remap="alignment" in job.files.description)
-    job.files.review(matrix.labels)
+    advice.on_legends(matrix, can_remap=(is_map := "alignment" in job.files.description))
+    if is_map:
+        advice.on_white(matrix)
+    job.files.review(matrix)
     return matrix
 
 
@@ -114,14 +122,12 @@ def _flagged(roc: Roc) -> Confusion:
     return Confusion._make(matrix._matrix, legend, matrix.skipped, matrix._basis)
 
 
-def area(
-    open_files: Open, options: Options, measure: Callable[[Job], dict[Any, float]] | None
-) -> Stratified:
-    """Estimate accuracy and areas from a sample. Without `sizes`, `measure` finds them."""
+def area(open_files: Open, options: Options, design: MapDesign | None) -> Stratified:
+    """Estimate accuracy and areas from a sample. A map gives its strata through `design`."""
 
     def estimate(job: Job) -> tuple[Stratified, dict[str, Any]]:
         if options.sizes is None:
-            if measure is None:
+            if design is None:
                 raise InputError("Give the size of each stratum in `sizes`.")
             options.refuse("strata", "fpc", because="without `sizes`")
         files, by_map = job.files, options.strata is None
@@ -129,45 +135,37 @@ def area(
         matrices = _matrices(job)
         sample = _reviewed(job, job.with_groups(matrices.pooled(), {}))
         strata = None if by_map else matrices.by_group()
-        if measure is not None and options.sizes is None:
-            sizes = measure(job)
-            files.description["units"] = "ha"
-        else:
+        if options.sizes is not None:
             sizes = _by_spelling(sizes, sample.labels if strata is None else list(strata))
             if not hasattr(options.sizes, "items"):
                 files.description["sizes"] = {"file": str(options.sizes)}
-        if by_map:
-            _review_strata(job, sample, sizes)
+        if by_map and design is not None:
+            groups = matrices.by_group() if options.remap_pred else {}
+            strata, sizes = design(job, sample, groups, sizes)
+        _review_design(options, sample)
         if sample.skipped.total:
             warn(
                 f"{sample.skipped.total:,} samples were skipped. The estimates assume that "
                 "they are like the others in their stratum."
             )
-        result = Stratified(sample, strata, sizes, options.fpc, options.level)
+        result = Stratified(sample, strata, sizes, options.fpc, options.level, nested=by_map)
         return result, job.describe(result)
 
     return run("area", open_files, options, estimate)
 
 
-def _review_strata(job: Job, sample: Confusion, sizes: dict[Any, Any]) -> None:
-    """Where the map's classes are the strata, options that change them change the design."""
-    options, counts = job.options, sample._counts
-    sampled = {label for label, n in zip(sample.labels, counts.tp + counts.fp, strict=True) if n}
-    if options.sizes is None and (unsampled := [key for key in sizes if key not in sampled]):
-        raise InputError(
-            f"Stratum {listing(unsampled)} is on the map but has no samples, so nothing is known "
-            "of that area. If it is nodata, or outside the study, give it in `ignore_pred`."
+def _review_design(options: Options, sample: Confusion) -> None:
+    """Warn of options that leave out samples, but not the area that they stand for."""
+    if options.sizes is not None and sample.skipped.excluded:
+        warn(
+            "`mask` leaves out samples, but does not change `sizes`. These estimates are right "
+            "only if the sizes are those inside the mask."
         )
-    if ignored := [key for key in sample._legend.ignored if sizes.get(key)]:
+    mapped = advice.labels_by_side(sample)[1] if options.strata is None else []
+    if ignored := [label for label in mapped if label in sample._legend.ignored]:
         warn(
             f"`ignore_true` leaves out samples, but the area mapped as {listing(ignored)} is still "
             "shared among the other classes. To leave that out too, add `ignore_pred`."
-        )
-    if merged := job.files.merged_classes():
-        warn(
-            f"`remap_pred` merges classes into {listing(merged)}, each of which is then one "
-            "stratum. If the points were drawn by the original classes, these estimates are "
-            "biased: give those in `strata`, with their `sizes`."
         )
 
 

@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterator, Sized
 from contextvars import ContextVar
 from typing import Any
 
+from .._confusion.result import Confusion
 from .._engine import Data
 from .._errors import InputError
 from .._inputs import pairs
@@ -61,12 +62,11 @@ class Files(ABC):
         """The names of the classes."""
         return pairs.names(options.names, options.text_encoding, self.label)
 
-    def review(self, labels: tuple[Label, ...]) -> None:  # noqa: B027
+    def review(self, matrix: Confusion) -> None:  # noqa: B027
         """Warn of anything about the counted classes that these files explain."""
 
-    def merged_classes(self) -> list[Label]:
-        """The classes into which a remap has merged several that were sampled."""
-        return []
+    def glance(self) -> None:  # noqa: B027
+        """Read a little here for `review`, when the rest is to be read on other machines."""
 
     def label(self, text: str) -> Any:
         """A label that was typed in an option, as these files would hold it."""

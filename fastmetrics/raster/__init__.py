@@ -34,7 +34,7 @@ def roc(reference: Any, score: Any, /, **options: Any) -> Roc | RocSketch:
 def area(points: Any, classified: Any, /, **options: Any) -> Stratified:
     """Area-adjusted accuracy from sample points (`true=FIELD`), with areas in hectares."""
     opener = functools.partial(_inputs.open_sample, points, classified)
-    return counting.area(opener, _options("area", options), _inputs.measure)
+    return counting.area(opener, _options("area", options), _inputs.design)
 
 
 def _options(command: str, given: dict[str, Any]) -> Options:

@@ -2,16 +2,18 @@
 
 import math
 from collections.abc import Iterable
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 import rasterio.warp
 from rasterio._err import CPLE_BaseError
+from rasterio.crs import CRS
+from rasterio.io import DatasetReader
 from rasterio.windows import Window
 
 from fastmetrics_kernels.jit import Array
 
-from .._errors import warn
+EARTH_RADIUS = 6_378_137.0
 
 WINDOW = 1 << 22
 """The pixels in a window, unless the files' blocks are larger."""
@@ -20,14 +22,63 @@ MAX_WINDOW_BYTES = 16 << 20
 NOISE = 0.01
 """The part of a pixel by which two grids' corners may differ, and still be one grid."""
 
+_SLACK = 1e-7  # of a pixel, so that rounding sends nothing on the western edge around the Earth
+
+
+class Control(NamedTuple):
+    """What places a scene that has no regular grid: ground control points, or else RPCs."""
+
+    points: list[tuple[float, ...]]
+    """The row, column, x and y of each, sorted."""
+    crs: CRS | None
+    rpcs: dict[str, float | list[float]]
+
+    @classmethod
+    def of(cls, file: DatasetReader) -> "Control | None":
+        """That of a file, if it has any."""
+        points, crs = file.gcps
+        if points:
+            return cls(sorted((p.row, p.col, p.x, p.y) for p in points), crs, {})
+        if not file.rpcs:
+            return None
+        return cls([], None, {k: v for k, v in file.rpcs.to_dict().items() if k[:3] != "err"})
+
+    def matches(self, other: "Control") -> bool:
+        """Whether they are the same, but for the digits that a format drops."""
+        ours, theirs = (np.hstack([*c.points, *c.rpcs.values()]) for c in (self, other))
+        alike = self.crs == other.crs and ours.shape == theirs.shape
+        return alike and np.allclose(ours, theirs, rtol=1e-9, atol=1e-9)
+
 
 class Grid(NamedTuple):
     """A raster's size, and its place on the ground."""
 
     width: int
     height: int
-    transform: Any
-    crs: Any
+    transform: rasterio.Affine
+    crs: CRS
+    control: Control | None = None
+
+    @classmethod
+    def of(cls, file: DatasetReader) -> "Grid":
+        """That of a file."""
+        control = Control.of(file) if file.transform.is_identity else None
+        return cls(file.width, file.height, file.transform, None if control else file.crs, control)
+
+    @property
+    def is_on_earth(self) -> bool:
+        """Whether its CRS says where on the Earth it lies."""
+        return bool(self.crs and (self.crs.is_projected or self.crs.is_geographic))
+
+    @property
+    def is_rotated(self) -> bool:
+        """Whether its rows and columns run askew to the axes of its CRS."""
+        return bool(self.transform.b or self.transform.d)
+
+    @property
+    def pixel_size(self) -> float:
+        """The side of a square as large as a pixel, in the units of the CRS."""
+        return math.sqrt(abs(self.transform.determinant))
 
     @property
     def is_placed(self) -> bool:
@@ -43,6 +94,8 @@ class Grid(NamedTuple):
             )
         if self.crs != other.crs:
             found.append(f"CRS {crs_name(self.crs)} against {crs_name(other.crs)}")
+        if self.control and other.control and not self.control.matches(other.control):
+            found.append("other control points or RPCs")
         corners = self._corners()
         moved = self.to_pixels(*other.to_ground(*corners))
         if np.abs(np.subtract(moved, corners)).max() > NOISE:
@@ -51,7 +104,7 @@ class Grid(NamedTuple):
 
     def _placement(self) -> str:
         t = self.transform
-        turned = f", rotation ({t.b:.12g}, {t.d:.12g})" if t.b or t.d else ""
+        turned = f", rotation ({t.b:.12g}, {t.d:.12g})" if self.is_rotated else ""
         return f"origin ({t.c:.12g}, {t.f:.12g}), pixel size ({t.a:.12g}, {t.e:.12g}){turned}"
 
     def to_ground(self, columns: Array, rows: Array) -> tuple[Array, Array]:
@@ -64,6 +117,15 @@ class Grid(NamedTuple):
         t = self.transform
         xs, ys = xs - t.c, ys - t.f  # first, so that a point on a pixel's edge stays on it
         return (t.e * xs - t.b * ys) / t.determinant, (t.a * ys - t.d * xs) / t.determinant
+
+    def holds(self, columns: Array, rows: Array) -> Array:
+        """Whether fractional columns and rows lie on the raster."""
+        return ((columns >= 0) & (columns < self.width)) & ((rows >= 0) & (rows < self.height))
+
+    def envelope(self, left: float, top: float, right: float, bottom: float) -> list[float]:
+        """The least and then the greatest x and y of a rectangle of pixels."""
+        xs, ys = self.to_ground(np.array([left, right] * 2), np.array([top, top, bottom, bottom]))
+        return [xs.min(), ys.min(), xs.max(), ys.max()]
 
     @property
     def passes_180(self) -> bool:
@@ -78,13 +140,13 @@ class Grid(NamedTuple):
         if not (self.crs and self.crs.is_geographic):
             return xs
         circle = round(math.tau / self.crs.units_factor[1], 6)
-        west = self.to_ground(*self._corners())[0].min()
+        west = self.envelope(0, 0, self.width, self.height)[0] - _SLACK * self.pixel_size
         return xs - circle * np.floor((xs - west) / circle)  # type: ignore[no-any-return]
 
     def _corners(self) -> tuple[Array, Array]:
         return np.array([0, self.width] * 2), np.array([0, 0, self.height, self.height])
 
-    def windows(self, blocks: Iterable[tuple[int, int]], pixel_bytes: int) -> list[Any]:
+    def windows(self, blocks: Iterable[tuple[int, int]], pixel_bytes: int) -> list[Window]:
         """Windows that follow the blocks (rows, columns) of all the files, so each is read once."""
         heights, widths = zip(*blocks, strict=True)
         rows, columns = min(_common(heights), self.height), min(_common(widths), self.width)
@@ -104,15 +166,12 @@ def _common(lengths: tuple[int, ...]) -> int:
     return common if (common := math.lcm(*lengths)) <= 4 * max(lengths) else max(lengths)
 
 
-def warn_of_longitudes(name: str) -> None:
-    """Only points are wrapped around the Earth."""
-    warn(
-        f"{name} has longitudes past 180°. Where another file gives those places from -180° to "
-        "180°, they may go unmatched, and be skipped. Shift one file's longitudes first."
-    )
+def metres_per_unit(crs: CRS) -> float:
+    """The length of a CRS's unit. That of an angle is taken along the equator."""
+    return float(crs.units_factor[1] * (EARTH_RADIUS if crs.is_geographic else 1))
 
 
-def crs_name(crs: Any) -> str:
+def crs_name(crs: CRS | None) -> str:
     """A CRS in a few words."""
     if not crs:
         return "none"
@@ -121,7 +180,7 @@ def crs_name(crs: Any) -> str:
     )
 
 
-def reproject(xs: Array, ys: Array, source: Any, target: Any) -> tuple[Array, Array]:
+def reproject(xs: Array, ys: Array, source: CRS | None, target: CRS | None) -> tuple[Array, Array]:
     """Coordinates in another CRS. Those that have no place in it become NaN."""
     if source == target or not xs.size:
         return xs, ys

@@ -14,7 +14,7 @@ from .._inputs.batch import Batch, Read, Source
 from .._inputs.column import Column
 from .._jobs.files import Files
 from .._jobs.options import Options
-from ._sides import NO_NODATA, Side, check_zones
+from ._sides import NO_NODATA, Side, check_zones, parse_code
 
 
 def is_npy(path: Any) -> bool:
@@ -36,14 +36,22 @@ class Npy(Files):
         self.description["alignment"] = "pixels"
         self.group_columns = ("zone",) if "zones" in extras else ()
         mapped = {role: _mapped(path) for role, path in extras.items()}
+        arrays = _mapped(true), _mapped(pred)
+        self._holds_numbers = all(array.dtype.kind in "biuf" for array in arrays)
+        for told, array in zip(self._sides, arrays, strict=True):
+            if self._holds_numbers:
+                told.check_ignored(array.dtype)
         self._arrays = Arrays(
-            _mapped(true),
-            {pred if pred != true else f"{pred} (again)": _mapped(pred)},
+            arrays[0],
+            {pred if pred != true else f"{pred} (again)": arrays[1]},
             where=mapped.get("mask"),
             groups=mapped.get("zones"),
             true_name=true,
             any_mask=True,
         )
+
+    def label(self, text: str) -> Any:
+        return parse_code(text) if self._holds_numbers else super().label(text)
 
     def reads(self, threads: int) -> Source:
         return [functools.partial(self._read, read) for read in self._arrays.source(threads)]

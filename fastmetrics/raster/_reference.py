@@ -1,7 +1,6 @@
 """A vector reference: its classes matched to the map's codes, as sample points or as polygons."""
 
 import functools
-from collections import Counter
 from typing import Any
 
 import numpy as np
@@ -9,6 +8,7 @@ import shapely
 
 from fastmetrics_kernels.jit import Array
 
+from .._confusion.result import Confusion
 from .._errors import InputError, listing
 from .._inputs import pairs
 from .._inputs.batch import Batch, Source
@@ -18,9 +18,11 @@ from .._inputs.labels import Label
 from .._inputs.text import fold, parse_label
 from .._jobs.options import Options, listed
 from ._band import Band
-from ._features import Features, Polygons
-from ._scene import OnMap, Scene, named
-from ._sides import Side
+from ._features import Features
+from ._on_map import OnMap
+from ._polygons import PolygonFile
+from ._scene import Scene
+from ._sides import Side, Together
 
 POINTS_PER_READ = 2048
 
@@ -29,19 +31,35 @@ def open_reference(true: str, pred: str, side: str, options: Options) -> OnMap:
     """Points or polygons, and a map or score."""
     options.refuse("band_true", "nodata_true", because="to a vector reference")
     fields = {"true": options.true} | ({} if options.strata is None else {"strata": options.strata})
-    features, mapped = Features(true, fields, options.layer), Band(Side.of(pred, side, options))
+    features = Features(true, fields, options.encoding, options.layer)
+    mapped, together = Band(Side.of(pred, side, options)), Together()
     features.check_crs(mapped.grid, pred)
     reference = Side.of(true, "true", options)
     classes = _classes(features.columns["true"], reference, mapped, options)
     described = reference.described(field=features.fields["true"])
+    if (
+        side == "pred"
+        and mapped.nodata is not None
+        and mapped.nodata.item() in _labels(classes, reference)
+    ):
+        together.survey.note_hidden("pred", mapped.nodata.item())
     if features.are_points:
         options.refuse("agreement", "all_touched", because="to points")
-        return Points(features, classes, mapped, described, options)
-    scene = Scene(
-        Polygons(features, classes, mapped.grid, options.all_touched), mapped, described, options
-    )
+        return Points(features, classes, mapped, described, options, together)
+    polygons = PolygonFile(features, classes).on(mapped.grid, pred, options.all_touched)
+    polygons.warn_of_unseen(off_the_map_too=True)
+    scene = Scene(polygons, mapped, described, options, together)
     scene.description["alignment"] = "polygons_all_touched" if options.all_touched else "polygons"
     return scene
+
+
+def _labels(classes: Column, reference: Side) -> set[Label]:
+    """The classes of the features that are not ignored."""
+    wanted = classes.ignoring(reference.ignored, "ignore_true").wanted()
+    stored = np.unique(classes.values if wanted is None else classes.values[wanted])
+    values = stored if classes.categories is None else classes.categories[stored]
+    remap = classes.remap or {}
+    return {remap.get(value, value) for value in values.tolist()}
 
 
 def _classes(column: Column, reference: Side, mapped: Band, options: Options) -> Column:
@@ -59,7 +77,9 @@ def _classes(column: Column, reference: Side, mapped: Band, options: Options) ->
     if column.categories is not None:
         ignored = listed(options.ignore_true, parse_label)
         words = [v for v in column.categories if isinstance(v, str) and v and v not in ignored]
-        names = named(mapped) | pairs.names(options.names, options.text_encoding, parse_label)
+        names = mapped.class_names() | pairs.names(
+            options.names, options.text_encoding, parse_label
+        )
         remap = remap | _codes_of(
             words, remap, names if mapped.side.role == "pred" else None, column.name
         )
@@ -91,6 +111,9 @@ def _codes_of(
 class Points(OnMap):
     """Each point is a sample, even where two share a pixel."""
 
+    groups_by_code = False
+    """Whether to group the points by the map's own codes, which a remap would lose."""
+
     def __init__(
         self,
         features: Features,
@@ -98,8 +121,9 @@ class Points(OnMap):
         mapped: Band,
         described: dict[str, Any],
         options: Options,
+        together: Together,
     ) -> None:
-        super().__init__(mapped, described, [], options)
+        super().__init__(mapped, described, [], options, together)
         self.description["alignment"] = "points"
         self.add_overlays(mapped.grid)
         for layer in self.overlays.values():
@@ -109,7 +133,6 @@ class Points(OnMap):
         placeless = np.setdiff1d(np.arange(len(features.geometries)), owners)
         self._xs, self._ys = np.vstack([coordinates, np.full((placeless.size, 2), np.nan)]).T
         owners = np.append(owners, placeless)
-        self._sampled: set[Label] = set()
         self._crs, self._classes = features.crs, classes.part(owners)
         self._strata = features.columns["strata"].part(owners) if options.strata else None
 
@@ -125,14 +148,12 @@ class Points(OnMap):
 
     def _read(self, points: Array) -> Batch:
         place = self._xs[points], self._ys[points], self._crs
-        strata = self._strata and self._strata.part(points)
         mapped = self.map.at_points(*place)
-        if mapped.remap:
-            self._sampled.update(mapped.values[mapped.wanted()].tolist())
-        batch = Batch(self._classes.part(points), (mapped,), groups=strata)
-        return self.overlaid(batch, "at_points", *place)
+        strata = self._strata and self._strata.part(points)
+        if self.groups_by_code:
+            strata = mapped._replace(remap=None)
+        found = {role: layer.at_points(*place) for role, layer in self.overlays.items()}
+        return self.overlaid(Batch(self._classes.part(points), (mapped,), groups=strata), found)
 
-    def merged_classes(self) -> list[Label]:
-        remap = self.map.side.remap or {}
-        sources = Counter(remap.get(code, code) for code in self._sampled)
-        return [label for label, count in sources.items() if count > 1]
+    def review(self, matrix: Confusion) -> None:
+        self.together.survey.review(matrix, true_is_raster=False)

@@ -4,128 +4,107 @@ import contextlib
 import copy
 import functools
 from collections.abc import Iterator
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
+import numpy as np
+from rasterio.windows import Window
+
+from .._confusion.result import Confusion
 from .._engine import Data
-from .._errors import InputError, listing, quoted, require_extra, warn
+from .._errors import listing, quoted, warn
 from .._inputs.batch import Batch, Source
+from .._inputs.dtypes import in_dtype
 from .._inputs.labels import Label
-from .._jobs.files import Files, parse_number
-from .._jobs.options import Options, listed
+from .._jobs.advice import labels_by_side
+from .._jobs.files import Files
+from .._jobs.options import Options
 from ._agreement import BLOCK, Agreement
-from ._band import Band, small_cache
-from ._grid import Grid, warn_of_longitudes
-from ._sides import Side, check_zones, is_vector
+from ._align import align
+from ._band import Band
+from ._ground import scales
+from ._on_map import Layer, OnMap
+from ._sides import Side, Together, spread
+
+if TYPE_CHECKING:
+    from ._polygons import Polygons
 
 WINDOWS_PER_PIECE = 8
-
-
-class OnMap(Files):
-    """A map or score raster, with its reference and perhaps a mask and zones."""
-
-    missing = "skip"  # NaN is a raster's usual way to say nodata
-
-    def __init__(
-        self, mapped: Band, reference: dict[str, Any], paths: list[str], options: Options
-    ) -> None:
-        self.map, self._options = mapped, options
-        self.paths = [reference["file"], mapped.name, *paths, *mapped.paths]
-        self.description = {"true": reference, mapped.side.role: mapped.described()}
-        self.overlays: dict[str, Any] = {}
-
-    def add_overlays(self, grid: Grid) -> None:
-        """Open the mask and the zones. Polygons are placed on the grid."""
-        options = self._options
-        for role in "mask", "zones":
-            if (path := getattr(options, role)) is None:
-                continue
-            self.description[role] = {"file": str(path)}
-            if is_vector(path) or (role == "zones" and options.zone_field):
-                require_extra("vector")
-                from ._features import Features, Polygons
-
-                features = Features(
-                    str(path), {"zone_field": options.zone_field} if role == "zones" else {}
-                )
-                features.check_crs(grid, self.map.name)
-                zones = features.columns.get("zone_field")
-                layer: Any = Polygons(features, zones and zones.skipping_missing(), grid)
-            else:
-                layer = Band(Side(str(path), role))
-            self.overlays[role] = layer
-            self.paths += layer.paths
-        if "zones" in self.overlays:
-            self.group_columns = ("zone",)
-
-    def overlaid(self, batch: Batch, how: str, *where: Any) -> Batch:
-        """A batch with its mask and zones, which their method `how` reads."""
-        found = {role: getattr(layer, how)(*where) for role, layer in self.overlays.items()}
-        mask = found["mask"].non_zero() if "mask" in found else None
-        if "zones" in found and isinstance(self.overlays["zones"], Band):
-            check_zones(found["zones"])
-        return batch._replace(where=mask, groups=found.get("zones", batch.groups))
-
-    def reading(self) -> contextlib.AbstractContextManager[Any]:
-        return small_cache()  # type: ignore[no-any-return]
-
-    def class_names(self, options: Options) -> dict[Label, str]:
-        return named(self.map) | super().class_names(options)
-
-    def label(self, text: str) -> Any:
-        number = parse_number(text)
-        return super().label(text) if isinstance(number, str) else number
-
-
-def named(band: Band) -> dict[Label, str]:
-    """A band's class names, which a remap makes obsolete."""
-    return {} if band.side.remap else band.class_names()
 
 
 class Scene(OnMap):
     """A reference that covers an area: a raster or polygons."""
 
     def __init__(
-        self, true: Any, mapped: Band, described: dict[str, Any], options: Options
+        self,
+        true: "Band | Polygons",
+        mapped: Band,
+        described: dict[str, Any],
+        options: Options,
+        together: Together,
     ) -> None:
-        super().__init__(mapped, described, true.paths, options)
+        super().__init__(mapped, described, true.paths, options, together)
         self._true = true
         self._agreement: Agreement | None = None
         counted_on = true if options.align == "true" and isinstance(true, Band) else mapped
         self.grid = counted_on.grid
         self.add_overlays(self.grid)
-        layers = [true, mapped, *self.overlays.values()]
-        ways = [
-            align(layer, counted_on, options.align) for layer in layers if isinstance(layer, Band)
-        ]
-        self.description["alignment"] = next((way for way in ways[:2] if way != "same"), "same")
+        self._layers: dict[str, Layer] = {}
+        self.description["alignment"] = "same"
+        for role, layer in ({"true": true, "pred": mapped} | self.overlays).items():
+            self._layers[role], way = (
+                align(layer, counted_on, options.align)
+                if isinstance(layer, Band)
+                else (layer, "same")
+            )
+            if role not in self.overlays and self.description["alignment"] == "same":
+                self.description["alignment"] = way
+        layers = self._layers.values()
         blocks = [layer.block for layer in layers] + ([BLOCK] if options.agreement else [])
         self._windows = self.grid.windows(blocks, max(layer.dtype.itemsize for layer in layers))
         if options.scheduler is not None:
             options.refuse("agreement", because="on a cluster")
-        self._warn_of_ignored_targets()
+        self._survey_layers(counted_on.name)
 
-    def _warn_of_ignored_targets(self) -> None:
-        for layer, role in (self._true, "true"), (self.map, "pred"):
-            remap = (layer.side.remap if isinstance(layer, Band) else None) or {}
-            ignored = listed(getattr(self._options, f"ignore_{role}"), self.label)
-            if made := [value for value in ignored if value in remap.values()]:
+    def _survey_layers(self, counted_on: str) -> None:
+        bands = [band for band in (self._true, self.map) if isinstance(band, Band)]
+        for side in (band.side for band in bands):
+            if made := [value for value in side.ignored if value in (side.remap or {}).values()]:
                 warn(
-                    f"`ignore_{role}` applies to the file's own values, so the {listing(made)} "
-                    f"that `remap_{role}` makes is counted."
+                    f"`ignore_{side.role}` applies to the file's own values, so the "
+                    f"{listing(made)} that `remap_{side.role}` makes is counted."
                 )
+        self._watched: list[str] = []
+        if isinstance(self._true, Band) and self.map.side.role == "pred":
+            self.note(self._true)
+            self._watched = [a.side.role for a, b in (bands, bands[::-1]) if _may_hide(a, b)]
+        zones = self.overlays.get("zones")
+        if not (zones is None or isinstance(zones, Band) or self.together.are_tiles):
+            zones.warn_of_unseen(off_the_map_too=False)
+        bounds = np.array([0.5, 0.5, self.grid.width - 0.5, self.grid.height - 0.5])
+        for layer in self._true, self.overlays.get("mask"):
+            if not (layer is None or isinstance(layer, Band) or self.together.are_tiles):
+                bounds = layer.extent().clip(np.tile(bounds[:2], 2), np.tile(bounds[2:], 2))
+        self.together.survey.note_scales(counted_on, scales(self.grid, bounds))
 
     def reads(self, threads: int) -> Source:
         return [functools.partial(self._read, window) for window in self._windows]
 
-    def _read(self, window: Any) -> Batch:
-        batch = self.overlaid(
-            Batch(self._true.read(window), (self.map.read(window),)), "read", window
-        )
+    def _read(self, window: Window) -> Batch:
+        found = {role: layer.read(window) for role, layer in self._layers.items()}
+        batch = self.overlaid(Batch(found["true"], (found["pred"],)), found)
+        for role in self._watched:
+            other = found["pred" if role == "true" else "true"]
+            self.together.survey.watch(role, found[role], other, batch.where)
         if self._agreement:
             self._agreement.write(window, batch)
         return batch
 
+    def glance(self) -> None:
+        for window in spread(self._windows) if self._watched else ():
+            self._read(window)
+
     def pieces(self) -> list[Data]:
+        self.glance()
         pieces: list[Data] = []
         for start in range(0, len(self._windows), WINDOWS_PER_PIECE):
             piece = copy.copy(self)
@@ -135,14 +114,15 @@ class Scene(OnMap):
 
     @contextlib.contextmanager
     def reading(self) -> Iterator[None]:
-        with small_cache(), contextlib.ExitStack() as stack:
+        with super().reading(), contextlib.ExitStack() as stack:
             if (path := self._options.agreement) is not None:
                 skipping = self.skipping(self._options, scores=False)
                 self._agreement = stack.enter_context(Agreement.at(path, self.grid, skipping))
             yield
 
     def class_names(self, options: Options) -> dict[Label, str]:
-        ours, theirs = named(self.map), named(self._true) if isinstance(self._true, Band) else {}
+        ours = self.map.class_names()
+        theirs = self._true.class_names() if isinstance(self._true, Band) else {}
         for code in sorted(ours.keys() & theirs.keys()):
             if ours[code].casefold() != theirs[code].casefold():
                 warn(
@@ -153,49 +133,27 @@ class Scene(OnMap):
                 break
         return theirs | ours | Files.class_names(self, options)
 
-    def review(self, labels: tuple[Label, ...]) -> None:
-        for band, other in (self._true, "pred"), (self.map, "true"):
-            if (
-                isinstance(band, Band)
-                and band.nodata is not None
-                and not band.side.remap
-                and band.nodata.item() in labels
-            ):
-                warn(
-                    f"{band.nodata} is nodata in {band.name}, but counts as a class on the other "
-                    f"side. If it is nodata there too, say so with `nodata_{other}`."
-                )
+    def review(self, matrix: Confusion) -> None:
+        self.together.survey.review(matrix, true_is_raster=isinstance(self._true, Band))
+        classes = labels_by_side(matrix)[0]
+        if not isinstance(self._true, Band) and len(classes) == 1 and matrix.skipped.true_only:
+            warn(
+                f"The polygons of {self._true.name} give only class {listing(classes)}, and what "
+                "lies outside them is skipped. So false alarms there go uncounted, and user's "
+                "accuracy means nothing. Add polygons of the background."
+            )
 
 
-def open_rasters(true: str, pred: str, side: str, options: Options) -> Scene:
+def _may_hide(tagged: Band, other: Band) -> bool:
+    """Whether one band's nodata would be a class if the other held it."""
+    if tagged.nodata is None or tagged.side.remap:
+        return False
+    value = in_dtype(tagged.nodata.item(), other.dtype)
+    spoken_for = other.nodata, *other.side.ignored, *(other.side.remap or ())
+    return value is not None and value not in spoken_for
+
+
+def open_rasters(true: str, pred: str, side: str, options: Options, together: Together) -> Scene:
     """A reference raster and a map or score."""
     reference, mapped = Band(Side.of(true, "true", options)), Band(Side.of(pred, side, options))
-    return Scene(reference, mapped, reference.described(), options)
-
-
-def align(band: Band, counted_on: Band, how: str | None) -> str:
-    """Make a band readable on another's grid, as far as `how` allows. Returns what was done."""
-    grid, own = counted_on.grid, band.grid
-    first, second = (band, counted_on) if band.side.role == "true" else (counted_on, band)
-    if not (differences := first.grid.differences(second.grid)):
-        return "same" if grid.is_placed else "pixels"
-    problem = f"{first.name} and {second.name} are on different grids: {'; '.join(differences)}."
-    if how == "pixels" or not (grid.is_placed or own.is_placed):
-        if grid[:2] != own[:2]:
-            raise InputError(f"{problem} Comparing by position needs equal sizes.")
-        return "pixels"
-    if bool(grid.crs) != bool(own.crs) or grid.is_placed != own.is_placed:
-        lacking = band if grid.crs or not own.is_placed else counted_on
-        raise InputError(
-            f"{problem} {lacking.name} has no CRS. Assign it one, or if the pixels correspond, "
-            'use `align="pixels"`.'
-        )
-    if how is None:
-        raise InputError(
-            f'{problem} Choose the grid to count on with `align="true"` or `align="pred"`, or '
-            'compare by position with `align="pixels"`.'
-        )
-    if grid.passes_180 != own.passes_180:
-        warn_of_longitudes((counted_on if grid.passes_180 else band).name)
-    band.warp_onto(grid)
-    return "true" if how == "true" else "pred"
+    return Scene(reference, mapped, reference.described(), options, together)

@@ -1,18 +1,28 @@
-"""The options of one side of a comparison."""
+"""The options of one side of a comparison, and what the files of a job share."""
 
 import contextlib
 import sqlite3
+from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
 
 import numpy as np
 
-from .._errors import InputError, listing, quoted
+from .._errors import InputError, listing, quoted, warn
 from .._inputs import pairs
 from .._inputs.column import Column, both
+from .._inputs.dtypes import DType, in_dtype
 from .._inputs.labels import Label
+from .._inputs.text import parse_label
 from .._jobs.files import parse_number
-from .._jobs.options import Options
+from .._jobs.options import Options, listed
+from ._survey import Survey
+
+if TYPE_CHECKING:
+    from ._band import Band
+    from ._polygons import PolygonFile
+
+T = TypeVar("T")
 
 _VECTOR_SUFFIXES = {".shp", ".geojson", ".json", ".geojsonl", ".fgb", ".kml", ".gml", ".gdb"}
 NO_NODATA = "none"
@@ -27,6 +37,7 @@ class Side(NamedTuple):
     nodata: Any = None
     """A number, NO_NODATA, or None for the file's own tag."""
     remap: dict[Label, Label] | None = None
+    ignored: tuple[Any, ...] = ()
 
     @classmethod
     def of(cls, path: str, role: str, options: Options) -> "Side":
@@ -39,7 +50,19 @@ class Side(NamedTuple):
         remap = pairs.remap(
             getattr(options, f"remap_{role}", None), f"remap_{role}", options.text_encoding
         )
-        return cls(path, role, getattr(options, f"band_{role}"), nodata, remap or None)
+        ignored = listed(getattr(options, f"ignore_{role}"), parse_code)
+        return cls(path, role, getattr(options, f"band_{role}"), nodata, remap or None, ignored)
+
+    def check_ignored(self, dtype: DType) -> None:
+        """Warn of values to skip that a file cannot hold: a cast has made others of them."""
+        for option, values in ("ignore", self.ignored), ("nodata", (self.nodata,)):
+            numbers = [v for v in values if isinstance(v, int | float) and v == v]
+            if impossible := [value for value in numbers if in_dtype(value, dtype) is None]:
+                warn(
+                    f"`{option}_{self.role}` gives {listing(impossible)}, which {self.path} "
+                    f"({dtype}) cannot hold, so it skips nothing. Check what value the file has "
+                    "in its place."
+                )
 
     def check_numbers(self) -> None:
         """Refuse a remap of text, which a file of numbers would pass over."""
@@ -53,6 +76,27 @@ class Side(NamedTuple):
         """This side in a report's "source"."""
         remap = {"remap": {str(old): new for old, new in self.remap.items()}} if self.remap else {}
         return {"file": self.path} | details | remap
+
+
+@dataclass
+class Together:
+    """What lasts from tile to tile. A single pair of files has its own."""
+
+    are_tiles: bool = False
+    survey: Survey = field(default_factory=Survey)
+    overlays: "dict[str, Band | PolygonFile]" = field(default_factory=dict)
+    """The mask and the zones that were opened last."""
+
+
+def spread(items: list[T]) -> list[T]:
+    """A few items from all over a list."""
+    return items[:: len(items) // 8 + 1]
+
+
+def parse_code(text: str) -> Any:
+    """A typed value as a raster would hold it, where "nan" and 0.5 are numbers too."""
+    number = parse_number(text)
+    return parse_label(text) if isinstance(number, str) else number
 
 
 def check_zones(zones: Column) -> None:

@@ -2,48 +2,27 @@
 
 import contextlib
 import copy
+import re
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+from .._confusion.result import Confusion
 from .._engine import Data
-from .._errors import InputError, listing
+from .._errors import InputError, collect_warnings, listing, warn
+from .._files import files_below
 from .._inputs.batch import Read
 from .._inputs.labels import Label
 from .._jobs.files import Files
 from .._jobs.options import Options
+from ._sides import Together, spread
 
 # What lies beside tiles without being one.
 _SIDECARS = {
-    *(
-        ".xml",
-        ".aux",
-        ".ovr",
-        ".msk",
-        ".rrd",
-        ".hdr",
-        ".prj",
-        ".stx",
-        ".clr",
-        ".qml",
-        ".dbf",
-        ".cpg",
-    ),
-    *(
-        ".tfw",
-        ".tifw",
-        ".pgw",
-        ".pngw",
-        ".jgw",
-        ".wld",
-        ".txt",
-        ".md",
-        ".json",
-        ".csv",
-        ".db",
-        ".ini",
-    ),
+    *(".xml", ".aux", ".ovr", ".msk", ".rrd", ".hdr", ".prj", ".stx", ".clr", ".qml", ".rpb"),
+    *(".tfw", ".tifw", ".tiffw", ".pgw", ".pngw", ".jgw", ".jpgw", ".j2w", ".bpw", ".gfw", ".wld"),
+    *(".dbf", ".cpg", ".txt", ".md", ".json", ".csv", ".db", ".ini"),
 }
 TILES_PER_PIECE = 16
 
@@ -70,6 +49,8 @@ class Tiles(Files):
             {role: listings[role][name] for role in listings} for name in listings["true"]
         ]
         self._side, self._options, self._open_pair = side, options, open_pair
+        self._together = Together(are_tiles=True)
+        self._warned: set[str] = set()
         self._first = first = self._open(self._tiles[0])
         self.paths = [
             true,
@@ -84,15 +65,36 @@ class Tiles(Files):
 
     def _open(self, tile: dict[str, str]) -> Files:
         extras: dict[str, Any] = {role: tile[role] for role in ("mask", "zones") if role in tile}
-        return self._open_pair(
-            tile["true"], tile[self._side], self._side, replace(self._options, **extras)
-        )
+        options = replace(self._options, **extras)
+        with collect_warnings() as warnings:
+            files = self._open_pair(
+                tile["true"], tile[self._side], self._side, options, self._together
+            )
+        for message in warnings:
+            self._warn_once(message, tile)
+        return files
+
+    def _warn_once(self, message: str, tile: dict[str, str]) -> None:
+        """The first tile with some fault stands for the others, which may be thousands."""
+        fault = message
+        for role, path in tile.items():
+            fault = fault.replace(path, role)
+        if (fault := re.sub(r"\d", "", fault)) not in self._warned:
+            self._warned.add(fault)
+            warn(message)
 
     def reads(self, threads: int) -> Iterator[Read]:
         for tile in self._tiles:
             yield from self._open(tile).reads(threads)
 
+    def glance(self) -> None:
+        for tile in self._tiles:
+            self._open(tile)
+        for tile in spread(self._tiles):
+            self._open(tile).glance()
+
     def pieces(self) -> list[Data]:
+        self.glance()
         whole = [
             {role: str(Path(path).absolute()) for role, path in t.items()} for t in self._tiles
         ]
@@ -109,6 +111,16 @@ class Tiles(Files):
     def class_names(self, options: Options) -> dict[Label, str]:
         return self._first.class_names(options)
 
+    def review(self, matrix: Confusion) -> None:
+        self._together.survey.review(matrix)
+
+    def label(self, text: str) -> Any:
+        return self._first.label(text)
+
+
+def _is_no_tile(path: Path) -> bool:
+    return path.name.startswith(".") or (path.suffix.lower() in _SIDECARS and not path.is_dir())
+
 
 def _tiles(folder: str) -> dict[str, str]:
     """The tiles by their path in the folder, without the suffix, so that a.png pairs with a.tif."""
@@ -117,14 +129,8 @@ def _tiles(folder: str) -> dict[str, str]:
             f"{folder} is not a folder, and a folder of tiles pairs only with another."
         )
     tiles: dict[str, str] = {}
-    for path in sorted(Path(folder).rglob("*")):
+    for path in files_below(Path(folder), _is_no_tile):
         inside = path.relative_to(folder)
-        if (
-            path.is_dir()
-            or path.suffix.lower() in _SIDECARS
-            or any(p[0] == "." for p in inside.parts)
-        ):
-            continue
         if (first := tiles.setdefault(inside.with_suffix("").as_posix(), str(path))) != str(path):
             raise InputError(f"{first} and {path} have one name, so their partner is ambiguous.")
     if not tiles:

@@ -1,0 +1,316 @@
+"""Rasters as people have them: masks of every kind, pictures, odd layouts and damaged files."""
+
+import os
+import re
+from pathlib import Path
+
+import geo
+import numpy as np
+import pytest
+import rasterio
+import rasterio.shutil
+import rasterio.warp
+from PIL import Image
+from rasterio.control import GroundControlPoint
+from rasterio.transform import Affine, from_origin
+
+import fastmetrics as fm
+from fastmetrics import raster
+from fastmetrics.raster import _agreement, _align, _band, _grid
+
+pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
+
+TRUE, PRED = np.random.default_rng(0).integers(1, 4, (2, 24, 32), "u1")
+VALID = np.random.default_rng(1).random(TRUE.shape) < 0.8
+ROWS, COLUMNS = np.indices(TRUE.shape)
+PICTURE = {"crs": None, "transform": None}
+PAIR = "confusion", "true.tif", "pred.tif"
+
+
+@pytest.fixture(autouse=True)
+def pair(cli):
+    geo.raster("true.tif", TRUE)
+    geo.raster("pred.tif", PRED)
+
+
+def warned(cli, *arguments):
+    said = cli.json(*arguments).get("warnings", [])
+    return "\n".join(text for text in said if "undefined" not in text and "counts 0" not in text)
+
+
+def tiles(write, names="ab"):
+    """Folders `t` and `p`, whose tiles `write(folder, name)` makes."""
+    for folder in "tp":
+        Path(folder).mkdir(exist_ok=True)
+        for name in names:
+            write(folder, name)
+    return "confusion", "t", "p"
+
+
+def tagged(dtype, fill, tag):
+    def write(path):
+        geo.raster("plain.tif", np.where(VALID, PRED.astype(dtype), np.array(fill, dtype)))
+        rasterio.shutil.copy("plain.tif", "plain.vrt", driver="VRT")
+        text = Path("plain.vrt").read_text()
+        text = re.sub("(<VRTRasterBand.*?>)", rf"\1<NoDataValue>{tag}</NoDataValue>", text)
+        rasterio.shutil.copy(text, path, driver="GTiff")
+
+    return write
+
+
+def with_alpha(dtype, **profile):
+    bands = np.array([PRED, VALID * 255], dtype)
+    return lambda path: geo.raster(path, bands, alpha="YES", **profile)
+
+
+def with_band_mask(path):
+    geo.raster(path, PRED)
+    with rasterio.open(geo.raster(f"{path}.msk", np.uint8(VALID * 255), driver="GTiff"), "r+") as f:
+        f.update_tags(INTERNAL_MASK_FLAGS_1=0)
+
+
+def with_nodata_values(path):
+    with rasterio.open(geo.raster(path, PRED * VALID), "r+") as file:
+        file.update_tags(NODATA_VALUES="0")
+
+
+@pytest.mark.parametrize(
+    "write",
+    [
+        tagged("i8", 2**63 - 1, 2**63 - 1),
+        tagged("u8", 2**64 - 2, 2**64 - 2),
+        tagged("f4", np.finfo("f4").min, -3.40282e38),
+        tagged("f8", -9999.0001, -9999),
+        tagged("u1", 7, 7.5),
+        *map(with_alpha, ["u1", "u2", "i2", "f4"]),
+        with_alpha("u1", nodata=9),
+        with_band_mask,
+        with_nodata_values,
+    ],
+)
+def test_invalid_pixels_are_skipped_however_they_are_read(write):
+    write("pred.tif")
+    expected = fm.confusion(TRUE, np.ma.array(PRED, mask=~VALID))
+    assert raster.confusion("true.tif", "pred.tif") == expected
+    geo.vector("p.gpkg", geo.centres(ROWS.ravel(), COLUMNS.ravel()), code=TRUE.ravel().astype(int))
+    assert raster.confusion("p.gpkg", "pred.tif", true="code") == expected
+    geo.raster("part.tif", TRUE[:-1])
+    aligned = raster.confusion("part.tif", "pred.tif", align="true")
+    assert aligned == fm.confusion(TRUE[:-1], np.ma.array(PRED, mask=~VALID)[:-1])
+    assert raster.confusion("true.tif", "true.tif", mask="pred.tif").n == VALID.sum()
+    zones = raster.confusion("true.tif", "true.tif", zones="pred.tif").groups
+    assert {k: zone.n for k, zone in zones.items()} == {k: sum(PRED[VALID] == k) for k in (1, 2, 3)}
+    assert raster.roc("true.tif", "pred.tif", positive=1, one_vs_rest=True).n == VALID.sum()
+
+
+def test_a_typed_nodata_replaces_a_rounded_tag():
+    tagged("f4", np.finfo("f4").min, -3.40282e38)("score.tif")
+    for typed, n in (
+        ("none", TRUE.size),
+        ("-3.40282e38", VALID.sum()),
+        (1, (PRED * VALID != 1).sum()),
+    ):
+        got = raster.roc("true.tif", "score.tif", positive=1, one_vs_rest=True, nodata_score=typed)
+        assert got.n == n
+
+
+def test_a_nodata_tag_that_hides_a_class(cli):
+    def write(folder, name):
+        pixels = TRUE * ((4 if folder == "t" else 8) <= ROWS)
+        geo.raster(f"{folder}/{name}.tif", pixels, nodata=0 if folder + name == "pb" else None)
+
+    tiles(write, "b")
+    assert "0 is nodata in" in warned(cli, "confusion", "t/b.tif", "p/b.tif")
+    assert "b.tif, but counts as a class" in warned(cli, *tiles(write))
+    assert not warned(cli, "confusion", "t/b.tif", "p/b.tif", "--ignore-true", 0)
+    assert not warned(cli, "confusion", "true.tif", "p/b.tif")
+    geo.raster("true.tif", np.where(VALID, TRUE, 255))
+    geo.raster("pred.tif", np.where(VALID, PRED, 255), nodata=255)
+    assert not warned(cli, *PAIR)
+
+
+def test_ignored_values_that_cannot_occur(cli):
+    assert "-9999, which true.tif (uint8) cannot" in warned(cli, *PAIR, "--ignore-true=-9999")
+    np.save("a.npy", TRUE)
+    assert "300" in warned(cli, "confusion", "a.npy", "a.npy", "--ignore-pred=300")
+    folders = tiles(lambda folder, name: geo.raster(f"{folder}/{name}.tif", TRUE))
+    assert warned(cli, *folders, "--ignore-true=-1,nan").count("cannot hold") == 1
+
+
+def test_pages_are_refused_but_overviews_are_not(cli):
+    Image.fromarray(TRUE).save("stack.tif", save_all=True, append_images=[Image.fromarray(PRED)])
+    cli.refuses(*PAIR, "--mask", "stack.tif", saying="stack.tif has 2 pages")
+    assert raster.confusion("GTIFF_DIR:1:stack.tif", "GTIFF_DIR:2:stack.tif") == fm.confusion(
+        TRUE, PRED
+    )
+    with rasterio.open(geo.raster("pred.tif", PRED, mask=VALID), "r+") as file:
+        file.build_overviews([2, 4])
+    assert cli.json(*PAIR)["n"] == VALID.sum()
+    Path("brain.nii.gz").write_bytes(b"\x5c\x01\0\0")
+    cli.refuses("confusion", "brain.nii.gz", "brain.nii.gz", saying=["NIfTI", ".npy"])
+
+
+@pytest.mark.parametrize(
+    ("name", "options"),
+    [("a.nc", {"FORMAT": "NC"}), ("a.nc", {"FORMAT": "NC2"}), ("a.bil", {"driver": "EHdr"})],
+)
+def test_a_file_that_lacks_its_last_bytes(cli, name, options):
+    rasterio.shutil.copy("pred.tif", name, **options)
+    assert raster.confusion("true.tif", name, align="pixels") == fm.confusion(TRUE, PRED)
+    os.truncate(name, Path(name).stat().st_size - 4)
+    cli.refuses("confusion", "true.tif", name, "--align", "pixels", saying=[name, "truncated"])
+
+
+def test_control_points_place_a_raster(cli):
+    def write(name, north):
+        points = [GroundControlPoint(r, c, 30 * c, north - 30 * r) for r in (0, 9) for c in (0, 9)]
+        geo.raster(name, TRUE, transform=None, gcps=points)
+
+    write("true.tif", 1000)
+    write("pred.tif", 1000)
+    assert cli.json(*PAIR, "--agreement", "a.tif")["overall"]["accuracy"] == 1
+    with rasterio.open("a.tif") as file:
+        assert (len(file.gcps[0]), file.gcps[1]) == (4, geo.UTM)
+    write("pred.tif", 2000)
+    cli.refuses(*PAIR, "--align", "true", saying="control points")
+    assert cli.json(*PAIR, "--align", "pixels")["n"] == TRUE.size
+
+
+def test_arrays_in_place_of_paths():
+    for files, options in ((TRUE, PRED), {}), (PAIR[1:], {"mask": VALID}):
+        with pytest.raises(fm.InputError, match="path is needed"):
+            raster.confusion(*files, **options)
+
+
+def test_linked_folders_of_tiles(cli):
+    folders = tiles(lambda folder, name: geo.raster(f"{folder}/{name}.tif", TRUE))
+    for folder in "tp":
+        Path(f"more_{folder}").mkdir()
+        geo.raster(f"more_{folder}/c.tif", TRUE)
+        try:
+            Path(folder, "more").symlink_to(Path(f"more_{folder}").absolute(), True)
+        except OSError:
+            pytest.skip("links cannot be made here")
+    assert cli.json(*folders)["n"] == 3 * TRUE.size
+
+
+def test_large_strips_are_decoded_once(monkeypatch):
+    geo.raster("pred.tif", PRED.astype("u2"), blockysize=10, compress="deflate", mask=VALID)
+    for module in _band, _grid:
+        monkeypatch.setattr(module, "MAX_WINDOW_BYTES", 200)
+    decoded, decode = [], _band.Band.decode
+    monkeypatch.setattr(_band.Band, "decode", lambda b, w: decoded.append(b.name) or decode(b, w))
+    got = raster.confusion("true.tif", "pred.tif", threads=1)
+    assert got == fm.confusion(TRUE, np.ma.array(PRED, mask=~VALID))
+    assert decoded.count("pred.tif") == 3
+
+
+def test_aligning_in_small_parts_keeps_large_integers(monkeypatch):
+    monkeypatch.setattr(_band, "MAX_WINDOW_BYTES", 400)
+    monkeypatch.setattr(_align, "_LOOKUPS", 50)
+    large = PRED.astype("i8") + 2**60
+    geo.raster("pred.tif", large, tiled=True, blockxsize=16, blockysize=16)
+    geo.raster("true.tif", TRUE[::2, ::2], transform=geo.PLACE * Affine.scale(2))
+    got = raster.confusion("true.tif", "pred.tif", align="true")
+    assert got == fm.confusion(TRUE[::2, ::2], large[1::2, 1::2])
+
+
+def test_aligning_is_exact_around_a_pole_and_across_180():
+    world = np.random.default_rng(2).integers(9, size=(90, 360), dtype="u1")
+    geo.raster("pred.tif", world, "EPSG:4326", from_origin(0, 90, 1, 1))
+    place = from_origin(-3.01e6, 3.02e6, 3e4, 3e4)
+    xs, ys = place * tuple(np.indices((200, 200))[::-1].reshape(2, -1) + 0.5)
+    east, north = np.array(rasterio.warp.transform("EPSG:3413", "EPSG:4326", xs, ys))
+    under = world[(90 - north).astype(int), (east % 360).astype(int)].reshape(200, 200)
+    geo.raster("true.tif", under, "EPSG:3413", place)
+    got = raster.confusion("true.tif", "pred.tif", align="true")
+    assert (got.n, got.accuracy()) == (under.size, 1)
+
+
+def test_unequal_pixel_areas(cli):
+    def write(folder, name):
+        place = from_origin(0, {"a": 5, "b": 65}[name], 0.01, 0.01)
+        geo.raster(f"{folder}/{name}.tif", TRUE, "EPSG:4326", place)
+
+    assert "2.3 times the ground" in warned(cli, *tiles(write))
+    assert not warned(cli, "confusion", "t/b.tif", "p/b.tif")
+    for crs, unequal in ("EPSG:3857", True), ("EPSG:6933", False):
+        geo.raster("w.tif", TRUE, crs, from_origin(0, 7e6, 2e5, 2e5))
+        assert bool(warned(cli, "confusion", "w.tif", "w.tif")) == unequal
+
+
+def test_rgb_pictures(cli):
+    colours = np.uint8([[0, 0, 0], [0, 0, 0], [0, 255, 0], [255, 0, 0]])
+    geo.raster("rgb.tif", colours[TRUE].transpose(2, 0, 1))
+    refusal = cli("confusion", "true.tif", "rgb.tif").err
+    assert "RGB picture" in refusal
+    assert "--band" not in refusal
+    assert "colours one value" in warned(cli, "confusion", "true.tif", "rgb.tif", "--band-pred", 1)
+    geo.raster("grey.png", np.stack([TRUE * 80] * 3), **PICTURE)
+    assert not warned(cli, "confusion", "grey.png", "grey.png", "--band-true=1", "--band-pred=2")
+    geo.raster("years.tif", np.stack([TRUE, PRED, TRUE]))
+    assert not warned(cli, "confusion", "true.tif", "years.tif", "--band-pred", 2)
+
+
+def test_palettes(cli):
+    red, green, blue, grey = (255, 0, 0), (0, 255, 0), (0, 0, 255), (9, 9, 9)
+
+    def write(path, *palette):
+        return geo.raster(path, TRUE - 1, palette=palette, **PICTURE)
+
+    files = "confusion", write("a.png", red, green, blue), write("b.tif", green, red, blue)
+    assert "palettes differ: #ff0000 is 1 in b.tif but 0" in warned(cli, *files)
+    assert not warned(cli, *files, "--remap-pred", "0=1,1=0")
+    write("b.tif", red, grey, blue)
+    assert not warned(cli, *files)
+    orders = {"a": (red, green, blue), "b": (red, blue, green)}
+    assert "palettes differ" in warned(cli, *tiles(lambda f, n: write(f"{f}/{n}.png", *orders[n])))
+
+
+@pytest.mark.parametrize(("name", "options"), [("a.jpg", {}), ("a.tif", {"compress": "jpeg"})])
+def test_lossy_masks(cli, name, options):
+    for edge, is_exact in (16, True), (13, False):
+        mask = np.uint8((edge > ROWS) & (edge > COLUMNS)) * 255
+        files = geo.raster(name, mask, **PICTURE, **options), geo.raster("b.png", mask, **PICTURE)
+        if is_exact:
+            assert cli.json("confusion", *files)["matrix"] == [[512, 0], [0, 256]]
+            assert not warned(cli, "confusion", *files)
+        else:
+            cli.refuses("roc", *files, "--positive", 255, saying=[name, "lossy"])
+            assert cli.json("roc", *files[::-1], "--positive", 255)["overall"]["auc"] == 1
+
+
+def test_white_against_one(cli):
+    mask = np.uint8(ROWS == 0)
+    np.save("t.npy", mask * 255)
+    np.save("p.npy", mask)
+    assert "255=1" in warned(cli, "confusion", "t.npy", "p.npy")
+    assert not warned(cli, "confusion", "t.npy", "p.npy", "--remap-true", "255=1")
+    assert not warned(cli, "confusion", "t.npy", "t.npy")
+    folders = tiles(lambda f, n: np.save(f"{f}/{n}.npy", mask * (255 if f + n == "pb" else 1)))
+    assert "remap_pred" in warned(cli, *folders).replace("-", "_")
+
+
+def test_an_agreement_raster_replaces_the_old_one_whole(cli):
+    crs = "+proj=eqearth +lon_0=11 +datum=WGS84"
+    for name in PAIR[1:]:
+        geo.raster(name, TRUE, crs)
+    kept = {*Path().iterdir(), Path("a.png"), Path("a.wld")}
+    for name in "a.tif", "a.tif.ovr", "a.tif.msk", "a.tif.aux.xml", "a.tfw", "a.png", "a.wld":
+        Path(name).write_text("old")
+    cli.json(*PAIR, "--agreement", "a.tif")
+    assert set(Path().iterdir()) - {Path("a.tif.aux.xml")} == kept | {Path("a.tif")}
+    with rasterio.open("a.tif") as written, rasterio.open("true.tif") as given:
+        assert written.crs == given.crs
+
+
+def test_an_agreement_raster_that_is_cut_off_as_it_closes(cli, monkeypatch):
+    def check_after_loss(path, *expected, check=_agreement._is_whole):
+        os.truncate(path, path.stat().st_size - 50)
+        return check(path, *expected)
+
+    monkeypatch.setattr(_agreement, "_is_whole", check_after_loss)
+    Path("a.tif").write_text("old")
+    before = set(Path().iterdir())
+    assert cli(*PAIR, "--agreement", "a.tif").status == 3
+    assert (Path("a.tif").read_text(), set(Path().iterdir())) == ("old", before)
