@@ -8,8 +8,12 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.csv
 import pyarrow.parquet as pq
+import pytest
 from contest import SCALE, US, command, contest, python, size
 from inputs import labels, probabilities
+
+import fastmetrics as fm
+from fastmetrics import table
 
 PANDAS = "pandas and scikit-learn"
 
@@ -94,6 +98,23 @@ test_csv_roc, test_csv_confusion = (
     from_csv(roc, ["sick", "score"]),
     from_csv(confusion, ["true", "pred"]),
 )
+
+
+@contest("Refusing a mistyped column of a CSV with 10,000 columns", {"pyarrow, only reading": 1})
+def test_wide_csv(folder):
+    names = [f"feature{i}" for i in range(10_000)]
+    rows = [",".join(names), *[",".join("1" * len(names))] * 1000]
+    (path := folder / "wide.csv").write_text("\n".join(rows))
+
+    def refuse():
+        with pytest.raises(fm.InputError, match="no column 'scroe'"):
+            table.roc(path, true="feature0", score="scroe")
+
+    def read():
+        pyarrow.csv.read_csv(path)
+
+    return {US: refuse, "pyarrow, only reading": read}
+
 
 # Each batch is one set of 2M probabilities times its own factor, which costs next to nothing.
 BATCHES = """

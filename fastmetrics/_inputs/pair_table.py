@@ -10,7 +10,10 @@ from .text import STANDS_FOR_MISSING, fold, parse_label
 
 Kind: TypeAlias = Literal["remap", "names", "sizes"]
 
-_HEADING = re.compile(r"(class|code|value|id|label|name|stratum|strata|zone|from|old)s?")
+_KEY = re.compile(r"(class|code|id|stratum|strata|zone)s?")
+_SIZE = re.compile(r"(size|area|pixel|count|hectare|ha)s?([ _].*)?")
+_HEADING = re.compile(f"{_KEY.pattern}|{_SIZE.pattern}|value|label|name|from|old|to|new")
+_UNIT = re.compile(r"[-\N{EN DASH}]*|[(\[].*[)\]]|units?")
 _OLD = re.compile(r"(from|old|source)(\b|_).*")
 _NEW = re.compile(r"(to|new|target)(\b|_).*")
 _NAME = re.compile(r"(.*[ _])?(name|label)")
@@ -37,11 +40,16 @@ def read_entries(path: Path, kind: Kind, encoding: str) -> list[Entry]:
     if not rows:
         raise InputError(f"{path} is empty.")
     start = _first_data_row(rows, kind)
-    header = rows[start - 1] if start and len(rows[start - 1].filled) > 1 else Row(0, "", [])
+    headers = [row for row in rows[:start] if len(row.filled) > 1]
+    headers = list(filter(_is_header, headers))[:1] if any(map(_has_units, headers)) else headers
+    header = headers[-1] if headers else Row(0, "", [])
     if kind == "remap":
         _refuse_new_first(path, header, rows[start])
     body = [row for row in rows[start:] if row.cells != header.cells]  # joined files repeat it
     key, *others = sorted({i for row in body for i, cell in enumerate(row.cells) if cell})
+    if others and _has_key_last(kind, header, body, key, others[-1]):
+        body = [row._replace(cells=[row.cell(others[-1]), row.cell(key)]) for row in body]
+        key, others = 0, [1]
     has_two = all(len(row.filled) == 2 for row in body)  # however many tabs align them
     value = key + 1 if has_two or not others else _value_column(path, kind, header, body, others)
     entries = []
@@ -89,36 +97,59 @@ def _tidied(row: Row, kind: Kind, separator: str) -> Row:
 def _first_data_row(rows: list[Row], kind: Kind) -> int:
     """What comes before the first row with a number is a title or a header."""
     pairs = [i for i, row in enumerate(rows) if len(row.filled) > 1] or [0]
-    column = min(row.cells.index(row.filled[0]) for row in rows[-2:])
-    keyed = [i for i, row in enumerate(rows) if _is_number(row.cell(column))]
-    # Two rows of words straight above the first number are keys, not a title and a header.
-    above = rows[: keyed[0]][-2:] if keyed else []
-    has_words = len(above) == 2 and all(
-        len(row.filled) == 2 and not _is_header(row) for row in above
-    )
-    if keyed and not (has_words and 2 * len(keyed) < len(pairs)):
-        surely = keyed[0]
+    if (surely := _first_numbered_row(rows)) is not None:
+        has_codes = True
     elif kind == "sizes" or (kind == "remap" and any(map(_is_numeric, rows[-1].filled[1:]))):
-        surely = next((i for i in pairs if _has_number(rows[i])), pairs[-1])
+        has_codes, surely = False, next((i for i in pairs if _has_number(rows[i])), pairs[-1])
+    elif _is_header(rows[pairs[0]]) and len(pairs) > 1 and _has_number(rows[pairs[1]]):
+        return pairs[1]
     else:
         return pairs[0]  # among words a header cannot be told, and as a pair it does no harm
-    # Above a header that is known by its words, even a row with a number is a title.
-    below = next((i + 1 for i in pairs if i < surely and _is_header(rows[i])), 0)
-    return next((i for i in range(below, surely) if _may_be_data(rows[i], kind)), surely)
+    # Where a header is known by its words, all above it is a title, and below it is data.
+    below = max((i + 1 for i in pairs if i < surely and _is_header(rows[i])), default=0)
+    for i in range(below, surely):
+        if not _has_units(rows[i]) and (_may_be_data(rows[i], kind) or (below and not has_codes)):
+            return i
+    return surely
+
+
+def _first_numbered_row(rows: list[Row]) -> int | None:
+    """None if the keys are words, even with a few numbers among them."""
+    column = min(row.cells.index(row.filled[0]) for row in rows[-2:])
+    numbered = [i for i, row in enumerate(rows) if _is_number(row.cell(column))]
+    if not numbered:
+        return None
+    above = rows[: numbered[0]][-2:]
+    words_above = [row for row in above if len(row.filled) == 2 and not _is_header(row)]
+    return None if len(words_above) == 2 and 2 * len(numbered) < len(rows) else numbered[0]
 
 
 def _is_header(row: Row) -> bool:
-    return bool(_HEADING.fullmatch(fold(row.filled[0]))) and not _has_number(row)
+    return any(_HEADING.fullmatch(fold(cell)) for cell in row.filled) and not _has_number(row)
+
+
+def _has_units(row: Row) -> bool:
+    """Whether this is the second row of a header, with nothing or a dash under the key."""
+    return bool(_UNIT.fullmatch(fold(row.cells[0]))) and not any(map(_is_numeric, row.cells))
 
 
 def _may_be_data(row: Row, kind: Kind) -> bool:
     """Whether a row has a number, even a mistyped one, or says that one is missing."""
     key, *values = row.filled
-    if values and _is_numeric(key) and " " not in key:
+    if (values or not row.cells[0]) and _is_numeric(key) and " " not in key:
         return True
     return kind != "names" and any(
         _is_numeric(cell) or STANDS_FOR_MISSING.fullmatch(cell) for cell in values[:1] + values[-1:]
     )
+
+
+def _has_key_last(kind: Kind, header: Row, body: list[Row], first: int, last: int) -> bool:
+    """Whether a header says that the value comes first, and the cells bear that out."""
+    left, right = fold(header.cell(first)), fold(header.cell(last))
+    if kind == "remap" or len(header.filled) > 2 or not _KEY.fullmatch(right):
+        return False
+    heading, numeric = (_SIZE, first) if kind == "sizes" else (_NAME, last)
+    return bool(heading.fullmatch(left)) and all(_is_numeric(row.cell(numeric)) for row in body)
 
 
 def _value_column(path: Path, kind: Kind, header: Row, body: list[Row], columns: list[int]) -> int:

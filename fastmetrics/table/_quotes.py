@@ -91,22 +91,32 @@ class StrayQuotes:
         text, newline = block.text, line_break(block.text)
         if b'"' not in text or rows == occurrences(text, newline) + (text[-1:] != newline):
             return
-        codes = np.frombuffer(text, np.uint8)
-        breaks = np.flatnonzero((codes == ord("\n")) | (codes == ord("\r")))
-        bounds = np.concatenate([[-1], breaks, [len(text)]])
-        opens, closes = _quoted_cells(text, self._header.separator)
-        first, last = np.searchsorted(breaks, opens), np.searchsorted(breaks, closes)
-        starts, stops = bounds[first] + 1, bounds[last + 1]
-        numbers = block.first + np.searchsorted(
-            breaks[codes[breaks] == newline[0]], [opens, closes]
-        )
-        for start, close, stop, line, end in (
-            np.vstack([starts, closes, stops, numbers]).T[first < last].tolist()
-        ):
+        for start, close, stop, line, end in self._long_cells(block):
             lines = [part for part in text[start:stop].splitlines() if part.strip()]
             if len(lines) > 1:
                 after = text[close + 1 : stop] if close < len(text) else None
                 self._check_cell(lines, after, line, end)
+
+    def _long_cells(self, block: Lines) -> list[list[int]]:
+        """The cells that are left open, or lie on two lines with separators enough for a row.
+
+        For each: where its first line starts, its quote closes and its last line ends, and the
+        numbers of those lines.
+        """
+        text, (separator, names, _) = block.text, self._header
+        codes = np.frombuffer(text, np.uint8)
+        breaks = np.flatnonzero((codes == ord("\n")) | (codes == ord("\r")))
+        bounds = np.concatenate([[-1], breaks, [len(text)]])
+        separators = np.diff(np.searchsorted(np.flatnonzero(codes == ord(separator)), bounds))
+        full_lines = np.append(0, np.cumsum(separators >= len(names) - 1))
+        opens, closes = _quoted_cells(text, separator)
+        first, last = np.searchsorted(breaks, [opens, closes])
+        long = (full_lines[last + 1] - full_lines[first] > 1) | (closes == len(text))
+        newlines = breaks[codes[breaks] == line_break(text)[0]]
+        numbers = block.first + np.searchsorted(newlines, [opens[long], closes[long]])
+        places = bounds[first[long]] + 1, closes[long], bounds[last[long] + 1]
+        cells: list[list[int]] = np.column_stack([*places, *numbers]).tolist()
+        return cells
 
     def _check_cell(self, lines: list[bytes], after: bytes | None, line: int, end: int) -> None:
         """`after` is what follows the closing quote on its line, if there is one."""
