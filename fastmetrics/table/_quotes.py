@@ -150,7 +150,8 @@ class StrayQuotes:
         labels: set[object] = set()
         for position, wanted in zip(self._header.positions, self._file.wanted, strict=True):
             value = _cells.word(cells[position].strip('" '), wanted.use, self._file.dialect)
-            if wanted.is_number and isinstance(value, str):
+            lacks_label = wanted.use == "label" and value is None
+            if lacks_label or (wanted.is_number and isinstance(value, str)):
                 return frozenset()
             if wanted.use != "key" and value is not None:
                 labels.add(_kind(value) if wanted.use == "label" else None)
