@@ -55,7 +55,8 @@ def texts(*pieces):
 def test_rules(rule):
     with contextlib.suppress(fm.InputError):
         (gate,) = parse_gates(rule, "confusion", [], [])
-        assert gate.check(fm.confusion([0, 1], [0, 1]).to_dict())["passed"] in (True, False)
+        matrix = fm.confusion([0, 1], [0, 1])
+        assert gate.check(matrix.to_dict(), matrix.interval)["passed"] in (True, False)
 
 
 @fuzz
