@@ -199,3 +199,76 @@ def test_points(folder):
         "rasterio sample": sample,
         "only decoding the map": decode([mapped]),
     }
+
+
+def ones(path, side, pixel=10, left=0, **layout):
+    """A map of one class, unless it is there already."""
+    place = PLACE["transform"] * rasterio.Affine(pixel / 10, 0, left, 0, pixel / 10, 0)
+    profile = {"dtype": "uint16", "compress": "deflate", "crs": PLACE["crs"], "transform": place}
+    if not path.exists():
+        with rasterio.open(path, "w", "GTiff", side, side, 1, **profile, **layout) as file:
+            file.write(np.ones((side, side), np.uint16), 1)
+    return path
+
+
+def squares(across):
+    """Squares of 2 × 2 pixels, one in each 4 × 4."""
+    x, y = PLACE["transform"] * tuple(4 * np.indices((across, across)).reshape(2, -1) + 1)
+    return shapely.box(x, y - 20, x + 20, y)
+
+
+def polygons(path, shapes):
+    path.unlink(missing_ok=True)
+    wkb, codes = shapely.to_wkb(shapes), np.minimum(np.arange(len(shapes)), 1)
+    pyogrio.raw.write(str(path), wkb, [codes], ["code"], crs=PLACE["crs"], geometry_type="Polygon")
+    return path
+
+
+def shrunk(side):
+    return math.ceil(side * math.sqrt(SCALE))
+
+
+def counting(*arguments):
+    return command("confusion", *arguments, parse=lambda output: json.loads(output)["n"])
+
+
+@contest("12,000² GeoTIFF of one strip, whole process", {"ours, tiled": 0.4}, rounds=2)
+def test_one_strip(folder):
+    side = shrunk(12_000)
+    strip = ones(folder / f"strip-{side}.tif", side, blockysize=side)
+    tiled = ones(folder / f"ones-{side}.tif", side, tiled=True)
+    return {US: counting(strip, strip), "ours, tiled": counting(tiled, tiled)}
+
+
+@contest("12,000² map aligned onto 100², whole process", {"ours, 4,000²": 0.3}, 300, rounds=2)
+def test_coarse_grid(folder):
+    coarse = ones(folder / "coarse.tif", 100)
+    large, small = (
+        counting(coarse, ones(folder / f"fine-{n}.tif", n, 1000 / n, tiled=True), "--align=true")
+        for n in (shrunk(12_000), shrunk(4000))
+    )
+    return {US: large, "ours, 4,000²": small}
+
+
+@contest("A polygon with 10,000 filled holes, whole process", {"ours, 25": 0.4}, 350, rounds=2)
+def test_holes(folder):
+    mapped = ones(folder / "ones-400.tif", 400)
+
+    def filled(across):
+        with rasterio.open(mapped) as file:
+            holes, outline = squares(across), shapely.box(*file.bounds).exterior
+        shapes = [shapely.Polygon(outline, shapely.get_exterior_ring(holes)), *holes]
+        return counting(polygons(folder / f"holes-{across}.gpkg", shapes), mapped, "--true=code")
+
+    return {US: filled(shrunk(100)), "ours, 25": filled(5)}
+
+
+@contest("10,000 zones over 100 tiles, whole process", {"ours, one file": 0.5}, rounds=2)
+def test_zones_over_tiles(folder):
+    across, side = shrunk(10), 40
+    (tiles := folder / f"tiles-{across}").mkdir(exist_ok=True)
+    for i in range(across**2):
+        ones(tiles / f"{i}.tif", side, left=side * i)
+    whole = ones(folder / f"ones-{side * across}.tif", side * across)
+    zones = "--zones", polygons(folder / "zones.gpkg", squares(10 * across)), "--zone-field=code"
+    return {US: counting(tiles, tiles, *zones), "ours, one file": counting(whole, whole, *zones)}
