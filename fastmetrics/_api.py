@@ -5,37 +5,44 @@ from typing import Any
 
 import numpy as np
 
-from . import _engine
-from ._confusion.finish import Classes, Matrices
+from ._area.result import Stratified
 from ._confusion.legend import join_orders
+from ._confusion.matrices import Classes, Matrices
+from ._confusion.reduction import Count
 from ._confusion.result import Confusion
-from ._confusion.stratified import Stratified
+from ._core.metric import Confidence
+from ._core.reduction import Resources
+from ._engine import reduce
 from ._errors import InputError
 from ._estimate import normal_quantile
+from ._inputs import class_columns
 from ._inputs.arrays import Arrays
 from ._inputs.batch import Missing, Skipping
 from ._inputs.containers import declared_order, is_instance, sliceable, table_columns
-from ._inputs.labels import Label, declared_labels, sort_key
+from ._inputs.labels import Label, LabelLike, declared_labels, sort_key
 from ._inputs.lazy import is_lazy
-from ._ranking import class_columns, delong
-from ._ranking.delong import Comparison
-from ._ranking.multiclass import MulticlassRoc
-from ._ranking.result import Roc
-from ._ranking.sketch import RocSketch
-from ._ranking.sorter import Rules
-from ._ranking.target import Target
+from ._ordering.keep import Keep
+from ._ordering.reduction import Order
+from ._ordering.target import Target
+from ._roc import delong
+from ._roc.base import by_group, pooled
+from ._roc.delong import Comparison
+from ._roc.gather import gather
+from ._roc.multiclass import MulticlassRoc
+from ._roc.result import Roc
+from ._roc.sketch import RocSketch
 from ._threads import thread_count
 
 
 def confusion(
-    y_true: Any,
-    y_pred: Any,
+    y_true: object,
+    y_pred: object,
     *,
-    labels: Any = None,
-    sample_weight: Any = None,
-    where: Any = None,
-    ignore_true: Any = None,
-    ignore_pred: Any = None,
+    labels: object = None,
+    sample_weight: object = None,
+    where: object = None,
+    ignore_true: object = None,
+    ignore_pred: object = None,
     missing: Missing = "raise",
     threads: int | None = None,
 ) -> Confusion:
@@ -58,35 +65,35 @@ def confusion(
 
 
 def confusion_by(
-    groups: Any,
-    y_true: Any,
-    y_pred: Any,
+    groups: object,
+    y_true: object,
+    y_pred: object,
     *,
-    labels: Any = None,
-    sample_weight: Any = None,
-    where: Any = None,
-    ignore_true: Any = None,
-    ignore_pred: Any = None,
+    labels: object = None,
+    sample_weight: object = None,
+    where: object = None,
+    ignore_true: object = None,
+    ignore_pred: object = None,
     missing: Missing = "raise",
     threads: int | None = None,
 ) -> dict[Any, Confusion]:
     """The `confusion` of each group, in one pass. Samples without a group come under None."""
     arrays = Arrays(y_true, {"y_pred": y_pred}, sample_weight, where, _required(groups))
     skipping = Skipping.given(ignore_true, ignore_pred, missing, "pred")
-    return _matrices(arrays, labels, skipping, threads).by_group()
+    return dict(_matrices(arrays, labels, skipping, threads).by_group())
 
 
 def roc(
-    y_true: Any,
-    y_score: Any,
+    y_true: object,
+    y_score: object,
     *,
-    pos_label: Any = None,
+    pos_label: LabelLike | None = None,
     one_vs_rest: bool = False,
     lower_is_positive: bool = False,
-    sample_weight: Any = None,
-    where: Any = None,
-    ignore_true: Any = None,
-    ignore_score: Any = None,
+    sample_weight: object = None,
+    where: object = None,
+    ignore_true: object = None,
+    ignore_score: object = None,
     missing: Missing = "raise",
     threads: int | None = None,
 ) -> Roc:
@@ -94,7 +101,7 @@ def roc(
 
     Args:
         y_true: The true class of each sample, in any shape.
-        y_score: Any numbers, in the same shape. Only their order matters.
+        y_score: object numbers, in the same shape. Only their order matters.
         pos_label: The class to find. Implied for booleans, 0 and 1, or -1 and 1.
         one_vs_rest: Take every other class as negative; otherwise a third label is an error.
         lower_is_positive: Flag low scores first.
@@ -106,66 +113,69 @@ def roc(
         threads: By default FASTMETRICS_THREADS, or else all cores.
     """
     target = Target.given(pos_label, one_vs_rest, lower_is_positive)
-    rules = Rules(target, Skipping.given(ignore_true, ignore_score, missing, "score"))
+    rules = Order(target, Skipping.given(ignore_true, ignore_score, missing, "score"))
     arrays = Arrays(y_true, {"y_score": y_score}, sample_weight, where)
-    return _engine.rank(Roc, arrays, rules, thread_count(threads))[0]
+    count = thread_count(threads)
+    return pooled(Roc, reduce(arrays, rules, Resources(count)), count)
 
 
 def roc_by(
-    groups: Any,
-    y_true: Any,
-    y_score: Any,
+    groups: object,
+    y_true: object,
+    y_score: object,
     *,
-    pos_label: Any = None,
+    pos_label: LabelLike | None = None,
     one_vs_rest: bool = False,
     lower_is_positive: bool = False,
-    sample_weight: Any = None,
-    where: Any = None,
-    ignore_true: Any = None,
-    ignore_score: Any = None,
+    sample_weight: object = None,
+    where: object = None,
+    ignore_true: object = None,
+    ignore_score: object = None,
     missing: Missing = "raise",
     threads: int | None = None,
 ) -> dict[Any, Roc]:
     """The `roc` of each group, in one pass. Samples without a group come under None."""
     target = Target.given(pos_label, one_vs_rest, lower_is_positive)
-    rules = Rules(target, Skipping.given(ignore_true, ignore_score, missing, "score"), pooled=False)
+    rules = Order(target, Skipping.given(ignore_true, ignore_score, missing, "score"), pooled=False)
     arrays = Arrays(y_true, {"y_score": y_score}, sample_weight, where, _required(groups))
-    found = _engine.rank(Roc, arrays, rules, thread_count(threads))[1]
+    count = thread_count(threads)
+    found = by_group(Roc, reduce(arrays, rules, Resources(count)), count)
     return {key: found[key] for key in sorted(found, key=sort_key)}
 
 
 def roc_sketch(
-    y_true: Any,
-    y_score: Any,
+    y_true: object,
+    y_score: object,
     *,
-    pos_label: Any = None,
+    pos_label: LabelLike | None = None,
     one_vs_rest: bool = False,
     lower_is_positive: bool = False,
-    sample_weight: Any = None,
-    where: Any = None,
-    ignore_true: Any = None,
-    ignore_score: Any = None,
+    sample_weight: object = None,
+    where: object = None,
+    ignore_true: object = None,
+    ignore_score: object = None,
     missing: Missing = "raise",
     threads: int | None = None,
 ) -> RocSketch:
     """Approximate `roc` in one pass and a fixed size, with bounds that hold the exact AUC."""
     target = Target.given(pos_label, one_vs_rest, lower_is_positive)
-    rules = Rules(target, Skipping.given(ignore_true, ignore_score, missing, "score"), sketch=True)
+    rules = Order(target, Skipping.given(ignore_true, ignore_score, missing, "score"), sketch=True)
     arrays = Arrays(y_true, {"y_score": y_score}, sample_weight, where)
-    return _engine.rank(RocSketch, arrays, rules, thread_count(threads))[0]
+    count = thread_count(threads)
+    return pooled(RocSketch, reduce(arrays, rules, Resources(count)), count)
 
 
 def multiclass_roc(
-    y_true: Any,
-    y_score: Any,
+    y_true: object,
+    y_score: object,
     *,
-    labels: Any = None,
+    labels: object = None,
     class_axis: int | None = None,
     lower_is_positive: bool = False,
-    sample_weight: Any = None,
-    where: Any = None,
-    ignore_true: Any = None,
-    ignore_score: Any = None,
+    sample_weight: object = None,
+    where: object = None,
+    ignore_true: object = None,
+    ignore_score: object = None,
     missing: Missing = "raise",
     threads: int | None = None,
 ) -> MulticlassRoc:
@@ -184,25 +194,25 @@ def multiclass_roc(
     names, columns = _class_scores(y_score, class_axis)
     scores = {f"y_score[{key!r}]": column for key, column in columns.items()}
     count = thread_count(threads)
-    source = Arrays(y_true, scores, sample_weight, where).source(count)
     declared = None if labels is None else declared_labels(labels)
-    return class_columns.gather(source, names, declared, skipping, lower_is_positive, count)[0]
+    rows = reduce(Arrays(y_true, scores, sample_weight, where), Keep(skipping), Resources(count))
+    return gather(rows, names, declared, lower_is_positive, count)[0]
 
 
 def compare_auc(
-    y_true: Any,
-    score_a: Any,
-    score_b: Any,
+    y_true: object,
+    score_a: object,
+    score_b: object,
     *,
     level: float = 0.95,
-    pos_label: Any = None,
+    pos_label: LabelLike | None = None,
     one_vs_rest: bool = False,
     lower_is_positive: bool | tuple[bool, bool] = False,
-    sample_weight: Any = None,
+    sample_weight: object = None,
     weights_are_counts: bool = False,
-    where: Any = None,
-    ignore_true: Any = None,
-    ignore_score: Any = None,
+    where: object = None,
+    ignore_true: object = None,
+    ignore_score: object = None,
     missing: Missing = "raise",
     threads: int | None = None,
 ) -> Comparison:
@@ -216,18 +226,21 @@ def compare_auc(
         raise InputError("`lower_is_positive` is one boolean, or a pair of them.")
     lower_a, lower_b = np.broadcast_to(lower_is_positive, 2).tolist()
     target = Target.given(pos_label, one_vs_rest, False)
-    rules = Rules(target, Skipping.given(ignore_true, ignore_score, missing, "score"))
+    rules = Order(target, Skipping.given(ignore_true, ignore_score, missing, "score"))
     count = thread_count(threads)
-    source = Arrays(y_true, {"score_a": score_a, "score_b": score_b}, sample_weight, where).source(
-        count
-    )
-    return delong.compare(
-        source, rules, (lower_a, lower_b), count, level=level, weights_are_counts=weights_are_counts
-    )
+    arrays = Arrays(y_true, {"score_a": score_a, "score_b": score_b}, sample_weight, where)
+    rows = reduce(arrays, Keep(rules.skipping), Resources(count))
+    how = Confidence(level=level, weights_are_counts=weights_are_counts)
+    return delong.compare(rows, rules, (lower_a, lower_b), count, how)
 
 
 def stratified(
-    y_true: Any, y_pred: Any, sizes: Mapping[Any, float], *, strata: Any = None, fpc: bool = False
+    y_true: object,
+    y_pred: object,
+    sizes: Mapping[Any, float],
+    *,
+    strata: object = None,
+    fpc: bool = False,
 ) -> Stratified:
     """Estimate accuracy and area from a stratified random sample.
 
@@ -245,9 +258,9 @@ def stratified(
     )
 
 
-def _matrices(arrays: Arrays, labels: Any, skipping: Skipping, threads: int | None) -> Matrices:
+def _matrices(arrays: Arrays, labels: object, skipping: Skipping, threads: int | None) -> Matrices:
     declared = _categorical_order(arrays, skipping) if labels is None else declared_labels(labels)
-    cells = _engine.count(arrays, skipping, thread_count(threads))
+    cells = reduce(arrays, Count(skipping), Resources(thread_count(threads)))
     return Matrices(cells, Classes(declared, skipping.ignore_true))
 
 
@@ -262,7 +275,7 @@ def _categorical_order(arrays: Arrays, skipping: Skipping) -> tuple[Label, ...] 
     return order or None
 
 
-def _required(groups: Any) -> Any:
+def _required(groups: object) -> object:
     if groups is None:
         raise InputError("`groups` is None; give a key for each sample.")
     return groups

@@ -1,61 +1,50 @@
-"""Run a count or a ranking where its data is: on this machine's threads, or through Dask."""
+"""Run a reduction over a source: on this machine's threads, or through Dask."""
 
-from typing import Any, NamedTuple, Protocol, TypeVar
+import functools
+from collections.abc import Callable, Iterator, Sized
+from contextvars import ContextVar
+from typing import TypeVar
 
-from ._confusion.cells import Cells
-from ._confusion.count import count as count_here
+from ._core.reduction import Joinable, Pass, Reduction, Resources
 from ._inputs.arrays import Arrays
-from ._inputs.batch import Skipping, Source
+from ._inputs.batch import Read, Reads
 from ._inputs.lazy import is_lazy
-from ._ranking.ranked import Ranked
-from ._ranking.sorter import Rules, Sorter
-from ._ranking.storage import Spill
+from ._inputs.source import Source
+from ._threads import in_order
 
-R = TypeVar("R", bound=Ranked)
+P = TypeVar("P")
+S = TypeVar("S")
 
-
-class Data(Protocol):
-    """Anything that can be read in batches."""
-
-    def source(self, threads: int) -> Source: ...
-
-
-class Parts(NamedTuple):
-    """Data in pieces that Dask's workers read. Each piece is `Data`, or a delayed value of it."""
-
-    pieces: list[Any]
+progress: ContextVar[Callable[[int, int | None], None] | None] = ContextVar(
+    "progress", default=None
+)
+"""Told how many batches have been taken, and of how many if that is known."""
 
 
-def count(data: Data | Parts, skipping: Skipping, threads: int) -> Cells:
-    """The cells of all pairs."""
-    if isinstance(data := _as_parts(data), Parts):
-        from ._cluster import reduce
+def reduce(source: Source, reduction: Reduction[P, S], resources: Resources) -> S:
+    """The summary of all of a source's samples."""
+    lazy = isinstance(source, Arrays) and any(map(is_lazy, source.named().values()))
+    if isinstance(reduction, Joinable) and (lazy or resources.cluster):
+        from ._cluster.graph import distribute
 
-        return reduce.count(data.pieces, skipping)
-    if isinstance(data, Arrays) and not skipping.makes_masks:
-        return count_here(data.source(threads, long_chunks=True), skipping, threads)
-    return count_here(data.source(threads), skipping, threads)
-
-
-def rank(
-    kind: type[R], data: Data | Parts, rules: Rules, threads: int, spill: Spill | None = None
-) -> tuple[R, dict[Any, R]]:
-    """The pooled result, and each group's."""
-    if isinstance(data := _as_parts(data), Parts):
-        from ._cluster import shuffle
-
-        found = shuffle.rank(data.pieces, rules, threads, spill)
-    else:
-        sorter = Sorter(rules, threads, spill)
-        sorter.add(data.source(threads))
-        found = sorter.finish()
-    groups = {key: kind._make(part, found.target, threads) for key, part in found.groups.items()}
-    return kind._make(found.pooled, found.target, threads), groups
+        # Dask supplies the threads.
+        on_piece = functools.partial(reduce, reduction=reduction, resources=Resources(1))
+        summary: S = distribute(source, reduction, on_piece, resources)
+        return summary
+    running, threads = reduction.start(resources), resources.threads
+    feed(running, source.reads(threads, long_chunks=reduction.long_chunks), threads)
+    return running.finish()
 
 
-def _as_parts(data: Data | Parts) -> Data | Parts:
-    if isinstance(data, Arrays) and any(map(is_lazy, data.named().values())):
-        from ._cluster import collections
+def feed(running: Pass[P, S], reads: Reads, threads: int) -> None:
+    """Give a pass more batches."""
+    if report := progress.get():
+        reads = _reported(reads, report)
+    for prepared in in_order(lambda read: running.prepare(read()), reads, threads):
+        running.take(prepared)
 
-        return Parts(collections.pieces(data))
-    return data
+
+def _reported(reads: Reads, report: Callable[[int, int | None], None]) -> Iterator[Read]:
+    for done, read in enumerate(reads):
+        report(done, len(reads) if isinstance(reads, Sized) else None)
+        yield read

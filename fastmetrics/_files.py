@@ -1,16 +1,19 @@
 """Find each input file once, and write an output whole or not at all."""
 
 import contextlib
+import os
 import secrets
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Hashable, Iterable, Iterator
 from pathlib import Path
-from typing import Any
+from typing import TypeAlias
 
 from ._errors import InputError
 
+StrPath: TypeAlias = str | os.PathLike[str]
+
 
 @contextlib.contextmanager
-def whole_file(path: Any) -> Iterator[Path]:
+def whole_file(path: StrPath) -> Iterator[Path]:
     """A new file to write, which takes the place of `path` only if the block succeeds."""
     draft = _new_draft(target := Path(path).resolve())
     try:
@@ -20,12 +23,12 @@ def whole_file(path: Any) -> Iterator[Path]:
         draft.unlink(missing_ok=True)
 
 
-def check_writable(path: Any) -> None:
+def check_writable(path: StrPath) -> None:
     """Find out before the work starts whether its result could be written."""
     _new_draft(Path(path).resolve()).unlink()
 
 
-def identity(path: Any) -> Any:
+def identity(path: StrPath) -> Hashable:
     """The same for every name of one file."""
     try:
         status = Path(path).stat()
@@ -50,7 +53,7 @@ def files_below(folder: Path, passed_over: Callable[[Path], bool]) -> list[Path]
 
     What cannot be listed is an error, where `Path.rglob` would leave it out in silence.
     """
-    seen: dict[Any, Path] = {}
+    seen: dict[Hashable, Path] = {}
 
     def walk(path: Path) -> Iterator[Path]:
         try:
@@ -73,7 +76,7 @@ def files_below(folder: Path, passed_over: Callable[[Path], bool]) -> list[Path]
     return list(walk(folder))
 
 
-def refuse_repeats(paths: Iterable[Any]) -> None:
+def refuse_repeats(paths: Iterable[StrPath]) -> None:
     """Refuse an input that is given twice."""
     seen = set()
     for path in paths:

@@ -10,15 +10,15 @@ from ._api import (
     roc_sketch,
     stratified,
 )
+from ._area.result import Stratified
+from ._catalog import load
 from ._confusion.result import Confusion
-from ._confusion.stratified import Stratified
 from ._errors import InputError, UndefinedMetricWarning
 from ._estimate import Estimate
-from ._load import load
-from ._ranking.accumulator import RocAccumulator
-from ._ranking.multiclass import MulticlassRoc
-from ._ranking.result import Roc
-from ._ranking.sketch import RocSketch
+from ._roc.accumulator import RocAccumulator
+from ._roc.multiclass import MulticlassRoc
+from ._roc.result import Roc
+from ._roc.sketch import RocSketch
 
 __all__ = [
     "Confusion",

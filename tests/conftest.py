@@ -10,7 +10,7 @@ import pytest
 
 from fastmetrics import _cli
 from fastmetrics._inputs import arrays
-from fastmetrics._ranking import deal, merge, order, placements, storage
+from fastmetrics._ordering import piles, placements, ranges, sort, storage
 
 hypothesis.settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 hypothesis.settings.load_profile("seeded")
@@ -21,10 +21,10 @@ def small_chunks(monkeypatch):
     """Make a few hundred samples take the paths that millions do."""
     monkeypatch.setattr(arrays, "CHUNK", 37)
     monkeypatch.setattr(arrays, "LONG_CHUNK", 97)
-    for module in deal, order, placements:
+    for module in ranges, sort, placements:
         monkeypatch.setattr(module, "RANGE", 8)
     monkeypatch.setattr(storage, "BLOCK", 11)
-    monkeypatch.setattr(merge, "FAN_IN", 4)
+    monkeypatch.setattr(piles, "FAN_IN", 4)
 
 
 @pytest.fixture(scope="session")
@@ -33,6 +33,17 @@ def data():
     if not (folder := os.environ.get("FASTMETRICS_TEST_DATA")):
         pytest.skip("FASTMETRICS_TEST_DATA does not name the folder of reference data")
     return Path(folder).absolute()
+
+
+@pytest.fixture(scope="module")
+def cluster():
+    """Two Dask workers, each a process."""
+    from distributed import LocalCluster
+
+    with LocalCluster(
+        n_workers=2, threads_per_worker=1, host="127.0.0.1", dashboard_address=None
+    ) as started:
+        yield started
 
 
 class Ran(NamedTuple):

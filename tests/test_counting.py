@@ -8,7 +8,7 @@ import pytest
 from samples import classified
 
 import fastmetrics as fm
-from fastmetrics._confusion import finish
+from fastmetrics._confusion import matrices
 from fastmetrics._inputs import coding
 
 LEGENDS = [
@@ -205,7 +205,7 @@ def test_the_two_sides_count_together_toward_the_limit():
 
 
 def test_groups_and_their_cells_are_capped(monkeypatch):
-    monkeypatch.setattr(finish, "MAX_CELLS", 100)
+    monkeypatch.setattr(matrices, "MAX_CELLS", 100)
     with pytest.raises(fm.InputError, match="more than 100 cells"):
         fm.confusion_by(range(12), [0] * 12, [1] * 12, labels=[0, 1, 2])
     monkeypatch.setattr(coding, "MAX_GROUPS", 10)

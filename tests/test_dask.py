@@ -11,25 +11,17 @@ import numpy as np
 import pandas as pd
 import pytest
 import xarray as xr
-from distributed import Client, LocalCluster
+from distributed import Client
 from samples import awkward, classified, scored
 from test_scale import everything
 
 import fastmetrics as fm
 from fastmetrics._cluster import shuffle
-from fastmetrics._ranking import storage
+from fastmetrics._core import scratch
 from fastmetrics.raster import _grid
 from fastmetrics.table import _typed
 
 pytestmark = pytest.mark.filterwarnings("ignore:DeLong's interval has no width")
-
-
-@pytest.fixture(scope="module")
-def cluster():
-    with LocalCluster(
-        n_workers=2, threads_per_worker=1, host="127.0.0.1", dashboard_address=None
-    ) as started:
-        yield started
 
 
 @pytest.fixture
@@ -43,7 +35,7 @@ def client(cluster, monkeypatch):
 
 @pytest.mark.parametrize("scheduler", ["sync", "threads"])
 def test_arrays_in_any_chunking(scheduler, monkeypatch):
-    monkeypatch.setattr(storage, "DEFAULT_MEMORY", "3kB")
+    monkeypatch.setattr(scratch, "DEFAULT_MEMORY", "3kB")
     true, pred = (side.reshape(20, 30) for side in classified(600))
     scores = scored(600)[1].reshape(20, 30)
     lazy_true, lazy_pred = da.from_array(true, (7, 11)), da.from_array(pred[None], (1, 20, 4))
@@ -92,7 +84,7 @@ def test_the_workers_share_the_scores_and_the_client_has_none(client, tmp_path):
     scores.sort()
     result = fm.roc(da.from_array(positive, 2000), scores, sample_weight=np.abs(scores))
     sizes = {}
-    for block in result._ranking.run:
+    for block in result._sweep.run:
         sizes[block.data.holder.key] = sizes.get(block.data.holder.key, 0) + block.data.size
     assert max(sizes.values()) < 2300
     expected = fm.roc(positive, scores, sample_weight=np.abs(scores)).to_dict()["overall"]
@@ -165,7 +157,7 @@ def test_a_worker_that_dies_midway_changes_nothing(client, tmp_path):
     assert marker.exists()
     assert result.to_dict() == expected
     client.wait_for_workers(2)
-    holder = client.who_has([result._ranking.run[0].data.holder])
+    holder = client.who_has([result._sweep.run[0].data.holder])
     client.restart_workers(
         next(iter(holder.values()))
     )  # and again, now that it holds sorted scores

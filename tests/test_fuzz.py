@@ -13,6 +13,9 @@ from test_saved import KEPT, examples, rewritten
 
 import fastmetrics as fm
 from fastmetrics import table
+from fastmetrics._confusion.kind import METRICS
+from fastmetrics._core.figures import COMMON
+from fastmetrics._core.report import Report
 from fastmetrics._inputs import pairs
 from fastmetrics._jobs.gates import parse_gates
 from fastmetrics.table import _lines
@@ -53,10 +56,10 @@ def texts(*pieces):
     )
 )
 def test_rules(rule):
+    report, how = Report.of(fm.confusion([0, 1], [0, 1])), {"level": 0.9}
     with contextlib.suppress(fm.InputError):
-        (gate,) = parse_gates(rule, "confusion", [], [])
-        matrix = fm.confusion([0, 1], [0, 1])
-        assert gate.check(matrix.to_dict(), matrix.interval)["passed"] in (True, False)
+        (gate,) = parse_gates(rule, "confusion", [*METRICS, *COMMON], intervals=True)
+        assert gate.check(report, how)["passed"] in (True, False)
 
 
 @fuzz

@@ -5,6 +5,7 @@ import re
 import shutil
 import subprocess
 import sys
+from dataclasses import replace
 from html.parser import HTMLParser
 
 import matplotlib
@@ -12,7 +13,8 @@ import numpy as np
 import pytest
 
 import fastmetrics as fm
-from fastmetrics._figures import KINDS, page
+from fastmetrics._core import pictures
+from fastmetrics._core.result import kind_of, report_of, with_report
 from fastmetrics._render.tables import tables
 
 NAMES = ["$x^$ and $5", "</svg><script>1</script>", "_a &amp; b", "Хвойный лес", "常緑広葉樹林"]
@@ -50,18 +52,22 @@ class Document(HTMLParser):
         return [text for tag, text in self.pieces if tag in tags]
 
 
+def page(result, **added):
+    return pictures.page(replace(report_of(result), **added))
+
+
 @pytest.fixture(scope="module")
 def report():
     result = RESULTS["confusion"]()
     added = {
         "source": {"true": {"file": FILE}},
         "warnings": ["<i>few</i> samples"],
-        "requirements": [
+        "verdicts": [
             {"rule": "kappa>=0.9", "value": 0.5, "passed": False},
             {"rule": "n<100", "value": 30, "passed": True},
         ],
     }
-    return page(result._with_notes(report=result.to_dict() | added))
+    return page(result, **added)
 
 
 def assert_shows_the_report(document):
@@ -110,13 +116,15 @@ def test_a_browser_sees_the_same(report, tmp_path):
 @pytest.mark.parametrize("kind", RESULTS)
 def test_every_table_and_plot_is_there(kind):
     result = RESULTS[kind]()
-    data = result.to_dict()
-    cells = [c for table in tables(data) for row in [table.header, *table.rows] for c in row if c]
+    (section,) = report_of(result).sections()
+    cells = [
+        c for table in tables(section) for row in [table.header, *table.rows] for c in row if c
+    ]
     before = dict(matplotlib.rcParams)
     document = Document(page(result))
     assert dict(matplotlib.rcParams) == before
     assert document.text_in("th", "td") == cells
-    assert document.tags.count("svg") == len(KINDS[kind])
+    assert document.tags.count("svg") == len(kind_of(result).plots)
     assert document.text_in("b")[0] in cells
     assert Document(result._repr_html_()).text_in("th", "td") == cells
 
@@ -124,16 +132,17 @@ def test_every_table_and_plot_is_there(kind):
 def test_intervals_are_beside_their_figures():
     result = RESULTS["multiclass_roc"]()
     estimate = {"auc": {"value": 0.5, "se": 0.1, "low": 0.3, "high": 0.7}}
-    report = result.to_dict() | {"intervals": {"level": 0.9, "classes": [estimate] * len(NAMES)}}
-    document = Document(result._with_notes(report=report)._repr_html_())
+    figures = result.to_dict() | {"intervals": {"level": 0.9, "classes": [estimate] * len(NAMES)}}
+    document = Document(
+        with_report(result, replace(report_of(result), figures=figures))._repr_html_()
+    )
     first = document.pieces.index(("small", "(0.3000 to 0.7000)"))
     assert document.pieces[first - 1] == ("td", "0.5000")
 
 
 def test_a_companion_roc_follows_the_matrix():
     matrix, ranking = RESULTS["confusion"](), RESULTS["roc"]()
-    report = matrix.to_dict() | {"roc": ranking.to_dict()}
-    result = matrix._with_notes(report=report, companion=ranking)
+    result = with_report(matrix, replace(report_of(matrix), companion=report_of(ranking)))
     document = Document(page(result))
     assert document.text_in("h1") == ["Classification accuracy", "Ranking by score"]
     assert document.tags.count("svg") == 7

@@ -12,7 +12,7 @@ from samples import classified, scored
 
 import fastmetrics as fm
 from fastmetrics import sklearn
-from fastmetrics._ranking import storage
+from fastmetrics._core import scratch
 
 SIZE = 600
 POSITIVE, SCORE = scored(SIZE)
@@ -29,7 +29,7 @@ REORDERINGS = {
 
 @pytest.fixture
 def frame(monkeypatch):
-    monkeypatch.setattr(storage, "DEFAULT_MEMORY", "3kB")
+    monkeypatch.setattr(scratch, "DEFAULT_MEMORY", "3kB")
     with dask.config.set(scheduler="threads", num_workers=6):
         yield dd.from_pandas(PLAIN, npartitions=4)
 

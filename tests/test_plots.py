@@ -4,6 +4,7 @@ import itertools
 import subprocess
 import sys
 import warnings
+from dataclasses import replace
 from xml.etree import ElementTree
 
 import matplotlib
@@ -14,7 +15,9 @@ from matplotlib.figure import Figure
 from numpy.testing import assert_allclose, assert_array_equal
 
 import fastmetrics as fm
-from fastmetrics._figures import KINDS, MAX_POINTS, PLOT_SUFFIXES, write_plot
+from fastmetrics._core.pictures import PLOT_SUFFIXES, write_plot
+from fastmetrics._core.result import kind_of, report_of
+from fastmetrics._roc.drawing import MAX_POINTS
 
 matplotlib.use("agg")
 
@@ -258,7 +261,7 @@ EDGES = {
 @pytest.mark.parametrize("name", EDGES)
 def test_undefined_and_extreme_results_draw(name):
     result = EDGES[name]()
-    for kind in KINDS[result._kind]:
+    for kind in kind_of(result).plots:
         assert_all_inside(result.plot(kind))
 
 
@@ -277,7 +280,7 @@ def test_an_unknown_kind_lists_the_known():
 def test_files_are_in_the_suffixs_format(tmp_path, suffix):
     before = dict(matplotlib.rcParams)
     path = tmp_path / f"plot{suffix.upper()}"
-    write_plot(fm.confusion(*classified(AWKWARD)), path)
+    write_plot(report_of(fm.confusion(*classified(AWKWARD))), path)
     start = {".png": b"\x89PNG", ".svg": b"<?xml", ".pdf": b"%PDF"}[suffix]
     assert path.read_bytes().startswith(start)
     assert dict(matplotlib.rcParams) == before
@@ -286,10 +289,12 @@ def test_files_are_in_the_suffixs_format(tmp_path, suffix):
 def test_a_file_overlays_challengers(tmp_path):
     truth, score = scored()
     result = fm.roc(truth, score)
-    report = result.to_dict() | {"source": {"score": {"column": "_first"}}}
-    challengers = {"$second$": fm.roc(truth, -score)}
+    first, second = (
+        replace(report_of(roc), source={"score": {"column": name}})
+        for roc, name in ((result, "_first"), (fm.roc(truth, -score), "$second$"))
+    )
     with matplotlib.rc_context({"svg.fonttype": "none"}):
-        write_plot(result._with_notes(report=report, challengers=challengers), tmp_path / "a.svg")
+        write_plot(replace(first, challengers=[second]), tmp_path / "a.svg")
     drawn = [text.strip() for text in ElementTree.parse(tmp_path / "a.svg").getroot().itertext()]
     assert f"_first (AUC {result.auc():.3f})" in drawn
     assert f"$second$ (AUC {1 - result.auc():.3f})" in drawn
@@ -297,9 +302,9 @@ def test_a_file_overlays_challengers(tmp_path):
 
 def test_nothing_loads_before_it_is_needed(tmp_path):
     script = """
-import pathlib, sys, fastmetrics, fastmetrics._figures as figures
+import pathlib, sys, fastmetrics, fastmetrics._core.pictures as figures
 assert not {"matplotlib", "jinja2"} & set(sys.modules)
-result = fastmetrics.Confusion.from_matrix([[1]], rows="true")
+result = figures.Report.of(fastmetrics.Confusion.from_matrix([[1]], rows="true"))
 figures.write_plot(result, pathlib.Path("a.png"))
 figures.page(result)
 assert "matplotlib.pyplot" not in sys.modules

@@ -10,7 +10,7 @@ from samples import SCORE_DTYPES, awkward, scored, scores_of
 from sklearn import metrics
 
 import fastmetrics as fm
-from fastmetrics._ranking import merge
+from fastmetrics._ordering import piles
 
 
 def assert_path(roc, positive, scores, weights=None):
@@ -321,13 +321,13 @@ def test_what_does_not_add(truth, options, message):
 
 
 def test_adding_in_a_loop_moves_each_sample_a_few_times(monkeypatch):
-    moved, combined = [], merge._combined
+    moved, combined = [], piles._combined
 
     def counting(pieces, *rest):
         moved.extend(piece.size for piece in pieces)
         return combined(pieces, *rest)
 
-    monkeypatch.setattr(merge, "_combined", counting)
+    monkeypatch.setattr(piles, "_combined", counting)
     positive, scores = scored(1500 * 40)
     total = sum(
         fm.roc(*part) for part in zip(np.split(positive, 1500), np.split(scores, 1500), strict=True)

@@ -13,7 +13,7 @@ from samples import classified
 
 import fastmetrics as fm
 from fastmetrics import raster
-from fastmetrics._jobs.files import progress
+from fastmetrics._engine import progress
 from fastmetrics.raster import _grid
 
 pytestmark = pytest.mark.filterwarnings("ignore:.* counts 0 for")

@@ -8,6 +8,8 @@ import numpy as np
 import pytest
 
 import fastmetrics as fm
+from fastmetrics._core.grouped import Grouped
+from fastmetrics._core.result import report_of, with_groups
 
 KEPT = Path(__file__).parent / "saved"
 
@@ -18,7 +20,7 @@ def examples():
     """What the files in `saved` hold. Never change these, or write those files again."""
     grouped = fm.confusion(TRUE, [0, 1, 1, 1, 9, 0], labels=[1, 0], ignore_true=9)
     return {
-        "confusion": grouped._with_groups(("day", "site"), {(1, "north"): grouped}),
+        "confusion": with_groups(grouped, ("day", "site"), Grouped.of([(1, "north")], [grouped])),
         "confusion_weighted": fm.confusion(["a", "b"], ["a", "a"], sample_weight=[0.5, 2]),
         "roc": fm.roc(TRUE, SCORE, ignore_true=9),
         "roc_weighted": fm.roc(
@@ -36,8 +38,8 @@ def test_files_of_version_1_and_of_today_open_whole(name, tmp_path):
     for path in KEPT / "v1" / f"{name}.npz", tmp_path / "today":
         loaded = fm.load(path)
         assert type(loaded) is type(expected)
-        assert (loaded + expected)._quiet_dict() == (expected + expected)._quiet_dict()
-        assert loaded._quiet_dict() == expected._quiet_dict()
+        assert report_of(loaded + expected).figures == report_of(expected + expected).figures
+        assert report_of(loaded).figures == report_of(expected).figures
         with np.load(path, allow_pickle=False) as archive:
             assert json.loads(archive["manifest"].tobytes())["format"] == "fastmetrics"
 

@@ -11,7 +11,7 @@ import pytest
 from samples import SCORE_DTYPES, awkward, scored, scores_of
 
 import fastmetrics as fm
-from fastmetrics._ranking import storage
+from fastmetrics._core import scratch
 from fastmetrics_kernels import binning
 
 
@@ -153,7 +153,7 @@ def test_a_full_disk_is_a_clear_error(monkeypatch):
 
 
 def test_budgets_and_folders(tmp_path):
-    assert [*map(storage.parse_memory, ["512MB", "1.5 gb", "2KiB", 4096, 1e9])] == [
+    assert [*map(scratch.parse_memory, ["512MB", "1.5 gb", "2KiB", 4096, 1e9])] == [
         512e6,
         1.5e9,
         2048,

@@ -2,14 +2,15 @@
 
 from difflib import get_close_matches
 from pathlib import Path
-from typing import Annotated, Any
+from types import ModuleType
+from typing import Annotated
 
 from cyclopts import App, Parameter
 
 from .. import raster, table
 from .._errors import InputError
 from .._jobs import demo as demo_job
-from .._jobs import merging
+from .._jobs import merge as merge_job
 from .._jobs.options import Options
 from .._version import __version__
 from .flags import FormatFlag, with_options
@@ -34,7 +35,7 @@ Files = Annotated[
 
 @app.command(sort_key=0)
 @with_options
-def confusion(*files: Files, format: FormatFlag = "text", **options: Any) -> Output:
+def confusion(*files: Files, format: FormatFlag = "text", **options: object) -> Output:
     """The error matrix, overall accuracy, Kappa and per-class accuracies.
 
     TRUE PRED                            rasters, .npy files, or two folders of tiles
@@ -48,7 +49,7 @@ def confusion(*files: Files, format: FormatFlag = "text", **options: Any) -> Out
 
 @app.command(sort_key=1)
 @with_options
-def roc(*files: Files, format: FormatFlag = "text", **options: Any) -> Output:
+def roc(*files: Files, format: FormatFlag = "text", **options: object) -> Output:
     """AUC, average precision, CAP, KS, deciles and the best threshold.
 
     TRUE SCORE                                   rasters, .npy files, or two folders of tiles
@@ -62,7 +63,7 @@ def roc(*files: Files, format: FormatFlag = "text", **options: Any) -> Output:
 
 @app.command(sort_key=2)
 @with_options
-def area(*files: Files, format: FormatFlag = "text", **options: Any) -> Output:
+def area(*files: Files, format: FormatFlag = "text", **options: object) -> Output:
     """Area-adjusted accuracy and areas, with intervals, from a stratified sample.
 
     POINTS MAP --true FIELD                      areas are measured from the map
@@ -74,19 +75,19 @@ def area(*files: Files, format: FormatFlag = "text", **options: Any) -> Output:
 
 @app.command(sort_key=3)
 @with_options
-def merge(*saved: str, format: FormatFlag = "text", **options: Any) -> Output:
+def merge(*saved: str, format: FormatFlag = "text", **options: object) -> Output:
     """Add up results that were written with --save."""
-    return Output(merging.merge(list(saved), Options.of("merge", options)), format)
+    return Output(merge_job.merge(list(saved), Options.of("merge", options)), format)
 
 
 @app.command(sort_key=4)
 @with_options
-def demo(*, format: FormatFlag = "text", **options: Any) -> Output:
+def demo(*, format: FormatFlag = "text", **options: object) -> Output:
     """Evaluate a synthetic scene of 25 million pixels."""
     return Output(demo_job.demo(Options.of("demo", options)), format)
 
 
-def _module(files: tuple[str, ...], options: dict[str, Any]) -> Any:
+def _module(files: tuple[str, ...], options: dict[str, object]) -> ModuleType:
     """Tables are told from maps by the columns that they need."""
     # Letting "-" be a file lets mistyped flags through as files too.
     if mistyped := next((file for file in files if file.startswith("-") and file != "-"), None):

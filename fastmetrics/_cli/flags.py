@@ -3,14 +3,14 @@
 import inspect
 from collections.abc import Callable
 from dataclasses import Field
-from typing import Annotated, Any, TypeVar
+from typing import Annotated, TypeVar
 
 from cyclopts import Group, Parameter
 
 from .._jobs.options import options_of
 from .terminal import Format
 
-F = TypeVar("F", bound=Callable[..., Any])
+F = TypeVar("F", bound=Callable[..., object])
 
 _GROUPS = {
     name: Group(name, sort_key=order)
@@ -42,7 +42,7 @@ def with_options(command: F) -> F:
     return command
 
 
-def _flag(option: Field[Any]) -> inspect.Parameter:
+def _flag(option: Field[object]) -> inspect.Parameter:
     about = option.metadata
     described = Parameter(
         help=about["help"],

@@ -6,10 +6,11 @@ import re
 import sys
 import time
 from collections.abc import Iterable, Iterator
-from dataclasses import fields
-from typing import Any, Literal, NamedTuple, TypeAlias
+from dataclasses import fields, replace
+from typing import Literal, NamedTuple, TypeAlias
 
-from .._jobs import files
+from .._core.result import Result, report_of
+from .._engine import progress
 from .._jobs.options import Options
 from .._render.words import printable
 
@@ -22,7 +23,7 @@ _FLAGS = {option.name: option.name for option in fields(Options)} | {"pos_label"
 class Output(NamedTuple):
     """A command's result, and the format that was asked for."""
 
-    result: Any
+    result: Result
     format: Format
 
 
@@ -31,17 +32,17 @@ def show(output: Output, warnings: Iterable[str]) -> bool:
     from .._render.csv import as_csv
     from .._render.text import as_text
 
-    data = output.result.to_dict()
-    if "warnings" in data:
-        data["warnings"] = list(map(with_flags, data["warnings"]))
+    report = report_of(output.result)
+    report = replace(report, warnings=list(map(with_flags, report.warnings)))
     if output.format == "json":
-        sys.stdout.write(json.dumps(data, allow_nan=False) + "\n")
+        sys.stdout.write(json.dumps(report.to_dict(), allow_nan=False) + "\n")
     else:
-        sys.stdout.write(as_csv(data) if output.format == "csv" else as_text(data) + "\n")
+        sections = report.sections()
+        sys.stdout.write(as_csv(sections) if output.format == "csv" else as_text(sections) + "\n")
     sys.stdout.flush()
     for warning in warnings:
         complain("warning", warning)
-    failed = [rule for rule in data.get("requirements", ()) if not rule["passed"]]
+    failed = [rule for rule in report.verdicts if not rule["passed"]]
     for rule in failed:
         value = "undefined" if rule["value"] is None else rule["value"]
         complain("failed", f"{rule['rule']} (the value is {value})")
@@ -83,10 +84,10 @@ def progress_bar() -> Iterator[None]:
         if time.monotonic() - start > QUIET_SECONDS:
             bar.start()
 
-    token = files.progress.set(advance)
+    token = progress.set(advance)
     try:
         yield
     finally:
-        files.progress.reset(token)
+        progress.reset(token)
         if bar.live.is_started:
             bar.stop()

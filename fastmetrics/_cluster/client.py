@@ -3,20 +3,23 @@
 import contextlib
 import sys
 from collections.abc import Iterator
-from typing import Any
+from typing import TYPE_CHECKING
 
 from .._errors import InputError
+
+if TYPE_CHECKING:
+    from distributed import Client
 
 CONNECT_SECONDS = 10
 
 
 @contextlib.contextmanager
-def connected(scheduler: Any) -> Iterator[None]:
+def connected(scheduler: object) -> Iterator[None]:
     """Run Dask's graphs on a scheduler, given as an address or as a client."""
     import distributed
 
     with contextlib.ExitStack() as stack:
-        client = scheduler
+        client: Client = scheduler
         if not isinstance(scheduler, distributed.Client):
             try:
                 client = stack.enter_context(
@@ -29,7 +32,7 @@ def connected(scheduler: Any) -> Iterator[None]:
         yield
 
 
-def active_client() -> Any:
+def active_client() -> "Client | None":
     """The distributed client that Dask would compute with now, or None for a local scheduler."""
     import dask.base
 

@@ -1,11 +1,15 @@
 """Dask arrays, series and Dask-backed xarrays as matching pieces."""
 
 import functools
-from typing import Any
+from dataclasses import replace
+from typing import TYPE_CHECKING, Any
 
 import dask
 import dask.array as da
 import numpy as np
+from dask.delayed import Delayed
+
+from fastmetrics_kernels.jit import Array
 
 from .._errors import InputError
 from .._inputs.arrays import Arrays, common_shape
@@ -14,8 +18,11 @@ from .._inputs.labels import as_values
 from .._inputs.lazy import check_shuffles
 from .._inputs.xarrays import check_coordinates, fill_values
 
+if TYPE_CHECKING:
+    from dask.dataframe import Series
 
-def pieces(arrays: Arrays) -> list[Any]:
+
+def pieces(arrays: Arrays) -> list[Delayed]:
     """Delayed `Arrays`, each of the same samples of every input."""
     named = arrays.named()
     check_coordinates(named)
@@ -31,9 +38,10 @@ def pieces(arrays: Arrays) -> list[Any]:
     return [assemble(blocks) for blocks in _series_blocks(inputs) or _array_blocks(inputs)]
 
 
-def _assemble(like: Arrays, names: list[str], blocks: tuple[Any, ...]) -> Arrays:
+def _assemble(like: Arrays, names: list[str], blocks: tuple[object, ...]) -> Arrays:
     given = dict(zip(names, blocks, strict=True))
-    return like._replace(
+    return replace(
+        like,
         true=given[like.true_name],
         preds={name: given[name] for name in like.preds},
         weights=given.get("sample_weight"),
@@ -42,11 +50,11 @@ def _assemble(like: Arrays, names: list[str], blocks: tuple[Any, ...]) -> Arrays
     )
 
 
-def _is_series(data: Any) -> bool:
+def _is_series(data: object) -> bool:
     return dask.is_dask_collection(data) and not isinstance(data, da.Array)
 
 
-def _series_blocks(inputs: dict[str, Any]) -> list[Any] | None:
+def _series_blocks(inputs: dict[str, Any]) -> list[Delayed] | None:
     """Series keep their partitions, and so their types, if those are equally long."""
     if not all(map(_is_series, inputs.values())):
         return None
@@ -63,7 +71,7 @@ def _side_by_side(*partitions: object) -> tuple[object, ...]:
     return partitions
 
 
-def _array_blocks(inputs: dict[str, Any]) -> list[Any]:
+def _array_blocks(inputs: dict[str, Any]) -> list[tuple[Delayed, ...]]:
     arrays = {name: _as_array(name, data) for name, data in inputs.items()}
     shape = common_shape(arrays)
     arrays = {
@@ -83,7 +91,7 @@ def _array_blocks(inputs: dict[str, Any]) -> list[Any]:
     return list(zip(*blocks, strict=True))
 
 
-def _as_array(name: str, data: Any) -> Any:
+def _as_array(name: str, data: Any) -> da.Array | Array:
     if _is_series(data):
         if not hasattr(data, "to_dask_array"):
             raise InputError(f"{name} is a {type(data).__name__}; give a Dask array or series.")
@@ -94,7 +102,7 @@ def _as_array(name: str, data: Any) -> Any:
     return array if isinstance(array, np.ndarray) else np.array(as_values(array), object)
 
 
-def _series_as_array(series: Any) -> Any:
+def _series_as_array(series: "Series") -> da.Array:
     """Like `to_dask_array`, but without rewriting the graph that a frame's columns share."""
     # Through objects, nullable integers keep their nulls and their exact values.
     series = series if isinstance(series.dtype, np.dtype) else series.astype(object)

@@ -1,32 +1,39 @@
 """A ranking whose blocks stay on a cluster's workers."""
 
+from __future__ import annotations
+
 import functools
 import itertools
-from collections.abc import Callable, Iterable, Iterator
-from typing import Any, NamedTuple
+from collections.abc import Callable, Hashable, Iterable, Iterator
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from .._errors import InputError
-from .._ranking.blocks import Block, Run, Sorted
-from .._ranking.found import Found, Piles
-from .._ranking.storage import Storage
+from .._ordering.blocks import Block, Loadable, Run, Sorted
+from .._ordering.found import Found, Piles
+from .._ordering.storage import Storage
+
+if TYPE_CHECKING:
+    from distributed import Client, Future
+
+    from .._roc.sweep import Stretch
 
 
 class _Remote(NamedTuple):
     """A block that stays on a worker."""
 
     size: int
-    low: Any
-    high: Any
-    holder: Any
+    low: float
+    high: float
+    holder: Future
     """The future piles of its range."""
-    key: Any
+    key: Hashable
     position: int
 
     def load(self) -> Sorted:
         pick = functools.partial(_pick, self._replace(holder=None))
         return self.holder.client.submit(pick, self.holder, pure=False).result()  # type: ignore[no-any-return]
 
-    def __reduce__(self) -> tuple[Any, ...]:
+    def __reduce__(self) -> tuple[object, ...]:
         data = self if self.holder is None else self.load()
         return type(data), tuple(data)
 
@@ -35,7 +42,7 @@ def _pick(remote: _Remote, piles: Piles) -> Sorted:
     return piles[remote.key].runs[0][remote.position].data.load()
 
 
-def _outline(piles: Piles) -> dict[Any, Run]:
+def _outline(piles: Piles) -> dict[Hashable, Run]:
     """The blocks without their scores."""
     return {
         key: [
@@ -49,10 +56,10 @@ def _outline(piles: Piles) -> dict[Any, Run]:
     }
 
 
-def on_cluster(found: Found, ranges: list[Any], client: Any) -> Found:
+def on_cluster(found: Found, ranges: list[Future], client: Client) -> Found:
     """Totals, with the blocks that the workers hold for each range."""
     storage = _Cluster(client)
-    runs: dict[Any, list[Block]] = {}
+    runs: dict[Hashable, list[Block]] = {}
     for holder, outline in zip(
         ranges, client.gather(client.map(_outline, ranges, pure=False)), strict=True
     ):
@@ -68,7 +75,7 @@ def on_cluster(found: Found, ranges: list[Any], client: Any) -> Found:
 class _Cluster(Storage):
     """Keeps blocks on the workers, and sends the reading to them."""
 
-    def __init__(self, client: Any) -> None:
+    def __init__(self, client: Client) -> None:
         self._client = client
 
     def map(self, read: Callable[[Any], Any], tasks: Iterable[Any], threads: int) -> Iterator[Any]:
@@ -77,7 +84,7 @@ class _Cluster(Storage):
         while wave := [self._submit(read, stretches) for stretches in itertools.islice(tasks, 128)]:
             yield from self._client.gather(wave)
 
-    def _submit(self, read: Callable[[Any], Any], stretches: list[Any]) -> Any:
+    def _submit(self, read: Callable[..., object], stretches: list[Any]) -> Future:
         holders = [getattr(stretch.block.data, "holder", None) for stretch in stretches]
         bare = [
             stretch
@@ -95,11 +102,13 @@ class _Cluster(Storage):
             )
 
 
-def _with_data(stretch: Any, data: Any) -> Any:
+def _with_data(stretch: Stretch, data: Loadable) -> Stretch:
     return stretch._replace(block=stretch.block._replace(data=data))
 
 
-def _read_there(read: Callable[[Any], Any], stretches: list[Any], *holders: Piles | None) -> Any:
+def _read_there(
+    read: Callable[..., object], stretches: list[Any], *holders: Piles | None
+) -> object:
     pairs = zip(stretches, holders, strict=True)
     return read(
         [s if piles is None else _with_data(s, _pick(s.block.data, piles)) for s, piles in pairs]

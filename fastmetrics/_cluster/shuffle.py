@@ -1,23 +1,31 @@
 """The exact ROC through Dask: order each piece, then exchange ranges of score between workers."""
 
+from __future__ import annotations
+
 import functools
 import itertools
 import math
 import operator
-from collections.abc import Callable, Iterable
-from typing import Any
+from collections.abc import Callable, Hashable, Iterable
+from typing import TYPE_CHECKING
 
 import dask
 import numpy as np
 from dask.callbacks import Callback
+from dask.delayed import Delayed
 
-from .._ranking.found import Found, Piles
-from .._ranking.order import STEP_BYTES
-from .._ranking.sorter import Rules, Sorter
-from .._ranking.storage import Spill, parse_memory
+from .._core.reduction import Resources
+from .._core.scratch import Scratch
+from .._inputs.source import Source
+from .._ordering.found import Found, Piles
+from .._ordering.reduction import Order
+from .._ordering.sort import STEP_BYTES
+from .._ordering.storage import Spill
 from .client import active_client
-from .reduce import tree, whole
 from .remote import on_cluster
+
+if TYPE_CHECKING:
+    from distributed import Future
 
 FAN_OUT = 8
 """How many ways a stage splits each part. Stages keep the graph near n·log(n) tasks, not n²."""
@@ -27,48 +35,34 @@ LOCAL_ENTRIES = 1 << 21
 
 _SAMPLES = 64
 
-Samples = dict[Any, tuple[int, list[Any]]]
+Samples = dict[Hashable, tuple[int, list[float]]]
 
 
-def rank(pieces: list[Any], rules: Rules, threads: int, spill: Spill | None) -> Found:
-    """All pieces in order, on whichever scheduler is active."""
-    order = dask.delayed(functools.partial(_order, rules), name="order")
-    parts = [order(whole(piece)) for piece in pieces]
-    if rules.sketch:
-        return tree(_add_sketches, parts).compute()  # type: ignore[no-any-return]
+def order(
+    pieces: list[Delayed], on_piece: Callable[[Source], Found], rules: Order, resources: Resources
+) -> Found:
+    """All pieces in order."""
+    parts = list(map(dask.delayed(functools.partial(_settled, on_piece), name="order"), pieces))
     if (client := active_client()) is None:
-        return _through_disk(parts, threads, spill or Spill(parse_memory(None), threads, None))
+        threads = resources.threads
+        return _through_disk(parts, threads, Spill(resources.scratch or Scratch(), threads))
     # Futures from here on: building as many delayed values takes time as their square.
     submit = functools.partial(client.submit, pure=False)
     parts = client.compute(parts)
     totals, samples = zip(*client.gather(client.map(_outline, parts, pure=False)), strict=True)
     if sum(size for sample in samples for size, _ in sample.values()) <= LOCAL_ENTRIES:
-        return _add(*client.gather(parts))
-    found, bounds = _add(*totals), _bounds(samples, len(parts))
+        return rules.join(*client.gather(parts))
+    found, bounds = rules.join(*totals), _bounds(samples, len(parts))
     ranges = _exchange(submit, [submit(Found.piles, part) for part in parts], bounds, 0, len(parts))
     del parts  # so that the workers can drop each as soon as it is split
     return on_cluster(found, ranges, client)
 
 
-def _order(rules: Rules, piece: Any) -> Found:
-    sorter = Sorter(rules, 1)
-    sorter.add(piece.source(1))
-    return _settled(sorter.finish())
+def _settled(on_piece: Callable[[Source], Found], piece: Source) -> Found:
+    return on_piece(piece).settled()
 
 
-def _add(*parts: Found) -> Found:
-    return functools.reduce(functools.partial(Found.plus, threads=1), parts)
-
-
-def _settled(found: Found) -> Found:
-    return found.changed(lambda _, pile: pile.settled(1))
-
-
-def _add_sketches(*parts: Found) -> Found:
-    return _settled(_add(*parts))
-
-
-def _through_disk(parts: list[Any], threads: int, spill: Spill) -> Found:
+def _through_disk(parts: list[Delayed], threads: int, spill: Spill) -> Found:
     """On a local scheduler the client is the only machine, so it spills to its own disk."""
     arrived: dict[object, Found] = {}
     held = 0
@@ -112,9 +106,9 @@ def _outline(found: Found) -> tuple[Found, Samples]:
     return found.changed(lambda _, pile: pile._replace(runs=())), samples
 
 
-def _bounds(samples: Iterable[Samples], ranges: int) -> dict[Any, list[Any]]:
+def _bounds(samples: Iterable[Samples], ranges: int) -> dict[Hashable, list[float]]:
     """For each pile, the score at which each range but the first starts."""
-    weighted: dict[Any, list[tuple[Any, float]]] = {}
+    weighted: dict[Hashable, list[tuple[float, float]]] = {}
     for sample in samples:
         for key, (size, scores) in sample.items():
             weighted.setdefault(key, []).extend((score, size / len(scores)) for score in scores)
@@ -128,12 +122,12 @@ def _bounds(samples: Iterable[Samples], ranges: int) -> dict[Any, list[Any]]:
 
 
 def _exchange(
-    submit: Callable[..., Any],
-    parts: list[Any],
-    bounds: dict[Any, list[Any]],
+    submit: Callable[..., Future],
+    parts: list[Future],
+    bounds: dict[Hashable, list[float]],
     first: int,
     stop: int,
-) -> list[Any]:
+) -> list[Future]:
     """From parts that together hold the ranges `first` to `stop`, one part for each range."""
     if stop - first == 1:
         return parts
@@ -152,7 +146,7 @@ def _exchange(
     return ranges
 
 
-def _split(bounds: dict[Any, list[Any]], ways: int, piles: Piles) -> list[Piles]:
+def _split(bounds: dict[Hashable, list[float]], ways: int, piles: Piles) -> list[Piles]:
     parts = {key: pile.split(bounds[key]) for key, pile in piles.items() if pile.runs}
     return [{key: split[way] for key, split in parts.items()} for way in range(ways)]
 

@@ -1,7 +1,6 @@
 """The cells that have been counted so far, kept sparsely and shared by all threads."""
 
 import threading
-from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -45,6 +44,7 @@ class Cells:
         self.groups = Numbering()
         self._labels = Numbering(), Numbering()
         self._parts: list[Tally] = []
+        self._is_summed = False
         self._room = 1 << 18
         self._lock = threading.Lock()
 
@@ -91,17 +91,12 @@ class Cells:
             found = _summed([found._replace(cells=found.cells & 0xFFFFFFFF)])
         return _pairs(found)
 
-    def by_group(self) -> Iterator[tuple[Any, Pairs]]:
-        """Each group's key and cells."""
-        cells, counts, weights = self._total()
-        order = cells.argsort()
-        starts = np.searchsorted(cells[order] >> 32, np.arange(len(self.groups.keys) + 1))
-        for key, start, stop in zip(self.groups.keys, starts, starts[1:], strict=False):
-            own = order[start:stop]
-            yield (
-                key,
-                _pairs(Tally(cells[own], counts[own], None if weights is None else weights[own])),
-            )
+    def of_group(self, number: int) -> Pairs:
+        """The cells of one group, by its place in `groups`."""
+        found = self._total()
+        own = slice(*found.cells.searchsorted([number << 32, (number + 1) << 32]))
+        weights = None if found.weights is None else found.weights[own]
+        return _pairs(Tally(found.cells[own], found.counts[own], weights))
 
     def _numbers(self, index: int, side: Side, counted: Array) -> Array:
         """Only values in counted samples have to be labels."""
@@ -123,13 +118,15 @@ class Cells:
     def _append(self, part: Tally) -> None:
         with self._lock:
             self._parts.append(part)
+            self._is_summed = False
             self._room -= part.cells.size + 64  # an array costs something even when it is short
             if self._room < 0:
                 self._room = (1 << 18) + self._total().cells.size
 
     def _total(self) -> Tally:
-        if len(self._parts) != 1:
-            self._parts = [_summed(self._parts)]
+        """All cells, ascending."""
+        if not self._is_summed:
+            self._parts, self._is_summed = [_summed(self._parts)], True
         return self._parts[0]
 
     def __getstate__(self) -> dict[str, Any]:

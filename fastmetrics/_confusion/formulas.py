@@ -65,7 +65,7 @@ def class_counts(matrix: Array) -> Counts:
     return Counts(tp, fp, fn, np.maximum(np.minimum(by_rows, by_columns), 0))
 
 
-def ratio(numerator: Any, denominator: Any) -> float:
+def ratio(numerator: int | Fraction | float, denominator: int | Fraction | float) -> float:
     """The correctly rounded quotient, or NaN where there is none."""
     return float(numerator / denominator) if denominator else math.nan
 

@@ -7,6 +7,7 @@ from itertools import pairwise
 
 from .._errors import InputError, listing, quoted
 from .._inputs.labels import Label, as_label, check_class_count, check_one_kind, plain, sort_key
+from .._plain import Json
 
 
 @dataclass(frozen=True)
@@ -45,6 +46,11 @@ class Legend:
             raise InputError(
                 f"There is no class {quoted(label)}; the classes are {known}."
             ) from None
+
+    def entries(self) -> list[Json]:
+        """Each class as a report lists it: by its label, and its name if it has one."""
+        names = self.names
+        return [{"label": x} | ({"name": names[x]} if x in names else {}) for x in self.labels]
 
     def check_ordinal(self) -> None:
         """Refuse to measure distances between classes whose order is only a guess."""

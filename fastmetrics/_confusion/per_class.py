@@ -2,9 +2,13 @@
 
 import math
 import numbers
-from typing import Any, Literal, TypeAlias
+from collections.abc import Callable
+from typing import Literal, Protocol, TypeAlias, cast, overload
 
 import numpy as np
+from numpy.typing import NDArray
+
+from fastmetrics_kernels.jit import Array
 
 from .._errors import (
     InputError,
@@ -14,10 +18,29 @@ from .._errors import (
     undefined,
     warn_undefined,
 )
+from .._inputs.labels import LabelLike
 from .formulas import PROPORTIONS, Counts, Proportion, f_measure, ratio
 from .legend import Legend
 
-Average: TypeAlias = Literal["macro", "micro", "weighted"] | None
+Mean: TypeAlias = Literal["macro", "micro", "weighted"]
+Average: TypeAlias = Mean | None
+Floats: TypeAlias = NDArray[np.float64]
+Figure: TypeAlias = float | Floats
+
+
+class _ByClass(Protocol):
+    """What a type checker knows of a per-class method."""
+
+    @overload
+    def __call__(self, label: None = None, *, average: None = None) -> Floats: ...
+    @overload
+    def __call__(self, label: LabelLike, *, average: None = None) -> float: ...
+    @overload
+    def __call__(self, label: None = None, *, average: Mean) -> float: ...
+
+
+def _by_class(method: Callable[..., Figure]) -> _ByClass:
+    return cast("_ByClass", method)
 
 
 class PerClass:
@@ -29,14 +52,16 @@ class PerClass:
     def _counts(self) -> Counts:
         raise NotImplementedError
 
-    def precision(self, label: Any = None, *, average: Average = None) -> Any:
+    @_by_class
+    def precision(self, label: object = None, *, average: Average = None) -> Figure:
         """TP / (TP + FP): the share of a class's predictions that are right. 0 to 1.
 
         Also user's accuracy, positive predictive value, and 1 - the commission error.
         """
         return self._per_class("precision", label, average)
 
-    def recall(self, label: Any = None, *, average: Average = None) -> Any:
+    @_by_class
+    def recall(self, label: object = None, *, average: Average = None) -> Figure:
         """TP / (TP + FN): the share of a class that is found. 0 to 1.
 
         Also producer's accuracy, sensitivity, true positive rate, and 1 - the omission error.
@@ -46,39 +71,51 @@ class PerClass:
     users_accuracy = precision
     producers_accuracy = sensitivity = recall
 
-    def specificity(self, label: Any = None, *, average: Average = None) -> Any:
+    @_by_class
+    def specificity(self, label: object = None, *, average: Average = None) -> Figure:
         """TN / (TN + FP): the share of other samples that are kept out of a class. 0 to 1."""
         return self._per_class("specificity", label, average)
 
-    def false_positive_rate(self, label: Any = None, *, average: Average = None) -> Any:
+    @_by_class
+    def false_positive_rate(self, label: object = None, *, average: Average = None) -> Figure:
         """FP / (TN + FP), which is 1 - specificity. 0 to 1."""
         return self._per_class("false_positive_rate", label, average)
 
-    def npv(self, label: Any = None, *, average: Average = None) -> Any:
+    @_by_class
+    def npv(self, label: object = None, *, average: Average = None) -> Figure:
         """TN / (TN + FN): the negative predictive value. 0 to 1."""
         return self._per_class("npv", label, average)
 
-    def iou(self, label: Any = None, *, average: Average = None) -> Any:
+    @_by_class
+    def iou(self, label: object = None, *, average: Average = None) -> Figure:
         """TP / (TP + FP + FN): intersection over union, or Jaccard's index. 0 to 1."""
         return self._per_class("iou", label, average)
 
-    def prevalence(self, label: Any = None, *, average: Average = None) -> Any:
+    @_by_class
+    def prevalence(self, label: object = None, *, average: Average = None) -> Figure:
         """(TP + FN) / N: a class's share of the truth. 0 to 1."""
         return self._per_class("prevalence", label, average)
 
-    def f1(self, label: Any = None, *, average: Average = None) -> Any:
+    @_by_class
+    def f1(self, label: object = None, *, average: Average = None) -> Figure:
         """2 TP / (2 TP + FP + FN): the harmonic mean of precision and recall, or Dice. 0 to 1."""
         return self._per_class("f1", label, average, f_measure(1))
 
-    def fbeta(self, label: Any = None, *, beta: float, average: Average = None) -> Any:
+    @overload
+    def fbeta(self, label: None = None, *, beta: float, average: None = None) -> Floats: ...
+    @overload
+    def fbeta(self, label: LabelLike, *, beta: float, average: None = None) -> float: ...
+    @overload
+    def fbeta(self, label: None = None, *, beta: float, average: Mean) -> float: ...
+    def fbeta(self, label: object = None, *, beta: float, average: Average = None) -> Figure:
         """(1 + b²) TP / ((1 + b²) TP + b² FN + FP): recall matters `beta` times as much. 0 to 1."""
         if not (isinstance(beta, numbers.Real) and 0 <= beta < math.inf):
             raise InputError(f"`beta` is {quoted(beta)}; give a finite number, 0 or more.")
         return self._per_class("fbeta", label, average, f_measure(float(beta)))
 
     def _per_class(
-        self, name: str, label: Any, average: Average, formula: Proportion | None = None
-    ) -> Any:
+        self, name: str, label: object, average: Average, formula: Proportion | None = None
+    ) -> Figure:
         check_choice("average", average, (None, "macro", "micro", "weighted"))
         formula = formula or PROPORTIONS[name]
         if label is not None:
@@ -90,11 +127,13 @@ class PerClass:
             return np.array(list(map(ratio, numerators, denominators)), np.float64)
         return self._average(f"{average} {name}", average, numerators, denominators)
 
-    def _counts_of(self, label: Any) -> Counts:
+    def _counts_of(self, label: object) -> Counts:
         position = self._legend.position(label)
         return Counts(*(values[position] for values in self._counts))
 
-    def _average(self, name: str, average: Average, numerators: Any, denominators: Any) -> float:
+    def _average(
+        self, name: str, average: Average, numerators: Array, denominators: Array
+    ) -> float:
         c, legend = self._counts, self._legend
         support = c.tp + c.fn
         classes = [

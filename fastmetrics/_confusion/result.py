@@ -2,19 +2,20 @@
 
 import math
 from collections.abc import Mapping
-from typing import TYPE_CHECKING, Any, Literal, Self
+from fractions import Fraction
+from typing import TYPE_CHECKING, Any, Literal, Self, TypeAlias
 
 import numpy as np
 
 from fastmetrics_kernels.jit import Array
 
+from .._core.result import Addable
 from .._errors import InputError, check_choice, listing, undefined
 from .._estimate import Estimate, refuse_weights, wald, wilson
 from .._inputs.batch import check_total_weight
-from .._inputs.labels import Label, as_values, check_one_kind, labels_among
+from .._inputs.labels import Label, LabelLike, as_values, check_one_kind, labels_among
 from .._inputs.matrix import read_matrix
 from .._inputs.skipped import Skipped
-from .._result import Addable
 from . import formulas
 from .formulas import PROPORTIONS, SYNONYMS, Counts, Disagreement, KappaWeights, ratio
 from .legend import Legend
@@ -23,10 +24,11 @@ from .per_class import PerClass
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
-MAX_LISTED_CLASSES = 2000
-OVERALL = ("accuracy", "error_rate", "expected_accuracy", "kappa", "mcc", "balanced_accuracy")
-AVERAGED = (*SYNONYMS, *(name for name in PROPORTIONS if name != "prevalence"), "f1")
-PER_CLASS = (*AVERAGED, "prevalence")
+    from .._core.kind import Kind
+
+Basis: TypeAlias = Literal["counts", "weights", "rescaled"]
+"""What the cells hold: counts, summed weights, or masses that are neither."""
+
 _NOTHING = "no samples were counted"
 _ONE_CLASS = "both sides hold the same single class"
 
@@ -37,24 +39,34 @@ class Confusion(PerClass, Addable):
     `fastmetrics.confusion` and `Confusion.from_matrix` make one.
     """
 
-    _kind = "confusion"
     _matrix: Array
-    _basis: str
-    """What the cells hold: "counts", "weights", or "rescaled" masses that are neither."""
+    _basis: Basis
     _cached_counts: Counts | None = None
+    _disagreement: Disagreement | None = None
 
     def __init__(self) -> None:
         raise TypeError("Use fastmetrics.confusion or Confusion.from_matrix.")
 
+    @staticmethod
+    def _kind() -> "Kind[Confusion]":
+        from .kind import CONFUSION
+
+        return CONFUSION
+
     @classmethod
-    def _make(cls, matrix: Array, legend: Legend, skipped: Skipped, basis: str) -> Self:
+    def _make(cls, matrix: Array, legend: Legend, skipped: Skipped, basis: Basis) -> Self:
         self = cls.__new__(cls)
         self._matrix, self._legend, self._skipped, self._basis = matrix, legend, skipped, basis
         return self
 
     @classmethod
     def from_matrix(
-        cls, m: Any, labels: Any = None, *, rows: Literal["true", "pred"], ignore_true: Any = None
+        cls,
+        m: object,
+        labels: object = None,
+        *,
+        rows: Literal["true", "pred"],
+        ignore_true: object = None,
     ) -> Self:
         """A matrix from elsewhere. `rows` says which side its rows are: papers differ.
 
@@ -66,7 +78,7 @@ class Confusion(PerClass, Addable):
         ignored = labels_among(as_values(ignore_true))
         check_one_kind(("the matrix", declared), ("`ignore_true`", ignored))
         legend = Legend.of(given or (), declared, ignored)
-        basis = "counts" if matrix.dtype.kind == "i" else "rescaled"
+        basis: Basis = "counts" if matrix.dtype.kind == "i" else "rescaled"
         matrix = np.array(matrix.T if rows == "pred" else matrix, order="C")
         everything = round(formulas.occupied(matrix)[2].sum())
         matrix[legend.positions(ignored.intersection(declared))] = 0
@@ -92,10 +104,11 @@ class Confusion(PerClass, Addable):
         return self._cached_counts
 
     @property
-    def _total(self) -> Any:
-        return (self._counts.tp + self._counts.fn).sum()
+    def _total(self) -> int | Fraction:
+        total: int | Fraction = (self._counts.tp + self._counts.fn).sum()
+        return total
 
-    def counts(self, label: Any) -> Counts:
+    def counts(self, label: LabelLike) -> Counts:
         """`tp`, `fp`, `fn` and `tn` of one class against the rest."""
         number = int if self._matrix.dtype.kind == "i" else float
         return Counts(*map(number, self._counts_of(label)))
@@ -138,7 +151,8 @@ class Confusion(PerClass, Addable):
 
     def disagreement(self) -> Disagreement:
         """The error rate as Pontius splits it: `quantity`, `allocation`, `exchange`, `shift`."""
-        parts = formulas.disagreement(self._matrix, self._counts)
+        parts = self._disagreement or formulas.disagreement(self._matrix, self._counts)
+        self._disagreement = parts
         self._overall("disagreement", parts.quantity)
         return parts
 
@@ -169,7 +183,7 @@ class Confusion(PerClass, Addable):
     def interval(
         self,
         metric: str,
-        label: Any = None,
+        label: LabelLike | None = None,
         *,
         level: float = 0.95,
         weights: KappaWeights = None,
@@ -179,16 +193,17 @@ class Confusion(PerClass, Addable):
 
         Wilson's for proportions, and Fleiss, Cohen and Everitt's for "kappa".
         """
-        check_choice("metric", metric, ("accuracy", "error_rate", "kappa", *SYNONYMS, *PROPORTIONS))
+        overall = "accuracy", "error_rate", "kappa"
+        check_choice("metric", metric, (*overall, *SYNONYMS, *PROPORTIONS))
         if self._basis == "rescaled":
             raise InputError(
                 "Intervals need counts, and this matrix holds shares or rescaled ones."
             )
         if self._basis == "weights":
             refuse_weights(weights_are_counts, not (formulas.occupied(self._matrix)[2] % 1).any())
-        if (label is None) != (metric in OVERALL):
+        if (label is None) != (metric in overall):
             raise InputError(
-                f"{metric} takes {'no' if metric in OVERALL else 'a class as'} `label`."
+                f"{metric} takes {'no' if metric in overall else 'a class as'} `label`."
             )
         if metric == "kappa":
             value = self.kappa(weights)
@@ -206,33 +221,9 @@ class Confusion(PerClass, Addable):
 
     def plot(self, kind: str = "matrix", ax: "Axes | None" = None) -> "Axes":
         """Draw "matrix", "normalized" or "accuracy" (by class), and return the axes."""
-        from .._figures import plot
+        from .._core.pictures import plot
 
         return plot(self, kind, ax)
-
-    def _summary(self) -> dict[str, Any]:
-        by_metric = {name: getattr(self, name)().tolist() for name in PER_CLASS}
-        number = int if self._matrix.dtype.kind == "i" else float
-        c, names = self._counts, self._legend.names
-        tallies = c._asdict() | {"support": c.tp + c.fn, "predicted": c.tp + c.fp}
-        return {
-            "labels": self.labels,
-            "rows": "true",
-            "matrix": self._matrix if len(self.labels) <= MAX_LISTED_CLASSES else None,
-            "overall": {name: getattr(self, name)() for name in OVERALL}
-            | self.disagreement()._asdict(),
-            "averages": {
-                average: {name: getattr(self, name)(average=average) for name in AVERAGED}
-                for average in ("macro", "micro", "weighted")
-            },
-            "classes": [
-                {"label": label}
-                | ({"name": names[label]} if label in names else {})
-                | {name: values[i] for name, values in by_metric.items()}
-                | {name: number(values[i]) for name, values in tallies.items()}
-                for i, label in enumerate(self.labels)
-            ],
-        }
 
     def _plus(self, other: Self) -> Self:
         bases = {self._basis, other._basis}
@@ -247,7 +238,7 @@ class Confusion(PerClass, Addable):
             matrix[cells] += part._matrix[rows, columns]
             if (matrix[cells] < 0).any():
                 raise InputError("A cell of the sum is past 2**63, which is the limit.")
-        basis = "weights" if "weights" in bases else "counts"
+        basis: Basis = "weights" if "weights" in bases else "counts"
         if basis == "weights":
             check_total_weight(matrix.sum())
         return self._make(matrix, legend, self._skipped + other._skipped, basis)
@@ -265,3 +256,23 @@ class Confusion(PerClass, Addable):
 
     def __repr__(self) -> str:
         return f"<Confusion of {self.n:,} samples in classes {listing(self.labels) or 'none'}>"
+
+
+confusion_of = Confusion._make
+"""The result that a matrix and its legend make, unchecked."""
+
+
+def legend_of(result: Confusion) -> Legend:
+    """A result's classes, with all that is known of them."""
+    return result._legend
+
+
+def margins_of(result: Confusion) -> tuple[Array, Array]:
+    """The exact total of each row, and of each column."""
+    counts = result._counts
+    return counts.tp + counts.fn, counts.tp + counts.fp
+
+
+def relabelled(result: Confusion, legend: Legend) -> Confusion:
+    """The same cells under other classes."""
+    return confusion_of(result._matrix, legend, result.skipped, result._basis)

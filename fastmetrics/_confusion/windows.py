@@ -8,6 +8,7 @@ from fastmetrics_kernels.counting import BLOCK, MAX_SPAN
 from fastmetrics_kernels.jit import Array
 
 from .._inputs.column import Column, as_bits
+from .._inputs.dtypes import DType
 
 
 class Windows:
@@ -17,7 +18,7 @@ class Windows:
     """
 
     def __init__(self) -> None:
-        self._seen: dict[np.dtype[Any], Array] = {}
+        self._seen: dict[DType, Array] = {}
 
     def around(self, column: Column) -> Array | None:
         """A window for `count_window` that holds the labels so far and the column's first block.

@@ -2,18 +2,20 @@
 
 import functools
 import math
-from collections.abc import Iterator
-from typing import Any, NamedTuple
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
 from fastmetrics_kernels.jit import Array
 
 from .._errors import InputError
-from .batch import Batch, Read
+from .batch import Batch, Reads
 from .column import Column, both
 from .containers import read, sliceable
 from .lazy import computed
+from .source import Source
 from .xarrays import Fills, check_coordinates, fill_values
 
 CHUNK = 1 << 19
@@ -23,14 +25,15 @@ LONG_CHUNK = 1 << 24
 """Samples in a chunk that needs no temporaries: Ctrl-C still waits only some milliseconds."""
 
 
-class Arrays(NamedTuple):
+@dataclass
+class Arrays(Source):
     """A caller's inputs, under the names that messages give them."""
 
-    true: Any
-    preds: dict[str, Any]
-    weights: Any = None
-    where: Any = None
-    groups: Any = None
+    true: object
+    preds: Mapping[str, object]
+    weights: object = None
+    where: object = None
+    groups: object = None
     true_name: str = "y_true"
     any_mask: bool = False
     """Whether `where` may hold numbers, of which all but 0 mean True."""
@@ -43,8 +46,7 @@ class Arrays(NamedTuple):
         given = {name: data for name, data in optional.items() if data is not None}
         return {self.true_name: self.true, **self.preds, **given}
 
-    def source(self, threads: int, *, long_chunks: bool = False) -> Iterator[Read]:
-        """The chunks. `long_chunks` promises that the reader makes no copy of a plain array."""
+    def reads(self, threads: int, *, long_chunks: bool = False) -> Reads:
         named = computed(self.named())
         check_coordinates(named)
         fills = self.fills or fill_values(named)
@@ -67,7 +69,9 @@ class Arrays(NamedTuple):
             for start, index in _cut(walked, limit)
         )
 
-    def _read(self, inputs: dict[str, Any], fills: Fills, index: Any, place: Any) -> Batch:
+    def _read(
+        self, inputs: dict[str, Any], fills: Fills, index: object, place: Callable[[int], str]
+    ) -> Batch:
         columns = {n: read(n, data[index])._replace(place=place) for n, data in inputs.items()}
         for name, values in fills.items():
             filled = columns[name].ignoring(values, "_FillValue")
@@ -118,13 +122,15 @@ def _in_memory_order(
     return inputs, axes
 
 
-def _is_plain(data: Any) -> bool:
+def _is_plain(data: object) -> bool:
     if type(data) is not np.ndarray or not (data.flags.c_contiguous and data.flags.aligned):
         return False
     return data.dtype.isnative and (data.dtype.kind in "biu" or data.dtype.char in "fd")
 
 
-def _cut(shape: tuple[int, ...], limit: int) -> Iterator[tuple[int, tuple[Any, ...] | slice]]:
+def _cut(
+    shape: tuple[int, ...], limit: int
+) -> Iterator[tuple[int, tuple[int | slice, ...] | slice]]:
     """The first sample and the index of each slab of at most `limit` samples."""
     if not math.prod(shape):
         return

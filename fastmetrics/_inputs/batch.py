@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from fractions import Fraction
-from typing import Any, Literal, NamedTuple, TypeAlias
+from typing import Literal, NamedTuple, TypeAlias
 
 import numpy as np
 
@@ -49,7 +49,7 @@ class Batch(NamedTuple):
 
 
 Read: TypeAlias = Callable[[], Batch]
-Source: TypeAlias = Iterable[Read]
+Reads: TypeAlias = Iterable[Read]
 """Calls that each read one batch. Any thread may make them, in any order."""
 
 
@@ -57,14 +57,18 @@ Source: TypeAlias = Iterable[Read]
 class Skipping:
     """Which values stand for no value, and whether a missing one is an error."""
 
-    ignore_true: tuple[Any, ...] = ()
-    ignore_pred: tuple[Any, ...] = ()
+    ignore_true: tuple[object, ...] = ()
+    ignore_pred: tuple[object, ...] = ()
     missing: Missing = "raise"
     pred_side: Literal["pred", "score"] = "pred"
 
     @classmethod
     def given(
-        cls, ignore_true: Any, ignore_pred: Any, missing: Missing, side: Literal["pred", "score"]
+        cls,
+        ignore_true: object,
+        ignore_pred: object,
+        missing: Missing,
+        side: Literal["pred", "score"],
     ) -> "Skipping":
         """The rules that a caller's arguments set."""
         check_choice("missing", missing, ("raise", "skip"))

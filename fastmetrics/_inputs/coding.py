@@ -82,6 +82,6 @@ def group_numbers(column: Column, numbering: Numbering) -> Array:
     return numbers.take(codes)
 
 
-def _group_key(value: Any) -> Hashable:
+def _group_key(value: Hashable) -> Hashable:
     value = value.item() if isinstance(value, np.generic) else value
     return int(value) if isinstance(value, float) and value.is_integer() else value

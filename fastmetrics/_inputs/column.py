@@ -45,7 +45,7 @@ class Column(NamedTuple):
         """Where entry `i` is, as the end of a sentence."""
         return f" at {self.place(i)}" if self.place else ""
 
-    def ignoring(self, ignored: tuple[Any, ...], argument: str) -> "Column":
+    def ignoring(self, ignored: tuple[object, ...], argument: str) -> "Column":
         """This column with some values, compared in its own dtype, standing for no value."""
         if not ignored:
             return self

@@ -1,7 +1,8 @@
 """Read lists, NumPy, pandas, Polars, Arrow, xarray and tensors, without importing any of them."""
 
 import sys
-from typing import Any
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -11,6 +12,10 @@ from .._errors import InputError, quoted
 from .coding import factorize
 from .column import Column
 from .dtypes import BFLOAT16
+
+if TYPE_CHECKING:
+    import polars as pl
+    import pyarrow as pa
 
 _EXACT_FLOATS = 2**53
 
@@ -76,7 +81,7 @@ def _from_tensor(name: str, tensor: Any) -> Array:
         ) from None
 
 
-def _to_numpy(name: str, data: Any) -> Array:
+def _to_numpy(name: str, data: object) -> Array:
     try:
         array = np.asarray(data)
     except (ValueError, TypeError, RuntimeError) as error:
@@ -125,7 +130,7 @@ def read(name: str, piece: Any) -> Column:
     return column.with_nulls(piece.isna())
 
 
-def objects(values: list[Any]) -> Array:
+def objects(values: Sequence[object]) -> Array:
     """Categories as an array. Never empty, so that a null entry's code 0 can be looked up."""
     return np.fromiter(values or [None], object)
 
@@ -175,7 +180,7 @@ def _narrowed(name: str, values: Array) -> Array:
     return narrow
 
 
-def _from_objects(name: str, values: list[Any]) -> Column:
+def _from_objects(name: str, values: Sequence[object]) -> Column:
     try:
         numbered = {value: code for code, value in enumerate(dict.fromkeys(values))}
     except TypeError as error:
@@ -186,12 +191,12 @@ def _from_objects(name: str, values: list[Any]) -> Column:
     return Column(name, codes, objects(categories)).with_nulls(nulls)
 
 
-def _is_null(value: Any) -> bool:
+def _is_null(value: object) -> bool:
     # pandas' NA answers every comparison with NA, so it is known by its type.
     return value is None or type(value).__name__ == "NAType" or bool(value != value)
 
 
-def _from_arrow(name: str, piece: Any) -> Column:
+def _from_arrow(name: str, piece: "pa.Array | pa.ChunkedArray") -> Column:
     import pyarrow as pa
 
     kind = piece.type
@@ -222,7 +227,7 @@ def _from_arrow(name: str, piece: Any) -> Column:
     return column
 
 
-def _from_polars(name: str, piece: Any) -> Column:
+def _from_polars(name: str, piece: "pl.Series") -> Column:
     import polars as pl
 
     if piece.dtype in (pl.String, pl.Categorical, pl.Enum):

@@ -1,13 +1,14 @@
 """Which dtype holds some values, and how it rounds them: bfloat16 too, which NumPy lacks."""
 
 import math
+import numbers
 from typing import Any, TypeAlias
 
 import numpy as np
 
 from fastmetrics_kernels.jit import Array
 
-from .._errors import InputError
+from .._errors import InputError, quoted
 
 DType: TypeAlias = np.dtype[Any]
 
@@ -31,7 +32,7 @@ def common(dtypes: list[DType]) -> DType:
     return BFLOAT16 if all(name_of(dtype) == "bfloat16" for dtype in dtypes) else widest
 
 
-def float64_holds(low: int, high: int) -> bool:
+def float64_holds(low: float, high: float) -> bool:
     """Whether every integer from low to high is a float64."""
     return max(-low, high) <= 2**53
 
@@ -63,3 +64,13 @@ def in_dtype(value: Any, dtype: DType) -> Any:
         return cast if math.isinf(cast) == math.isinf(value) else None
     low, high = (0, 1) if dtype.kind == "b" else (np.iinfo(dtype).min, np.iinfo(dtype).max)
     return dtype.type(value) if low <= value <= high and value == int(value) else None
+
+
+def in_score_dtype(threshold: Any, dtype: DType) -> float:
+    """A threshold as a Python number, rounded as NumPy rounds it to compare with float scores."""
+    if getattr(threshold, "ndim", None) == 0:
+        threshold = threshold.item()
+    if not isinstance(threshold, numbers.Real):
+        raise InputError(f"`threshold` is {quoted(threshold)}; give a number.")
+    exact: float = np.asarray(rounded(threshold, dtype) if dtype.kind == "f" else threshold).item()
+    return exact

@@ -11,6 +11,9 @@ from .._errors import InputError, listing, quoted
 
 Label: TypeAlias = bool | int | str
 
+LabelLike: TypeAlias = Label | float | bytes | np.generic
+"""What a caller may give for a label."""
+
 MAX_CLASSES = 25_000
 
 
@@ -51,7 +54,7 @@ def as_word(label: Label) -> str:
     return str(label).lower() if isinstance(label, bool) else str(label)
 
 
-def as_values(given: Any) -> tuple[Any, ...]:
+def as_values(given: object) -> tuple[Any, ...]:
     """None, one value or several, as a tuple of Python values."""
     if given is None:
         return ()
@@ -59,11 +62,12 @@ def as_values(given: Any) -> tuple[Any, ...]:
         given = given.to_pylist()
     elif hasattr(given, "tolist"):
         given = given.tolist()
-    several = isinstance(given, Iterable) and not isinstance(given, str | bytes)
-    return tuple(given) if several else (given,)
+    if isinstance(given, Iterable) and not isinstance(given, str | bytes):
+        return tuple(given)
+    return (given,)
 
 
-def declared_labels(given: Any, name: str = "`labels`") -> tuple[Label, ...]:
+def declared_labels(given: object, name: str = "`labels`") -> tuple[Label, ...]:
     """A list of classes from the user, checked."""
     if isinstance(given, set | frozenset):
         given = sorted(given, key=sort_key)
@@ -101,7 +105,7 @@ def check_one_kind(*sides: tuple[str, Collection[Label]]) -> None:
         )
 
 
-def sort_key(value: Any) -> tuple[Any, ...]:
+def sort_key(value: object) -> tuple[object, ...]:
     """Order labels and group keys: numbers, then text and the like, then None."""
     if isinstance(value, tuple):
         return (1, "", tuple(map(sort_key, value)))

@@ -14,7 +14,7 @@ from .text import fold, parse_label
 Labels = tuple[Label, ...]
 
 
-def read_matrix(m: Any, labels: Any) -> tuple[Array, Labels | None]:
+def read_matrix(m: Any, labels: object) -> tuple[Array, Labels | None]:
     """The cells, and their classes if `labels` or a data frame names them."""
     matrix = _checked(m)
     declared = None if labels is None else declared_labels(labels)
@@ -53,7 +53,7 @@ def _positions(wanted: Labels, among: Labels) -> list[int] | None:
     return [position[label] for label in wanted] if same else None
 
 
-def _checked(m: Any) -> Array:
+def _checked(m: object) -> Array:
     try:
         matrix = np.asarray(m)
     except ValueError as error:

@@ -33,8 +33,15 @@ class Skipped:
         )
 
     def __repr__(self) -> str:
-        return f"Skipped({', '.join(f'{key}={value}' for key, value in self._plain().items())})"
+        return f"Skipped({', '.join(f'{key}={value}' for key, value in as_dict(self).items())})"
 
-    def _plain(self) -> dict[str, float]:
-        keys = ("total", "share", "excluded", "true_only", "pred_only", "both")
-        return {key: getattr(self, key) for key in keys}
+
+def counted(skipped: Skipped) -> int:
+    """The samples that were not skipped."""
+    return skipped._counted
+
+
+def as_dict(skipped: Skipped) -> dict[str, float]:
+    """The public figures of an account."""
+    keys = ("total", "share", "excluded", "true_only", "pred_only", "both")
+    return {key: getattr(skipped, key) for key in keys}

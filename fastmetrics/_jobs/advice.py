@@ -3,9 +3,8 @@
 import itertools
 import re
 from collections.abc import Iterable
-from typing import Any
 
-from .._confusion.result import Confusion
+from .._confusion.result import Confusion, legend_of, margins_of
 from .._errors import listing, warn
 from .._inputs.labels import Label
 from .._inputs.text import fold
@@ -13,7 +12,7 @@ from .._inputs.text import fold
 _UNSHARED = 0.2
 
 
-def on_similar(values: Iterable[Any], what: str) -> None:
+def on_similar(values: Iterable[object], what: str) -> None:
     """Name the labels that differ only by case, spacing or punctuation."""
     alike: dict[str, list[str]] = {}
     for value in values:
@@ -29,11 +28,7 @@ def on_similar(values: Iterable[Any], what: str) -> None:
 
 def labels_by_side(matrix: Confusion) -> tuple[list[Label], list[Label]]:
     """The classes that the truth has, and those that the prediction has."""
-    counts = matrix._counts
-    true, pred = (
-        list(itertools.compress(matrix.labels, counts.tp + wrong))
-        for wrong in (counts.fn, counts.fp)
-    )
+    true, pred = (list(itertools.compress(matrix.labels, side)) for side in margins_of(matrix))
     return true, pred
 
 
@@ -43,7 +38,7 @@ def on_white(matrix: Confusion) -> None:
     if (marks := {*true, *pred} - {0}) not in ({1, 255}, {1, 65_535}):
         return
     (white,) = marks - {1}
-    positions = matrix._legend.positions([1, white])
+    positions = legend_of(matrix).positions([1, white])
     (_, to_white), (to_one, both_white) = matrix.matrix[positions][:, positions]
     if white not in true or white not in pred or to_white + to_one > both_white:
         sides = [side for side, own in (("true", true), ("pred", pred)) if white in own]
@@ -56,8 +51,7 @@ def on_white(matrix: Confusion) -> None:
 
 def on_legends(matrix: Confusion, *, can_remap: bool) -> None:
     """Warn if much of each side lies in classes that the other side never has."""
-    counts = matrix._counts
-    true, pred = counts.tp + counts.fn, counts.tp + counts.fp
+    true, pred = margins_of(matrix)
     if min(true[pred == 0].sum(), pred[true == 0].sum()) <= _UNSHARED * true.sum():
         return
     only_true = [

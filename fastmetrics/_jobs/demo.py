@@ -2,24 +2,29 @@
 
 import time
 from collections.abc import Callable
-from typing import Any, TypeVar
+from dataclasses import replace
+from typing import TypeVar
 
 import numpy as np
 
 from fastmetrics_kernels.jit import Array
 
 from .. import _api
-from .._confusion.finish import Classes, Matrices
+from .._confusion.kind import CONFUSION
+from .._confusion.matrices import Classes, Matrices
+from .._confusion.reduction import Count
 from .._confusion.result import Confusion
-from .._engine import count
+from .._core.reduction import Resources
+from .._engine import reduce
 from .._errors import collect_warnings
 from .._inputs.arrays import Arrays
 from .._inputs.batch import Skipping
 from .._inputs.labels import Label
-from .._ranking.result import OVERALL
+from .._roc.kind import ROC
+from .._roc.result import Roc
 from .._threads import thread_count
 from .options import Options
-from .report import Report
+from .request import Request
 
 SIDE = 5000
 NODATA = 255
@@ -52,14 +57,15 @@ def scene(side: int) -> tuple[Array, Array, Array]:
 
 def demo(options: Options) -> Confusion:
     """The report of the scene's classes, with that of its score under "roc"."""
-    report, threads = Report("confusion", options, OVERALL), thread_count(options.threads)
-    report.protect([])
+    request, threads = Request(CONFUSION, options, ROC), thread_count(options.threads)
+    request.protect([])
 
     def classes(truth: Array, mapped: Array) -> Confusion:
-        cells = count(Arrays(truth, {"the map": mapped}), Skipping((NODATA,)), threads)
+        arrays = Arrays(truth, {"the map": mapped})
+        cells = reduce(arrays, Count(Skipping((NODATA,))), Resources(threads))
         return Matrices(cells, Classes(None, (NODATA,), NAMES)).pooled()
 
-    def water(truth: Array, score: Array) -> Any:
+    def water(truth: Array, score: Array) -> Roc:
         return _api.roc(
             truth, score, pos_label=WATER, one_vs_rest=True, ignore_true=NODATA, threads=threads
         )
@@ -69,12 +75,12 @@ def demo(options: Options) -> Confusion:
     ranking, ordering = _timed(water, truth, score)
     about = f"synthetic: a seeded scene of {SIDE:,} × {SIDE:,} pixels, which is no real place"
     with collect_warnings() as warnings:
-        data = report.describe(matrix) | {"source": {"description": about, "seconds": counting}}
-        data["roc"] = Report(
-            "roc", Options(intervals=options.intervals, level=options.level)
-        ).describe(ranking)
-    data["roc"]["source"] = {"description": "a synthetic score for water", "seconds": ordering}
-    return report.deliver(matrix._with_notes(companion=ranking), data, warnings)
+        report = request.report(matrix, {"description": about, "seconds": counting})
+        of_water = Request(ROC, Options(intervals=options.intervals, level=options.level)).report(
+            ranking, {"description": "a synthetic score for water", "seconds": ordering}
+        )
+    companion = replace(of_water, plots=("roc", "cap"))
+    return request.deliver(matrix, replace(report, companion=companion), warnings)
 
 
 def _timed(evaluate: Callable[[Array, Array], T], truth: Array, other: Array) -> tuple[T, float]:

@@ -1,20 +1,34 @@
 """Every option of a job. Each is a keyword in Python, and a flag of the command."""
 
 import difflib
-from collections.abc import Callable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import Field, dataclass, field, fields
-from typing import Any, Literal, get_args, get_origin
+from typing import Any, Literal, TypeAlias, get_args, get_origin
 
+from .._confusion.formulas import KappaWeights
 from .._errors import InputError, check_choice
+from .._files import StrPath
 from .._inputs.batch import Missing
-from .._inputs.labels import as_values
-from .._ranking.thresholds import Measure
+from .._inputs.labels import LabelLike
+from .._roc.thresholds import Measure
+
+Names: TypeAlias = str | Iterable[str]
+Values: TypeAlias = LabelLike | Iterable[LabelLike | None] | None
+Pairs: TypeAlias = StrPath | Mapping[Any, Any]
+"""A dict, text such as "1=a,2=b", or a file of two columns."""
+Align: TypeAlias = Literal["true", "pred", "score", "pixels"]
+DecimalMark: TypeAlias = Literal[".", ","]
 
 _EVALUATING = "confusion roc area"
 
 
 def _option(
-    group: str, commands: str, help: str, kind: Any = str, default: Any = None, source: str = ""
+    group: str,
+    commands: str,
+    help: str,
+    kind: object = str,
+    default: object = None,
+    source: str = "",
 ) -> Any:
     """`kind` is the type of the flag, and `source` the only kind of file that it applies to."""
     about = {
@@ -27,27 +41,27 @@ def _option(
     return field(default=False if kind is bool else default, metadata=about)
 
 
-def _what(commands: str, help: str, kind: Any = str) -> Any:
+def _what(commands: str, help: str, kind: object = str) -> Any:
     return _option("What to evaluate", commands, help, kind)
 
 
-def _raster(commands: str, help: str, kind: Any = str) -> Any:
+def _raster(commands: str, help: str, kind: object = str) -> Any:
     return _option("Rasters", commands, help, kind, source="raster")
 
 
-def _table(commands: str, help: str, kind: Any = str) -> Any:
+def _table(commands: str, help: str, kind: object = str) -> Any:
     return _option("Tables", commands, help, kind, source="table")
 
 
-def _best(help: str, kind: Any = float) -> Any:
+def _best(help: str, kind: object = float) -> Any:
     return _option("Best threshold", "roc", help, kind)
 
 
-def _output(commands: str, help: str, kind: Any = str, default: Any = None) -> Any:
+def _output(commands: str, help: str, kind: object = str, default: object = None) -> Any:
     return _option("Output", commands, help, kind, default)
 
 
-def _running(commands: str, help: str, kind: Any = str) -> Any:
+def _running(commands: str, help: str, kind: object = str) -> Any:
     return _option("Running", commands, help, kind)
 
 
@@ -55,52 +69,82 @@ def _running(commands: str, help: str, kind: Any = str) -> Any:
 class Options:
     """Where a flag takes text with commas, Python may give a list or a dict instead."""
 
-    true: Any = _what(_EVALUATING, "The column, or the vector field, that holds the truth.")
-    labels: Any = _what("confusion roc", "The classes in order, as a,b,c, unseen ones too.")
-    names: Any = _what("confusion area", "Class names, as 1=water,2=forest or a two-column file.")
-    positive: Any = _what("confusion roc", "The class that a score finds. Implied for 0 and 1.")
+    true: str | None = _what(_EVALUATING, "The column, or the vector field, that holds the truth.")
+    labels: Values = _what("confusion roc", "The classes in order, as a,b,c, unseen ones too.")
+    names: Pairs | None = _what(
+        "confusion area", "Class names, as 1=water,2=forest or a two-column file."
+    )
+    positive: LabelLike | None = _what(
+        "confusion roc", "The class that a score finds. Implied for 0 and 1."
+    )
     one_vs_rest: bool = _what("confusion roc", "Take all other classes as negative.", bool)
     lower_is_positive: bool = _what("confusion roc", "Flag low scores first.", bool)
-    ignore_true: Any = _what(_EVALUATING, "Skip samples whose truth is one of these values.")
-    ignore_pred: Any = _what("confusion area", "Skip samples whose prediction is one of these.")
-    ignore_score: Any = _what("confusion roc", "Skip samples whose score is one of these.")
+    ignore_true: Values = _what(_EVALUATING, "Skip samples whose truth is one of these values.")
+    ignore_pred: Values = _what("confusion area", "Skip samples whose prediction is one of these.")
+    ignore_score: Values = _what("confusion roc", "Skip samples whose score is one of these.")
     missing: Missing | None = _what(_EVALUATING, "Whether a missing value is an error.", Missing)
-    encoding: Any = _what(_EVALUATING, "The encoding of text files, if it is not UTF-8.")
-    sizes: Any = _what("area", "Stratum sizes, as a=10,b=90 or a two-column file.")
-    strata: Any = _what("area", "The column or field of strata, if they are not the map's classes.")
+    encoding: str | None = _what(_EVALUATING, "The encoding of text files, if it is not UTF-8.")
+    sizes: Pairs | None = _what("area", "Stratum sizes, as a=10,b=90 or a two-column file.")
+    strata: str | None = _what(
+        "area", "The column or field of strata, if they are not the map's classes."
+    )
     fpc: bool = _what("area", "Correct for a finite population, counted by --sizes.", bool)
 
-    align: Any = _raster(
+    align: Align | None = _raster(
         _EVALUATING,
         "For grids that differ: the grid to count on, or pixels to compare by position.",
-        Literal["true", "pred", "score", "pixels"],
+        Align,
     )
     band_true: int | None = _raster("confusion roc", "The truth's band, from 1.", int)
     band_pred: int | None = _raster("confusion area", "The map's band, from 1.", int)
     band_score: int | None = _raster("roc", "The score's band, from 1.", int)
-    nodata_true: Any = _raster("confusion roc", "The truth's nodata in place of its tag, or none.")
-    nodata_pred: Any = _raster("confusion area", "The map's nodata in place of its tag, or none.")
-    nodata_score: Any = _raster("roc", "The score's nodata in place of its tag, or none.")
-    remap_true: Any = _raster(_EVALUATING, "Recode the truth, as 21=2,22=2 or a two-column file.")
-    remap_pred: Any = _raster("confusion area", "Recode the map likewise.")
-    mask: Any = _raster(_EVALUATING, "Count only inside these polygons, or this raster's non-zero.")
-    zones: Any = _raster("confusion roc", "A raster or polygons: add a result for each region.")
-    zone_field: Any = _raster("confusion roc", "The field that names each polygon of --zones.")
-    layer: Any = _raster(_EVALUATING, "The reference's layer, in a vector file that has several.")
+    nodata_true: float | str | None = _raster(
+        "confusion roc", "The truth's nodata in place of its tag, or none."
+    )
+    nodata_pred: float | str | None = _raster(
+        "confusion area", "The map's nodata in place of its tag, or none."
+    )
+    nodata_score: float | str | None = _raster(
+        "roc", "The score's nodata in place of its tag, or none."
+    )
+    remap_true: Pairs | None = _raster(
+        _EVALUATING, "Recode the truth, as 21=2,22=2 or a two-column file."
+    )
+    remap_pred: Pairs | None = _raster("confusion area", "Recode the map likewise.")
+    mask: StrPath | None = _raster(
+        _EVALUATING, "Count only inside these polygons, or this raster's non-zero."
+    )
+    zones: StrPath | None = _raster(
+        "confusion roc", "A raster or polygons: add a result for each region."
+    )
+    zone_field: str | None = _raster(
+        "confusion roc", "The field that names each polygon of --zones."
+    )
+    layer: str | None = _raster(
+        _EVALUATING, "The reference's layer, in a vector file that has several."
+    )
     all_touched: bool = _raster("confusion roc", "Count each pixel that a polygon touches.", bool)
-    agreement: Any = _raster("confusion", "Write a GeoTIFF of where the map is right and wrong.")
+    agreement: StrPath | None = _raster(
+        "confusion", "Write a GeoTIFF of where the map is right and wrong."
+    )
 
-    pred: Any = _table("confusion area", "The column of predicted classes.")
-    score: Any = _table("confusion roc", "A column of scores. Repeat it to compare.", list[str])
-    threshold: Any = _table("confusion", "Flag each --score at or above this value.")
-    class_scores: Any = _table("roc", "A column of scores for each class, as a,b,c.")
-    lower: Any = _table("roc", "A --score whose low values are positive. Repeatable.", list[str])
-    weight: Any = _table("confusion roc", "The column of sample weights.")
-    by: Any = _table(
+    pred: str | None = _table("confusion area", "The column of predicted classes.")
+    score: Names | None = _table(
+        "confusion roc", "A column of scores. Repeat it to compare.", list[str]
+    )
+    threshold: float | str | None = _table("confusion", "Flag each --score at or above this value.")
+    class_scores: Names | None = _table("roc", "A column of scores for each class, as a,b,c.")
+    lower: Names | None = _table(
+        "roc", "A --score whose low values are positive. Repeatable.", list[str]
+    )
+    weight: str | None = _table("confusion roc", "The column of sample weights.")
+    by: Names | None = _table(
         "confusion roc", "Add a result for each value of a column. Repeatable.", list[str]
     )
-    na: Any = _table(_EVALUATING, "What means missing in text, in place of NA,NaN,null.")
-    decimal: Any = _table("confusion roc", "The decimal mark, where unclear.", Literal[".", ","])
+    na: Values = _table(_EVALUATING, "What means missing in text, in place of NA,NaN,null.")
+    decimal: DecimalMark | None = _table(
+        "confusion roc", "The decimal mark, where unclear.", DecimalMark
+    )
 
     best: Measure | None = _best("The measure to choose by; youden by default.", Measure)
     cost_fp: float | None = _best("The cost of a false positive.")
@@ -112,29 +156,37 @@ class Options:
     intervals: bool = _output("confusion roc merge demo", "Add confidence intervals.", bool)
     level: float = _output(f"{_EVALUATING} merge demo", "The level of intervals.", float, 0.95)
     weights_are_counts: bool = _output("confusion roc merge", "Weights count repeated rows.", bool)
-    kappa_weights: Any = _output(
+    kappa_weights: KappaWeights = _output(
         "confusion merge",
         "Add weighted kappa, for ordered classes.",
         Literal["linear", "quadratic"],
     )
-    require: Any = _output(
+    require: Names | None = _output(
         f"{_EVALUATING} merge demo",
         'Exit with 1 unless a rule such as "auc>=0.8" holds.',
         list[str],
     )
-    save: Any = _output("confusion roc merge demo", "Save the result, to load or merge later.")
-    plot: Any = _output(f"{_EVALUATING} merge demo", "Draw the plots to a PNG, SVG or PDF file.")
-    html: Any = _output(f"{_EVALUATING} merge demo", "Write the report as one HTML page.")
-    curve: Any = _output("roc merge", "Write the points of the curves to a CSV file.")
+    save: StrPath | None = _output(
+        "confusion roc merge demo", "Save the result, to load or merge later."
+    )
+    plot: StrPath | None = _output(
+        f"{_EVALUATING} merge demo", "Draw the plots to a PNG, SVG or PDF file."
+    )
+    html: StrPath | None = _output(
+        f"{_EVALUATING} merge demo", "Write the report as one HTML page."
+    )
+    curve: StrPath | None = _output("roc merge", "Write the points of the curves to a CSV file.")
 
     threads: int | None = _running(f"{_EVALUATING} merge demo", "By default, all cores.", int)
-    memory: Any = _running("roc merge", "Spill scores to disk past this size; 1GB by default.")
-    spill_dir: Any = _running("roc merge", "The folder to spill to.")
+    memory: int | str | None = _running(
+        "roc merge", "Spill scores to disk past this size; 1GB by default."
+    )
+    spill_dir: StrPath | None = _running("roc merge", "The folder to spill to.")
     sketch: bool = _running("roc", "Approximate in one pass, with bounds on the AUC.", bool)
-    scheduler: Any = _running("confusion roc", "The address of a Dask scheduler to run on.")
+    scheduler: object = _running("confusion roc", "The address of a Dask scheduler to run on.")
 
     @classmethod
-    def of(cls, command: str, given: dict[str, Any]) -> "Options":
+    def of(cls, command: str, given: Mapping[str, Any]) -> "Options":
         """The keywords of a call, checked."""
         known = {option.name: option.metadata["kind"] for option in options_of(command)}
         for name, value in given.items():
@@ -155,6 +207,9 @@ class Options:
         """The encoding of text files."""
         return self.encoding or "utf-8"
 
+    def __getstate__(self) -> dict[str, object]:
+        return vars(self) | {"scheduler": None}  # a client cannot be sent to its workers
+
     def refuse(self, *names: str, because: str) -> None:
         """Refuse options that would otherwise be passed over in silence."""
         for name in names:
@@ -167,12 +222,6 @@ class Options:
         self.refuse(*others, because=f"to {source}s")
 
 
-def options_of(command: str) -> Iterator[Field[Any]]:
+def options_of(command: str) -> Iterator[Field[object]]:
     """The options that a command takes."""
     return (option for option in fields(Options) if command in option.metadata["commands"])
-
-
-def listed(given: Any, parse: Callable[[str], Any]) -> tuple[Any, ...]:
-    """The values of an option that is text with commas, or a list."""
-    values = given.split(",") if isinstance(given, str) else as_values(given)
-    return tuple(parse(value) if isinstance(value, str) else value for value in values)

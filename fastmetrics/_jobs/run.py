@@ -2,76 +2,91 @@
 
 import contextlib
 from collections.abc import Callable
-from typing import Any, TypeVar
+from typing import TypeAlias, TypeVar
 
-from .._engine import Data, Parts
+from .._core.grouped import Grouped
+from .._core.kind import AnyKind
+from .._core.reduction import Reduction, Resources
+from .._core.report import Report
+from .._core.result import Result, with_groups
+from .._core.scratch import Scratch
+from .._engine import reduce
 from .._errors import InputError, collect_warnings, require_extra
+from .._inputs.labels import Label, declared_labels
+from .._inputs.skipped import as_dict
+from .._inputs.source import Source
+from .._plain import json_ready
 from .._render.method import skipped_in_words
-from .._result import Result, json_ready
 from .._threads import thread_count
 from . import advice
-from .files import Files
 from .options import Options
-from .report import Report
+from .parsing import listed
+from .request import Request
 
+P = TypeVar("P")
 R = TypeVar("R", bound=Result)
+S = TypeVar("S")
 
-Open = Callable[[Options], Files]
+Open: TypeAlias = Callable[[Options], Source]
 
 
 class Job:
-    """Open files, with the options and the report that they are read for."""
+    """An open source, with the options and the request that it is read for."""
 
-    def __init__(self, files: Files, options: Options, report: Report) -> None:
-        self.files, self.options, self.report = files, options, report
+    def __init__(self, source: Source, options: Options, request: Request) -> None:
+        self.source, self.about, self.options, self.request = source, source.about, options, request
         self.threads = thread_count(options.threads)
 
-    def placed(self, wrap: Callable[[Data], Data] = lambda data: data) -> Data | Parts:
-        """The data, to be read here or by a cluster's workers."""
-        if self.options.scheduler is None:
-            return wrap(self.files)
-        return Parts([wrap(piece) for piece in self.files.pieces()])
+    def reduce(
+        self, source: Source, reduction: Reduction[P, S], scratch: Scratch | None = None
+    ) -> S:
+        """The summary of the job's source, or of one that is made of it, here or on a cluster."""
+        on_cluster = self.options.scheduler is not None
+        return reduce(source, reduction, Resources(self.threads, scratch, on_cluster))
 
-    def with_groups(self, pooled: R, groups: dict[Any, R]) -> R:
+    def declared_labels(self) -> tuple[Label, ...] | None:
+        """The classes that the options give."""
+        if (labels := self.options.labels) is None:
+            return None
+        return declared_labels(listed(labels, self.source.labeling.label))
+
+    def with_groups(self, pooled: R, groups: Grouped[R]) -> R:
         """A result with its groups. Refused if it is empty, unless it is saved to be merged."""
+        about, skipped = self.about, pooled.skipped
         if not pooled.n and self.options.save is None:
-            skipped = pooled.skipped
             cause = (
-                f"skipped {skipped_in_words(skipped._plain())}" if skipped.total else "it is empty"
+                f"skipped {skipped_in_words(as_dict(skipped))}" if skipped.total else "it is empty"
             )
-            if "alignment" in self.files.description and (skipped.true_only or skipped.pred_only):
+            if about.alignment and (skipped.true_only or skipped.pred_only):
                 cause += ". They do not overlap, or one is all nodata where they do"
-            raise InputError(f"Nothing could be counted in {self.files.title}: {cause}.")
-        if not (columns := self.files.group_columns):
+            raise InputError(f"Nothing could be counted in {about.title}: {cause}.")
+        if not about.group_columns:
             return pooled
-        if "zones" in self.files.description:
-            groups.pop(None, None)  # what lies outside every zone is not a region
+        if self.options.zones is not None:  # what lies outside every zone is not a region
+            groups = groups.arranged(key for key in groups if key is not None)
         advice.on_similar(groups, "groups")
-        return pooled._with_groups(columns, groups)
+        return with_groups(pooled, about.group_columns, groups)
 
-    def describe(self, result: Result) -> dict[str, Any]:
-        """The report of a result of these files."""
-        return self.report.describe(result) | {"source": json_ready(self.files.description)}
+    def report(self, result: Result, **described: object) -> Report:
+        """The report of a result, with what the job adds to the description of its source."""
+        return self.request.report(result, json_ready(self.about.described | described))
 
 
 def run(
-    kind: str,
-    open_files: Open,
-    options: Options,
-    compute: Callable[[Job], tuple[R, dict[str, Any]]],
+    kind: AnyKind, open_source: Open, options: Options, compute: Callable[[Job], tuple[R, Report]]
 ) -> R:
-    """Check the options, open the files, compute a result and its report, and deliver them."""
-    report = Report(kind, options)
+    """Check the options, open the source, compute a result and its report, and deliver them."""
+    request = Request(kind, options)
     with contextlib.ExitStack() as stack:
         with collect_warnings() as warnings:
-            files = open_files(options)
-            report.protect(files.paths)
-            job = Job(files, options, report)
+            source = open_source(options)
+            request.protect(source.about.paths)
+            job = Job(source, options, request)
             if options.scheduler is not None:
                 require_extra("dask")
                 from .._cluster.client import connected
 
                 stack.enter_context(connected(options.scheduler))
-            stack.enter_context(files.reading())
-            result, data = compute(job)
-        return report.deliver(result, data, warnings)
+            stack.enter_context(source.reading())
+            result, report = compute(job)
+        return request.deliver(result, report, warnings)

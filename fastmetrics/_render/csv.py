@@ -2,26 +2,27 @@
 
 import csv
 import io
-from collections.abc import Iterator
-from typing import Any
+from collections.abc import Iterator, Sequence
 
+from .._plain import Json
+from .view import Section
 from .words import printable
 
 FIGURE = ("value", "se", "low", "high")
 
-Data = dict[str, Any]
-Row = tuple[Any, Any, str, Any]  # label, predicted label, metric, figure
+Row = tuple[object, object, str, object]  # label, predicted label, metric, figure
 
 
-def as_csv(data: Data) -> str:
-    """A result's `to_dict`, for a spreadsheet or a data frame."""
+def as_csv(sections: Sequence[Section]) -> str:
+    """A report, for a spreadsheet or a data frame."""
+    data, *further = (section.data for section in sections)
     columns = list(data["groups"][0]["group"]) if data.get("groups") else []
     text = io.StringIO()
     writer = csv.writer(text, lineterminator="\n")
     writer.writerow(
         map(_cell, ["scope", *columns, "score", "label", "predicted", "metric", *FIGURE])
     )
-    for result in data, *data.get("challengers", ()), *([data["roc"]] if "roc" in data else ()):
+    for result in data, *data.get("challengers", ()), *further:
         score = result.get("source", {}).get("score", {}).get("column")
         for part in result, *result.get("groups", ()):
             keys = [part.get("group", {}).get(column) for column in columns]
@@ -33,9 +34,9 @@ def as_csv(data: Data) -> str:
     return text.getvalue()
 
 
-def _rows(data: Data) -> Iterator[Row]:
+def _rows(data: Json) -> Iterator[Row]:
     intervals = data.get("intervals", {})
-    whole: Data = {key: data[key] for key in ("n", "positives", "negatives") if key in data}
+    whole: Json = {key: data[key] for key in ("n", "positives", "negatives") if key in data}
     whole |= {f"skipped.{key}": value for key, value in data["skipped"].items()}
     whole |= {key: intervals.get(key, value) for key, value in data["overall"].items()}
     for average, figures in data.get("averages", {}).items():
@@ -60,7 +61,7 @@ def _rows(data: Data) -> Iterator[Row]:
         yield from ((row["bin"], None, f"gains.{k}", v) for k, v in row.items() if k != "bin")
 
 
-def _cell(value: Any) -> Any:
+def _cell(value: object) -> object:
     """Text that a spreadsheet would run as a formula gets the apostrophe that keeps it text."""
     if not isinstance(value, str):
         return value

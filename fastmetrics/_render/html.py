@@ -2,28 +2,20 @@
 
 import functools
 import re
-from collections.abc import Iterator, Mapping, Sequence
-from typing import Any, NamedTuple
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
 
 import jinja2
 from rich.cells import cell_len
 
 from .._version import __version__
-from .method import facts, heading
-from .tables import Table, tables
-from .words import TITLES, input_name, printable, rate
-
-Data = dict[str, Any]
+from .method import facts
+from .tables import tables
+from .view import Section, Table
+from .words import input_name, printable, rate
 
 PORTRAIT_EMS = 85
 """The widest table whose type is still 6 points on an upright sheet."""
-_HEADLINES = {
-    "confusion": ("accuracy", "kappa", "balanced_accuracy", "mcc"),
-    "area": ("accuracy", "quantity", "allocation"),
-    "roc": ("auc", "average_precision", "accuracy_ratio", "ks"),
-    "roc_sketch": ("auc", "auc_low", "auc_high"),
-    "multiclass_roc": ("auc", "hand_till"),
-}
 
 
 class Picture(NamedTuple):
@@ -43,35 +35,35 @@ class Fit(NamedTuple):
     names_width: int
 
 
-def as_page(data: Data, pictures: Mapping[str, Sequence[Picture]], no_pictures: str = "") -> str:
-    """A result's `to_dict` as a self-contained page.
+def as_page(
+    sections: Sequence[Section], pictures: Sequence[Sequence[Picture]], no_pictures: str = ""
+) -> str:
+    """A report as a self-contained page.
 
-    `pictures` holds the plots of each kind of result in it, and `no_pictures` says why there are
-    none.
+    `pictures` holds the plots of each section, or `no_pictures` says why there are none.
     """
-    names = (input_name(data, side) for side in ("pred", "score", "true"))
+    names = (input_name(sections[0].data, side) for side in ("pred", "score", "true"))
     subject = " against ".join(name for name in names if name)
-    about = {"subject": subject, "version": __version__}
-    return _render("page.html", data, pictures=pictures, no_pictures=no_pictures, **about)
+    about = {"subject": subject, "version": __version__, "no_pictures": no_pictures}
+    return _render("page.html", sections, pictures=pictures, **about)
 
 
-def as_notebook_html(data: Data) -> str:
-    """A result's `to_dict` as tables that take their colours from the notebook's theme."""
-    return _render("notebook.html", data)
+def as_notebook_html(sections: Sequence[Section]) -> str:
+    """A report as tables that take their colours from the notebook's theme."""
+    return _render("notebook.html", sections)
 
 
-def _render(template: str, data: Data, **more: Any) -> str:
+def _render(template: str, sections: Sequence[Section], **more: object) -> str:
     parts = [
         {
-            "kind": part["kind"],
-            "heading": heading(part),
-            "headlines": list(_headlines(part)),
-            "facts": list(facts(part)),
-            "tables": list(tables(part)),
+            "heading": section.view.heading,
+            "headlines": list(_headlines(section)),
+            "facts": list(facts(section)),
+            "tables": list(tables(section)),
         }
-        for part in ([data, data["roc"]] if "roc" in data else [data])
+        for section in sections
     ]
-    verdicts = {key: data.get(key, []) for key in ("requirements", "warnings")}
+    verdicts = {key: sections[0].data.get(key, []) for key in ("requirements", "warnings")}
     return _templates().get_template(template).render(parts=parts, **verdicts, **more)
 
 
@@ -88,17 +80,18 @@ def _templates() -> jinja2.Environment:
     return templates
 
 
-def _headlines(data: Data) -> Iterator[tuple[str, str, str]]:
+def _headlines(section: Section) -> Iterator[tuple[str, str, str]]:
     """The name, value and interval of each figure that a reader wants first."""
+    view, titles, data = section
     intervals = data.get("intervals", {})
-    for key in _HEADLINES[data["kind"]]:
+    for key in view.headlines:
         figure, interval = intervals.get(key, data["overall"][key]), ""
         if isinstance(figure, dict):
             if figure["low"] is not None:
                 level = 100 * (intervals or data)["level"]
                 interval = f"{level:g}%: {rate(figure['low'])} to {rate(figure['high'])}"
             figure = figure["value"]
-        yield TITLES[key], rate(figure), interval
+        yield titles[key], rate(figure), interval
 
 
 def _lines(cell: str) -> list[str]:

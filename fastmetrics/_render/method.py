@@ -1,17 +1,11 @@
 """How a report's numbers were made, in words."""
 
 from collections.abc import Iterator
-from typing import Any
 
+from .._plain import Json
+from .view import Section
 from .words import printable
 
-_HEADINGS = {
-    "confusion": "Classification accuracy",
-    "area": "Area-adjusted accuracy",
-    "roc": "Ranking by score",
-    "roc_sketch": "Ranking by score (approximate)",
-    "multiclass_roc": "Ranking by class scores",
-}
 _INPUTS = {
     "true": "Truth",
     "pred": "Prediction",
@@ -30,10 +24,6 @@ _ALIGNMENTS = {
     "polygons": "pixels whose centre is inside a polygon",
     "polygons_all_touched": "pixels that a polygon touches",
 }
-_ESTIMATORS = {
-    "olofsson_2014": "Olofsson et al. (2014), with the map's classes as strata",
-    "stehman_2014": "Stehman (2014), with strata other than the map's classes",
-}
 _REASONS = {
     "excluded": "excluded",
     "true_only": "without a truth",
@@ -42,13 +32,9 @@ _REASONS = {
 }
 
 
-def heading(data: dict[str, Any]) -> str:
-    """What the report is of."""
-    return _HEADINGS[data["kind"]]
-
-
-def facts(data: dict[str, Any]) -> Iterator[tuple[str, str]]:
+def facts(section: Section) -> Iterator[tuple[str, str]]:
     """The inputs, the samples and the method, each under a short name."""
+    data = section.data
     source = data.get("source", {})
     if "description" in source:
         yield "Data", source["description"]
@@ -60,12 +46,7 @@ def facts(data: dict[str, Any]) -> Iterator[tuple[str, str]]:
             yield name, _described(source[key])
     if "alignment" in source:
         yield "Alignment", _ALIGNMENTS[source["alignment"]]
-    if "estimator" in data:
-        correction = "; finite population correction" if data["fpc"] else ""
-        yield "Estimator", _ESTIMATORS[data["estimator"]] + correction
-    if "pos_label" in data:
-        direction = "lower" if data["lower_is_positive"] else "higher"
-        yield "Positive", f"{printable(data['pos_label'])}, at {direction} scores"
+    yield from section.view.facts(data)
     samples = f"{data['n']:,}"
     if "positives" in data:
         samples += f" ({data['positives']:,} positive, {data['negatives']:,} negative)"
@@ -75,7 +56,7 @@ def facts(data: dict[str, Any]) -> Iterator[tuple[str, str]]:
         yield "Time", f"{source['seconds']:.3f} s"
 
 
-def _described(entry: dict[str, Any]) -> str:
+def _described(entry: Json) -> str:
     details = [
         f"{len(value)} values remapped" if key == "remap" else f"{key} {value}"
         for key, value in entry.items()
@@ -84,7 +65,7 @@ def _described(entry: dict[str, Any]) -> str:
     return printable(", ".join([entry["file"], *details] if "file" in entry else details))
 
 
-def skipped_in_words(skipped: dict[str, Any]) -> str:
+def skipped_in_words(skipped: Json) -> str:
     """How many samples were skipped, and why."""
     if not skipped["total"]:
         return "none"

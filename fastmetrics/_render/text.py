@@ -2,24 +2,28 @@
 
 import shutil
 import textwrap
-from collections.abc import Iterator
-from typing import Any
+from collections.abc import Iterator, Sequence
 
 from rich.cells import cell_len
 
-from .method import facts, heading
-from .tables import Table, tables
+from .method import facts
+from .tables import tables
+from .view import Section, Table
 
 GAP = "  "
 
 
-def as_text(data: dict[str, Any]) -> str:
-    """A result's `to_dict`, for a terminal or a log."""
+def as_text(sections: Sequence[Section]) -> str:
+    """A report, for a terminal or a log."""
+    return "\n\n".join(map(_section, sections))
+
+
+def _section(section: Section) -> str:
     width = max(shutil.get_terminal_size((120, 24)).columns, 60)
-    lines = [heading(data), *(f"  {name:<11} {text}" for name, text in facts(data))]
-    for table in tables(data):
+    lines = [section.view.heading, *(f"  {name:<11} {text}" for name, text in facts(section))]
+    for table in tables(section):
         lines += ["", table.title, *_lines(table, width), *textwrap.wrap(table.note, width)]
-    return "\n".join([*lines, "", as_text(data["roc"])] if "roc" in data else lines)
+    return "\n".join(lines)
 
 
 def _lines(table: Table, width: int) -> Iterator[str]:

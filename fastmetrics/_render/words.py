@@ -1,40 +1,15 @@
 """How numbers, classes and metrics are written for people."""
 
 import unicodedata
-from typing import Any
 
-TITLES = {
-    "accuracy": "Overall accuracy",
-    "error_rate": "Error rate",
-    "expected_accuracy": "Chance agreement (Pe)",
-    "kappa": "Kappa",
-    "kappa_linear": "Kappa, linear weights",
-    "kappa_quadratic": "Kappa, quadratic weights",
-    "mcc": "MCC",
-    "balanced_accuracy": "Balanced accuracy",
-    "quantity": "Quantity disagreement",
-    "allocation": "Allocation disagreement",
-    "users_accuracy": "User's",
-    "producers_accuracy": "Producer's",
-    "specificity": "Specificity",
-    "f1": "F1",
-    "iou": "IoU",
-    "auc": "AUC",
-    "auc_low": "Exact AUC, at least",
-    "auc_high": "Exact AUC, at most",
-    "hand_till": "AUC, Hand and Till's",
-    "average_precision": "Average precision",
-    "accuracy_ratio": "Accuracy ratio (Gini)",
-    "captured_at_50": "Captured at 50%",
-    "ks": "KS",
-}
+from .._plain import Json
 
 # Controls, line breaks, and the marks that reverse the direction of whatever follows them.
 _UNPRINTABLE = {"Cc", "Cs", "Zl", "Zp"}
 _DIRECTION_MARKS = {*map(chr, range(0x202A, 0x202F)), *map(chr, range(0x2066, 0x206A))}
 
 
-def printable(value: Any) -> str:
+def printable(value: object) -> str:
     """Users' text with anything that would steer a terminal or a page spelled out."""
     text = str(value)
     if text.isprintable():
@@ -63,17 +38,17 @@ def amount(value: float | None) -> str:
     return f"{value:,.1f}" if 100 <= abs(value) < 1e15 else f"{value:.4g}"
 
 
-def class_name(entry: dict[str, Any]) -> str:
+def class_name(entry: Json) -> str:
     """An entry of "classes" by its label, and its name if it has one."""
     return printable(f"{entry['label']} {entry['name']}" if "name" in entry else entry["label"])
 
 
-def group_name(group: dict[str, Any]) -> str:
+def group_name(group: Json) -> str:
     """A group by its keys."""
     return printable(", ".join("(none)" if key is None else str(key) for key in group.values()))
 
 
-def input_name(data: dict[str, Any], side: str) -> str | None:
+def input_name(data: Json, side: str) -> str | None:
     """The column or the file of one side of a report's "source", if it has one."""
     described = data.get("source", {}).get(side, {})
     name = described.get("column") or described.get("file")

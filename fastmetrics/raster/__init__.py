@@ -6,38 +6,62 @@ JSON, and its `groups` are the zones.
 """
 
 import functools
-from typing import Any
+from collections.abc import Mapping
+from typing import Literal, Unpack, overload
 
+from .._area.result import Stratified
 from .._confusion.result import Confusion
-from .._confusion.stratified import Stratified
-from .._jobs import counting, ranking
+from .._files import StrPath
+from .._jobs import area as area_job
+from .._jobs import confusion as confusion_job
+from .._jobs import roc as roc_job
+from .._jobs.keywords import RasterArea, RasterConfusion, RasterRoc
 from .._jobs.options import Options
-from .._ranking.result import Roc
-from .._ranking.sketch import RocSketch
-from . import _inputs
+from .._roc.result import Roc
+from .._roc.sketch import RocSketch
+from . import _opening
 
 __all__ = ["area", "confusion", "roc"]
 
 
-def confusion(reference: Any, classified: Any, /, **options: Any) -> Confusion:
+def confusion(
+    reference: StrPath, classified: StrPath, /, **options: Unpack[RasterConfusion]
+) -> Confusion:
     """The error matrix of a map against a raster, or points or polygons (`true=FIELD`)."""
-    opener = functools.partial(_inputs.open_files, reference, classified, "pred")
-    return counting.confusion(opener, _options("confusion", options))
+    opener = functools.partial(_opening.open_files, reference, classified, "pred")
+    return confusion_job.confusion(opener, _options("confusion", options))
 
 
-def roc(reference: Any, score: Any, /, **options: Any) -> Roc | RocSketch:
+@overload
+def roc(
+    reference: StrPath,
+    score: StrPath,
+    /,
+    *,
+    sketch: Literal[False] = False,
+    **options: Unpack[RasterRoc],
+) -> Roc: ...
+@overload
+def roc(
+    reference: StrPath, score: StrPath, /, *, sketch: Literal[True], **options: Unpack[RasterRoc]
+) -> RocSketch: ...
+@overload
+def roc(
+    reference: StrPath, score: StrPath, /, *, sketch: bool, **options: Unpack[RasterRoc]
+) -> Roc | RocSketch: ...
+def roc(reference: StrPath, score: StrPath, /, **options: object) -> object:
     """The ROC of a score raster against a reference, in bounded memory."""
-    opener = functools.partial(_inputs.open_files, reference, score, "score")
-    return ranking.roc(opener, _options("roc", options))  # type: ignore[no-any-return]
+    opener = functools.partial(_opening.open_files, reference, score, "score")
+    return roc_job.roc(opener, _options("roc", options))
 
 
-def area(points: Any, classified: Any, /, **options: Any) -> Stratified:
+def area(points: StrPath, classified: StrPath, /, **options: Unpack[RasterArea]) -> Stratified:
     """Area-adjusted accuracy from sample points (`true=FIELD`), with areas in hectares."""
-    opener = functools.partial(_inputs.open_sample, points, classified)
-    return counting.area(opener, _options("area", options), _inputs.design)
+    opener = functools.partial(_opening.open_sample, points, classified)
+    return area_job.area(opener, _options("area", options), _opening.design)
 
 
-def _options(command: str, given: dict[str, Any]) -> Options:
+def _options(command: str, given: Mapping[str, object]) -> Options:
     options = Options.of(command, given)
     options.only_for("raster")
     return options

@@ -16,7 +16,7 @@ from rasterio.windows import Window
 
 from fastmetrics_kernels.jit import Array
 
-from .._files import whole_file
+from .._files import StrPath, whole_file
 from .._inputs.batch import Batch, Skipping
 from .._inputs.coding import Numbering, label_numbers
 from .._inputs.column import both
@@ -44,7 +44,7 @@ class Agreement:
 
     @classmethod
     @contextlib.contextmanager
-    def at(cls, path: str | Path, grid: Grid, skipping: Skipping) -> Iterator["Agreement"]:
+    def at(cls, path: StrPath, grid: Grid, skipping: Skipping) -> Iterator["Agreement"]:
         """A GeoTIFF that appears at `path` only if the block succeeds."""
         with contextlib.ExitStack() as cleanup:
             with whole_file(path) as draft:

@@ -1,7 +1,6 @@
 """One band of a raster file, read by windows or at points, from any thread."""
 
 import threading
-from typing import Any
 
 import numpy as np
 from rasterio.crs import CRS
@@ -13,6 +12,7 @@ from fastmetrics_kernels.jit import Array
 from .._errors import InputError, warn
 from .._inputs.column import Column
 from .._inputs.labels import Label
+from .._plain import Json
 from . import _pictures
 from ._completeness import check_complete
 from ._gdal import Handles, band_as_xml
@@ -57,7 +57,7 @@ class Band:
                 "applied: scores and thresholds are the stored values."
             )
 
-    def described(self) -> dict[str, Any]:
+    def described(self) -> Json:
         """This band in a report's "source"."""
         nodata = None if self.nodata is None else self.nodata.item()
         return self.side.described(band=self.band, nodata=nodata)

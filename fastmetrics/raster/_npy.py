@@ -2,7 +2,6 @@
 
 import functools
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
@@ -10,19 +9,19 @@ from fastmetrics_kernels.jit import Array
 
 from .._errors import InputError
 from .._inputs.arrays import Arrays
-from .._inputs.batch import Batch, Read, Source
+from .._inputs.batch import Batch, Read, Reads
 from .._inputs.column import Column
-from .._jobs.files import Files
+from .._inputs.source import About
 from .._jobs.options import Options
-from ._sides import NO_NODATA, Side, check_zones, parse_code
+from ._sides import NO_NODATA, Pair, Side, check_zones, parse_code
 
 
-def is_npy(path: Any) -> bool:
+def is_npy(path: str) -> bool:
     """Whether a file is named as NumPy names its arrays."""
     return Path(path).suffix.lower() == ".npy"
 
 
-class Npy(Files):
+class Npy(Pair):
     """A mask and zones are .npy files too."""
 
     def __init__(self, true: str, pred: str, side: str, options: Options) -> None:
@@ -30,11 +29,16 @@ class Npy(Files):
         options.refuse(*unused, because="to .npy files")
         self._sides = Side.of(true, "true", options), Side.of(pred, side, options)
         extras = {role: str(path) for role in ("mask", "zones") if (path := getattr(options, role))}
-        self.paths = [true, pred, *extras.values()]
-        self.description = {s.role: s.described(nodata=s.nodata) for s in self._sides}
-        self.description |= {role: {"file": path} for role, path in extras.items()}
-        self.description["alignment"] = "pixels"
-        self.group_columns = ("zone",) if "zones" in extras else ()
+        described = {s.role: s.described(nodata=s.nodata) for s in self._sides}
+        self.about = About(
+            title=f"{true} and {pred}",
+            paths=[true, pred, *extras.values()],
+            described=described
+            | {role: {"file": path} for role, path in extras.items()}
+            | {"alignment": "pixels"},
+            group_columns=("zone",) if "zones" in extras else (),
+            alignment="pixels",
+        )
         mapped = {role: _mapped(path) for role, path in extras.items()}
         arrays = _mapped(true), _mapped(pred)
         self._holds_numbers = all(array.dtype.kind in "biuf" for array in arrays)
@@ -50,11 +54,11 @@ class Npy(Files):
             any_mask=True,
         )
 
-    def label(self, text: str) -> Any:
+    def label(self, text: str) -> object:
         return parse_code(text) if self._holds_numbers else super().label(text)
 
-    def reads(self, threads: int) -> Source:
-        return [functools.partial(self._read, read) for read in self._arrays.source(threads)]
+    def reads(self, threads: int, *, long_chunks: bool = False) -> Reads:
+        return [functools.partial(self._read, read) for read in self._arrays.reads(threads)]
 
     def _read(self, read: Read) -> Batch:
         batch = read()

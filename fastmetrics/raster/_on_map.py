@@ -1,7 +1,8 @@
 """What every job on a map or score raster has, whatever its reference."""
 
 import contextlib
-from typing import TYPE_CHECKING, Any, Protocol
+from dataclasses import replace
+from typing import TYPE_CHECKING, Protocol
 
 from rasterio.windows import Window
 
@@ -10,12 +11,13 @@ from .._inputs.batch import Batch
 from .._inputs.column import Column
 from .._inputs.dtypes import DType
 from .._inputs.labels import Label
-from .._jobs.files import Files
+from .._inputs.source import About
 from .._jobs.options import Options
+from .._plain import Json
 from ._band import Band
 from ._gdal import small_cache
 from ._grid import Grid
-from ._sides import Side, Together, check_zones, is_vector, parse_code
+from ._sides import Pair, Side, Together, check_zones, is_vector, parse_code
 
 if TYPE_CHECKING:
     from ._polygons import PolygonFile, Polygons
@@ -33,22 +35,24 @@ class Layer(Protocol):
     def read(self, window: Window) -> Column: ...
 
 
-class OnMap(Files):
+class OnMap(Pair):
     """A map or score raster, with its reference and perhaps a mask and zones."""
-
-    missing = "skip"  # NaN is a raster's usual way to say nodata
 
     def __init__(
         self,
         mapped: Band,
-        reference: dict[str, Any],
+        reference: Json,
         paths: list[str],
         options: Options,
         together: Together,
     ) -> None:
         self.map, self._options, self.together = mapped, options, together
-        self.paths = [reference["file"], mapped.name, *paths, *mapped.paths]
-        self.description = {"true": reference, mapped.side.role: mapped.described()}
+        self.about = About(
+            title=f"{reference['file']} and {mapped.name}",
+            paths=[reference["file"], mapped.name, *paths, *mapped.paths],
+            described={"true": reference, mapped.side.role: mapped.described()},
+            missing="skip",  # NaN is a raster's usual way to say nodata
+        )
         self.overlays: dict[str, Band | Polygons] = {}
         if mapped.side.role == "pred":
             self.note(mapped)
@@ -68,10 +72,17 @@ class OnMap(Files):
                 opened[role] = self._open_overlay(role, path)
             file = opened[role]
             self.overlays[role] = file if isinstance(file, Band) else file.on(grid, self.map.name)
-            self.description[role] = {"file": path}
-            self.paths += self.overlays[role].paths
-        if "zones" in self.overlays:
-            self.group_columns = ("zone",)
+            self.about = replace(
+                self.about,
+                paths=[*self.about.paths, *self.overlays[role].paths],
+                described=self.about.described | {role: {"file": path}},
+                group_columns=("zone",) if role == "zones" else (),
+            )
+
+    def note_alignment(self, way: str) -> None:
+        """Say how the reference and the map are paired."""
+        described = self.about.described | {"alignment": way}
+        self.about = replace(self.about, alignment=way, described=described)
 
     def _open_overlay(self, role: str, path: str) -> "Band | PolygonFile":
         fields = {"zone_field": self._options.zone_field} if role == "zones" else {}
@@ -92,11 +103,11 @@ class OnMap(Files):
             check_zones(found["zones"])
         return batch._replace(where=mask, groups=found.get("zones", batch.groups))
 
-    def reading(self) -> contextlib.AbstractContextManager[Any]:
+    def reading(self) -> contextlib.AbstractContextManager[object]:
         return small_cache()  # type: ignore[no-any-return]
 
-    def class_names(self, options: Options) -> dict[Label, str]:
-        return self.map.class_names() | super().class_names(options)
+    def class_names(self) -> dict[Label, str]:
+        return self.map.class_names()
 
-    def label(self, text: str) -> Any:
+    def label(self, text: str) -> object:
         return parse_code(text)

@@ -1,7 +1,6 @@
 """A vector reference: its classes matched to the map's codes, as sample points or as polygons."""
 
 import functools
-from typing import Any
 
 import numpy as np
 import shapely
@@ -11,12 +10,14 @@ from fastmetrics_kernels.jit import Array
 from .._confusion.result import Confusion
 from .._errors import InputError, listing
 from .._inputs import pairs
-from .._inputs.batch import Batch, Source
+from .._inputs.batch import Batch, Reads
 from .._inputs.column import Column
 from .._inputs.containers import objects
 from .._inputs.labels import Label
 from .._inputs.text import fold, parse_label
-from .._jobs.options import Options, listed
+from .._jobs.options import Options
+from .._jobs.parsing import listed
+from .._plain import Json
 from ._band import Band
 from ._features import Features
 from ._on_map import OnMap
@@ -49,7 +50,7 @@ def open_reference(true: str, pred: str, side: str, options: Options) -> OnMap:
     polygons = PolygonFile(features, classes).on(mapped.grid, pred, options.all_touched)
     polygons.warn_of_unseen(off_the_map_too=True)
     scene = Scene(polygons, mapped, described, options, together)
-    scene.description["alignment"] = "polygons_all_touched" if options.all_touched else "polygons"
+    scene.note_alignment("polygons_all_touched" if options.all_touched else "polygons")
     return scene
 
 
@@ -119,12 +120,12 @@ class Points(OnMap):
         features: Features,
         classes: Column,
         mapped: Band,
-        described: dict[str, Any],
+        described: Json,
         options: Options,
         together: Together,
     ) -> None:
         super().__init__(mapped, described, [], options, together)
-        self.description["alignment"] = "points"
+        self.note_alignment("points")
         self.add_overlays(mapped.grid)
         for layer in self.overlays.values():
             if isinstance(layer, Band):
@@ -136,7 +137,7 @@ class Points(OnMap):
         self._crs, self._classes = features.crs, classes.part(owners)
         self._strata = features.columns["strata"].part(owners) if options.strata else None
 
-    def reads(self, threads: int) -> Source:
+    def reads(self, threads: int, *, long_chunks: bool = False) -> Reads:
         """Points in one block go to one read, so that no block is decoded twice."""
         on_map, _, _, blocks = self.map.locate(self._xs, self._ys, self._crs)
         block = np.full(self._xs.size, -1)

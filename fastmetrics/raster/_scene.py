@@ -4,20 +4,21 @@ import contextlib
 import copy
 import functools
 from collections.abc import Iterator
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 from rasterio.windows import Window
 
 from .._confusion.result import Confusion
-from .._engine import Data
 from .._errors import listing, quoted, warn
-from .._inputs.batch import Batch, Source
+from .._inputs.batch import Batch, Reads
 from .._inputs.dtypes import in_dtype
 from .._inputs.labels import Label
+from .._inputs.source import Source
 from .._jobs.advice import labels_by_side
-from .._jobs.files import Files
 from .._jobs.options import Options
+from .._jobs.parsing import skipping_of
+from .._plain import Json
 from ._agreement import BLOCK, Agreement
 from ._align import align
 from ._band import Band
@@ -38,7 +39,7 @@ class Scene(OnMap):
         self,
         true: "Band | Polygons",
         mapped: Band,
-        described: dict[str, Any],
+        described: Json,
         options: Options,
         together: Together,
     ) -> None:
@@ -49,15 +50,15 @@ class Scene(OnMap):
         self.grid = counted_on.grid
         self.add_overlays(self.grid)
         self._layers: dict[str, Layer] = {}
-        self.description["alignment"] = "same"
+        self.note_alignment("same")
         for role, layer in ({"true": true, "pred": mapped} | self.overlays).items():
             self._layers[role], way = (
                 align(layer, counted_on, options.align)
                 if isinstance(layer, Band)
                 else (layer, "same")
             )
-            if role not in self.overlays and self.description["alignment"] == "same":
-                self.description["alignment"] = way
+            if role not in self.overlays and self.about.alignment == "same":
+                self.note_alignment(way)
         layers = self._layers.values()
         blocks = [layer.block for layer in layers] + ([BLOCK] if options.agreement else [])
         self._windows = self.grid.windows(blocks, max(layer.dtype.itemsize for layer in layers))
@@ -86,7 +87,7 @@ class Scene(OnMap):
                 bounds = layer.extent().clip(np.tile(bounds[:2], 2), np.tile(bounds[2:], 2))
         self.together.survey.note_scales(counted_on, scales(self.grid, bounds))
 
-    def reads(self, threads: int) -> Source:
+    def reads(self, threads: int, *, long_chunks: bool = False) -> Reads:
         return [functools.partial(self._read, window) for window in self._windows]
 
     def _read(self, window: Window) -> Batch:
@@ -103,9 +104,9 @@ class Scene(OnMap):
         for window in spread(self._windows) if self._watched else ():
             self._read(window)
 
-    def pieces(self) -> list[Data]:
+    def pieces(self) -> list[Source]:
         self.glance()
-        pieces: list[Data] = []
+        pieces: list[Source] = []
         for start in range(0, len(self._windows), WINDOWS_PER_PIECE):
             piece = copy.copy(self)
             piece._windows = self._windows[start : start + WINDOWS_PER_PIECE]
@@ -116,11 +117,11 @@ class Scene(OnMap):
     def reading(self) -> Iterator[None]:
         with super().reading(), contextlib.ExitStack() as stack:
             if (path := self._options.agreement) is not None:
-                skipping = self.skipping(self._options, scores=False)
+                skipping = skipping_of(self, self._options)
                 self._agreement = stack.enter_context(Agreement.at(path, self.grid, skipping))
             yield
 
-    def class_names(self, options: Options) -> dict[Label, str]:
+    def class_names(self) -> dict[Label, str]:
         ours = self.map.class_names()
         theirs = self._true.class_names() if isinstance(self._true, Band) else {}
         for code in sorted(ours.keys() & theirs.keys()):
@@ -131,7 +132,7 @@ class Scene(OnMap):
                     "If the legends differ, use `remap_true`."
                 )
                 break
-        return theirs | ours | Files.class_names(self, options)
+        return theirs | ours
 
     def review(self, matrix: Confusion) -> None:
         self.together.survey.review(matrix, true_is_raster=isinstance(self._true, Band))

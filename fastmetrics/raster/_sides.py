@@ -13,9 +13,11 @@ from .._inputs import pairs
 from .._inputs.column import Column, both
 from .._inputs.dtypes import DType, in_dtype
 from .._inputs.labels import Label
+from .._inputs.source import Labeling, Source
 from .._inputs.text import parse_label
-from .._jobs.files import parse_number
-from .._jobs.options import Options, listed
+from .._jobs.options import Options
+from .._jobs.parsing import listed, parse_number
+from .._plain import Json
 from ._survey import Survey
 
 if TYPE_CHECKING:
@@ -37,7 +39,7 @@ class Side(NamedTuple):
     nodata: Any = None
     """A number, NO_NODATA, or None for the file's own tag."""
     remap: dict[Label, Label] | None = None
-    ignored: tuple[Any, ...] = ()
+    ignored: tuple[object, ...] = ()
 
     @classmethod
     def of(cls, path: str, role: str, options: Options) -> "Side":
@@ -72,7 +74,7 @@ class Side(NamedTuple):
                 "Give each old code and then its new one, as in 21=2,22=2."
             )
 
-    def described(self, **details: Any) -> dict[str, Any]:
+    def described(self, **details: object) -> Json:
         """This side in a report's "source"."""
         remap = {"remap": {str(old): new for old, new in self.remap.items()}} if self.remap else {}
         return {"file": self.path} | details | remap
@@ -88,12 +90,19 @@ class Together:
     """The mask and the zones that were opened last."""
 
 
+class Pair(Source, Labeling):
+    """A reference and a map, each in one file."""
+
+    def glance(self) -> None:
+        """Read a little here for `review`, when the rest is to be read on other machines."""
+
+
 def spread(items: list[T]) -> list[T]:
     """A few items from all over a list."""
     return items[:: len(items) // 8 + 1]
 
 
-def parse_code(text: str) -> Any:
+def parse_code(text: str) -> object:
     """A typed value as a raster would hold it, where "nan" and 0.5 are numbers too."""
     number = parse_number(text)
     return parse_label(text) if isinstance(number, str) else number
@@ -108,7 +117,7 @@ def check_zones(zones: Column) -> None:
             raise InputError(f"`zones` holds {value:g}, but regions are whole numbers.")
 
 
-def is_vector(path: Any) -> bool:
+def is_vector(path: str) -> bool:
     """Whether a file holds features. A GeoPackage may hold either, so it is asked."""
     suffix = Path(path).suffix.lower()
     if suffix != ".gpkg" or not Path(path).is_file():

@@ -8,21 +8,20 @@ from .._confusion.result import Confusion
 from .._errors import InputError, listing, warn
 from .._inputs.labels import Label, as_label, sort_key
 from .._jobs.advice import labels_by_side
-from .._jobs.counting import Design, Sizes
+from .._jobs.area import Design, Sizes, Strata
 from .._jobs.run import Job
-from ._areas import class_sizes
+from ._class_sizes import class_sizes
 from ._reference import Points
 
 
-def design(job: Job, sample: Confusion, groups: dict[Label, Confusion], given: Sizes) -> Design:
+def design(job: Job, sample: Confusion, groups: Strata, given: Sizes) -> Design:
     """`groups` is the sample by the map's own codes, if it has a remap. `given` may be empty."""
-    points = job.files
+    points = job.source
     assert isinstance(points, Points)
     remap = points.map.side.remap or {}
     parts = {as_label(code, points.map.name): part for code, part in groups.items() if part.n}
     if job.options.sizes is None:
         sizes = class_sizes(job, job.options.align, in_hectares=True)
-        points.description["units"] = "ha"
         _refuse_unsampled(sample, _by_class(sizes, remap))
     elif _are_of_codes(given, parts, remap):
         sizes = {code: size for code, size in given.items() if size}
@@ -58,8 +57,8 @@ def _are_of_codes(given: Sizes, parts: dict[Label, Confusion], remap: dict[Label
 
 def _shared_out(job: Job, given: Sizes, remap: dict[Label, Label]) -> Sizes:
     """Divide the size of each merged class among its codes, as the map does."""
-    assert isinstance(job.files, Points)
-    in_hectares = job.files.map.grid.is_on_earth and not job.options.fpc
+    assert isinstance(job.source, Points)
+    in_hectares = job.source.map.grid.is_on_earth and not job.options.fpc
     measured = class_sizes(job, job.options.align or "pred", in_hectares=in_hectares)
     classes = _by_class(measured, remap)
     if unknown := [label for label, size in given.items() if size and label not in classes]:

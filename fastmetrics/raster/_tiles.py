@@ -3,20 +3,18 @@
 import contextlib
 import copy
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from .._confusion.result import Confusion
-from .._engine import Data
 from .._errors import InputError, collect_warnings, listing, warn
 from .._files import files_below
-from .._inputs.batch import Read
-from .._inputs.labels import Label
-from .._jobs.files import Files
+from .._inputs.batch import Reads
+from .._inputs.source import About, Labeling, Source
 from .._jobs.options import Options
-from ._sides import Together, spread
+from .._plain import Json
+from ._sides import Pair, Together, spread
 
 # What lies beside tiles without being one.
 _SIDECARS = {
@@ -27,11 +25,11 @@ _SIDECARS = {
 TILES_PER_PIECE = 16
 
 
-class Tiles(Files):
+class Tiles(Source):
     """Each pair is opened as its turn comes. A mask or zones may be a folder of tiles too."""
 
     def __init__(
-        self, true: str, pred: str, side: str, options: Options, open_pair: Callable[..., Files]
+        self, true: str, pred: str, side: str, options: Options, open_pair: Callable[..., Pair]
     ) -> None:
         options.refuse("agreement", because="to folders of tiles")
         folders = {"true": true, side: pred}
@@ -52,18 +50,21 @@ class Tiles(Files):
         self._together = Together(are_tiles=True)
         self._warned: set[str] = set()
         self._first = first = self._open(self._tiles[0])
-        self.paths = [
-            true,
-            pred,
-            *first.paths,
-            *(path for tile in self._tiles for path in tile.values()),
-        ]
-        self.description = copy.deepcopy(first.description) | {"tiles": len(self._tiles)}
-        for role, folder in folders.items():
-            self.description[role]["file"] = folder
-        self.group_columns, self.missing = first.group_columns, first.missing
+        described: Json = first.about.described | {"tiles": len(self._tiles)}
+        self.about = replace(
+            first.about,
+            title=f"{true} and {pred}",
+            paths=[*first.about.paths, *(path for tile in self._tiles for path in tile.values())],
+            described=described
+            | {role: described[role] | {"file": folder} for role, folder in folders.items()},
+        )
 
-    def _open(self, tile: dict[str, str]) -> Files:
+    @property
+    def labeling(self) -> Labeling:
+        """The first pair's, which reviews them all, since they share one survey."""
+        return self._first.labeling
+
+    def _open(self, tile: dict[str, str]) -> Pair:
         extras: dict[str, Any] = {role: tile[role] for role in ("mask", "zones") if role in tile}
         options = replace(self._options, **extras)
         with collect_warnings() as warnings:
@@ -83,39 +84,30 @@ class Tiles(Files):
             self._warned.add(fault)
             warn(message)
 
-    def reads(self, threads: int) -> Iterator[Read]:
+    def reads(self, threads: int, *, long_chunks: bool = False) -> Reads:
         for tile in self._tiles:
             yield from self._open(tile).reads(threads)
 
-    def glance(self) -> None:
+    def _glance(self) -> None:
         for tile in self._tiles:
             self._open(tile)
         for tile in spread(self._tiles):
             self._open(tile).glance()
 
-    def pieces(self) -> list[Data]:
-        self.glance()
+    def pieces(self) -> list[Source]:
+        self._glance()
         whole = [
             {role: str(Path(path).absolute()) for role, path in t.items()} for t in self._tiles
         ]
-        pieces: list[Data] = []
+        pieces: list[Source] = []
         for start in range(0, len(whole), TILES_PER_PIECE):
             piece = copy.copy(self)
-            piece._tiles, piece.paths = whole[start : start + TILES_PER_PIECE], []
+            piece._tiles, piece.about = whole[start : start + TILES_PER_PIECE], About()
             pieces.append(piece)
         return pieces
 
-    def reading(self) -> contextlib.AbstractContextManager[Any]:
+    def reading(self) -> contextlib.AbstractContextManager[object]:
         return self._first.reading()
-
-    def class_names(self, options: Options) -> dict[Label, str]:
-        return self._first.class_names(options)
-
-    def review(self, matrix: Confusion) -> None:
-        self._together.survey.review(matrix)
-
-    def label(self, text: str) -> Any:
-        return self._first.label(text)
 
 
 def _is_no_tile(path: Path) -> bool:

@@ -1,7 +1,6 @@
 """The confusion matrix, and the single numbers that are read off the whole of it."""
 
 import math
-from typing import Any
 
 import numpy as np
 
@@ -18,11 +17,11 @@ _NORMALIZED_AXES = {"true": 1, "pred": 0, "all": None}
 
 @checked(normalize=one_of(*_NORMALIZED_AXES) | NONE)
 def confusion_matrix(
-    y_true: Any,
-    y_pred: Any,
+    y_true: object,
+    y_pred: object,
     *,
-    labels: Any = None,
-    sample_weight: Any = None,
+    labels: object = None,
+    sample_weight: object = None,
     normalize: str | None = None,
 ) -> Array:
     """How often each true class (a row) is predicted as each class (a column).
@@ -46,7 +45,7 @@ def confusion_matrix(
 
 @checked(**MULTILABEL)
 def accuracy_score(
-    y_true: Any, y_pred: Any, *, normalize: bool = True, sample_weight: Any = None
+    y_true: object, y_pred: object, *, normalize: bool = True, sample_weight: object = None
 ) -> float:
     """The share of samples that are right, or their number without `normalize`.
 
@@ -58,7 +57,7 @@ def accuracy_score(
 
 @checked()
 def balanced_accuracy_score(
-    y_true: Any, y_pred: Any, *, sample_weight: Any = None, adjusted: bool = False
+    y_true: object, y_pred: object, *, sample_weight: object = None, adjusted: bool = False
 ) -> float:
     """The mean recall of the classes in the truth. `adjusted` rescales it so that chance is 0."""
     right, _, true = count_single(y_true, y_pred, sample_weight).totals()
@@ -73,12 +72,12 @@ def balanced_accuracy_score(
 
 @checked()
 def cohen_kappa_score(
-    y1: Any,
-    y2: Any,
+    y1: object,
+    y2: object,
     *,
-    labels: Any = None,
+    labels: object = None,
     weights: formulas.KappaWeights = None,
-    sample_weight: Any = None,
+    sample_weight: object = None,
     replace_undefined_by: float = np.nan,
 ) -> float:
     """The agreement of two raters beyond chance. -1 to 1.
@@ -102,7 +101,7 @@ def cohen_kappa_score(
 
 
 @checked()
-def matthews_corrcoef(y_true: Any, y_pred: Any, *, sample_weight: Any = None) -> float:
+def matthews_corrcoef(y_true: object, y_pred: object, *, sample_weight: object = None) -> float:
     """The correlation between truth and prediction. -1 to 1, and 0 if either is constant."""
     counted = count_single(y_true, y_pred, sample_weight)
     if (counted.masses < 0).any():

@@ -10,7 +10,7 @@ import numpy as np
 from fastmetrics_kernels.jit import Array
 
 from .._errors import InputError, listing, quoted
-from .._ranking import areas
+from .._roc import measures
 from ._arguments import AVERAGE, LABEL, checked
 from ._binary import Binary, Scored, rank
 from ._curves import warn_of_no_positives
@@ -22,14 +22,14 @@ from ._single_label import classes
 
 @checked(average=AVERAGE)
 def roc_auc_score(
-    y_true: Any,
-    y_score: Any,
+    y_true: object,
+    y_score: object,
     *,
     average: str | None = "macro",
-    sample_weight: Any = None,
+    sample_weight: object = None,
     max_fpr: float | None = None,
     multi_class: str = "raise",
-    labels: Any = None,
+    labels: object = None,
 ) -> Any:
     """The chance that a positive outscores a negative, a tie counting half. 0 to 1.
 
@@ -57,12 +57,12 @@ def roc_auc_score(
 
 @checked(average=AVERAGE, pos_label=LABEL)
 def average_precision_score(
-    y_true: Any,
-    y_score: Any,
+    y_true: object,
+    y_score: object,
     *,
     average: str | None = "macro",
-    pos_label: Any = 1,
-    sample_weight: Any = None,
+    pos_label: object = 1,
+    sample_weight: object = None,
 ) -> Any:
     """Σ (Rₖ - Rₖ₋₁)·Pₖ: the step-wise area under the precision-recall curve. 0 to 1.
 
@@ -81,11 +81,11 @@ def average_precision_score(
 
 
 def _auc(found: Binary, max_fpr: float | None) -> float:
-    ranking = found.ranking
-    if not (ranking.positives and ranking.negatives):
+    sweep = found.sweep
+    if not (sweep.positives and sweep.negatives):
         warn_undefined("ROC AUC is undefined: y_true has only one class.")
         return math.nan
-    return areas.auc(ranking) if max_fpr is None else areas.partial_auc(ranking, float(max_fpr))
+    return measures.auc(sweep) if max_fpr is None else measures.partial_auc(sweep, float(max_fpr))
 
 
 def _marked_auc(data: Scored, max_fpr: float | None = None) -> float:
@@ -96,10 +96,10 @@ def _marked_auc(data: Scored, max_fpr: float | None = None) -> float:
 
 
 def _average_precision(found: Binary) -> float:
-    if not found.ranking.positives:
+    if not found.sweep.positives:
         warn_of_no_positives()
         return 0.0
-    return areas.average_precision(found.ranking)
+    return measures.average_precision(found.sweep)
 
 
 def _greater_label(true: Array) -> Any:
@@ -133,7 +133,7 @@ def _check_multiclass(data: Scored, average: str | None, multi_class: str) -> No
         raise InputError('`multi_class="ovo"` takes no sample_weight.')
 
 
-def _declared(labels: Any, present: Array) -> Array:
+def _declared(labels: object, present: Array) -> Array:
     declared = as_vector("`labels`", labels)
     listed = declared.tolist()
     if listed != sorted(set(listed)):

@@ -38,7 +38,7 @@ def _number(wanted: str, accepts: Callable[[Any], Any]) -> Rule:
     return Rule(wanted, lambda v: isinstance(v, Real) and accepts(v))
 
 
-def _is_array(value: Any) -> bool:
+def _is_array(value: object) -> bool:
     sized = any(hasattr(value, name) for name in ("__len__", "shape", "__array__"))
     return sized and not np.isscalar(value) and not is_sparse(value)
 

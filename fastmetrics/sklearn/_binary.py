@@ -7,15 +7,17 @@ import numpy as np
 
 from fastmetrics_kernels.jit import Array
 
-from .. import _engine
+from .._core.reduction import Resources
+from .._engine import reduce
 from .._errors import InputError, listing
 from .._inputs.arrays import Arrays
 from .._inputs.batch import Skipping
 from .._inputs.labels import sort_key
-from .._ranking.ranking import Ranking
-from .._ranking.result import Roc
-from .._ranking.sorter import Rules
-from .._ranking.target import Target
+from .._ordering.reduction import Order
+from .._ordering.target import Target
+from .._roc.base import pooled, sweep_of
+from .._roc.result import Roc
+from .._roc.sweep import Sweep
 from .._threads import thread_count
 from ._inputs import (
     as_array,
@@ -38,7 +40,7 @@ class Scored(NamedTuple):
     weights: Array | None = None
 
     @classmethod
-    def given(cls, y_true: Any, y_score: Any, sample_weight: Any) -> "Scored":
+    def given(cls, y_true: object, y_score: object, sample_weight: object) -> "Scored":
         """A caller's inputs."""
         y_true, y_score, sample_weight = together(y_true, y_score, sample_weight)
         true = as_target("y_true", y_true)
@@ -48,9 +50,9 @@ class Scored(NamedTuple):
 
 
 class Binary(NamedTuple):
-    """A ranking, and the truth's labels in order: all of them, or at least three."""
+    """A sweep, and the truth's labels in order: all of them, or at least three."""
 
-    ranking: Ranking
+    sweep: Sweep
     labels: list[Any]
 
     def check_implied(self) -> None:
@@ -62,7 +64,7 @@ class Binary(NamedTuple):
             )
 
 
-def rank(data: Scored, positive: Any) -> Binary:
+def rank(data: Scored, positive: object) -> Binary:
     """Order the samples of one class, and of all others, by their score."""
     if data.true.ndim != 1 or data.scores.ndim != 1:
         raise InputError(
@@ -78,8 +80,8 @@ def rank(data: Scored, positive: Any) -> Binary:
         _check_numbers(data)
         # What is left is a label that the core does not take, such as text against numbers.
         marked = data._replace(true=data.true == positive)
-        found = Binary(_rank_in_core(marked, True).ranking, labels)
-    run = found.ranking.run
+        found = Binary(_rank_in_core(marked, True).sweep, labels)
+    run = found.sweep.run
     # An infinity ranks at one end, unless it has no weight and so is not ranked at all.
     if not run or math.isinf(run[0].data.low) or math.isinf(run[-1].data.high):
         _check_numbers(data)
@@ -88,12 +90,13 @@ def rank(data: Scored, positive: Any) -> Binary:
     return found
 
 
-def _rank_in_core(data: Scored, positive: Any) -> Binary:
-    rules = Rules(Target.given(positive, True, False), Skipping())
+def _rank_in_core(data: Scored, positive: object) -> Binary:
+    rules = Order(Target.given(positive, True, False), Skipping())
     arrays = Arrays(data.true, {"y_score": data.scores}, data.weights)
-    roc = _engine.rank(Roc, arrays, rules, thread_count(None))[0]
-    labels = [*roc._target.others, *([roc._target.positive] if roc.positives else [])]
-    return Binary(roc._ranking, sorted(labels, key=sort_key))
+    threads = thread_count(None)
+    found = reduce(arrays, rules, Resources(threads))
+    labels = [*found.target.others, *([found.target.positive] if found.pooled.positives else [])]
+    return Binary(sweep_of(pooled(Roc, found, threads)), sorted(labels, key=sort_key))
 
 
 def _check_numbers(data: Scored) -> None:

@@ -1,6 +1,6 @@
 """From a caller's truth and prediction to their counts, with one label a sample or several."""
 
-from typing import Any, TypeAlias
+from typing import TypeAlias
 
 import numpy as np
 
@@ -17,7 +17,9 @@ Counted: TypeAlias = SingleLabel | MultiLabel
 _NAMES = "y_true", "y_pred"
 
 
-def count(y_true: Any, y_pred: Any, sample_weight: Any, names: tuple[str, str] = _NAMES) -> Counted:
+def count(
+    y_true: object, y_pred: object, sample_weight: object, names: tuple[str, str] = _NAMES
+) -> Counted:
     """Count either kind of input."""
     y_true, y_pred, sample_weight = together(y_true, y_pred, sample_weight)
     true, pred = as_target(names[0], y_true), as_target(names[1], y_pred)
@@ -27,7 +29,7 @@ def count(y_true: Any, y_pred: Any, sample_weight: Any, names: tuple[str, str] =
             "Give the same samples, in the same form, in both."
         )
     weights = as_weights(sample_weight, true)
-    if np.ndim(sample_weight) > 1:
+    if np.asarray(sample_weight).ndim > 1:
         raise InputError("sample_weight is a column; flatten it.")
     if true.ndim == 2:
         return _multi_label.count(true, pred, weights)
@@ -35,7 +37,7 @@ def count(y_true: Any, y_pred: Any, sample_weight: Any, names: tuple[str, str] =
 
 
 def count_single(
-    y_true: Any, y_pred: Any, sample_weight: Any, names: tuple[str, str] = _NAMES
+    y_true: object, y_pred: object, sample_weight: object, names: tuple[str, str] = _NAMES
 ) -> SingleLabel:
     """Count for a metric that has no multi-label form."""
     if isinstance(counted := count(y_true, y_pred, sample_weight, names), MultiLabel):
@@ -43,7 +45,7 @@ def count_single(
     return counted
 
 
-def chosen_labels(labels: Any) -> Array | None:
+def chosen_labels(labels: object) -> Array | None:
     """The `labels` argument as a vector."""
     if labels is None:
         return None

@@ -1,14 +1,12 @@
 """The ROC and precision-recall curves, and the area under any curve."""
 
-from typing import Any
-
 import numpy as np
 
 from fastmetrics_kernels.jit import Array
 
 from .._errors import InputError, warn
-from .._ranking import curves
-from .._ranking.curves import Path
+from .._roc import curves
+from .._roc.curves import Path
 from ._arguments import checked
 from ._binary import Scored, rank
 from ._inputs import as_numbers, as_vector
@@ -17,11 +15,11 @@ from ._signals import warn_undefined
 
 @checked()
 def roc_curve(
-    y_true: Any,
-    y_score: Any,
+    y_true: object,
+    y_score: object,
     *,
-    pos_label: Any = None,
-    sample_weight: Any = None,
+    pos_label: object = None,
+    sample_weight: object = None,
     drop_intermediate: bool = True,
 ) -> tuple[Array, Array, Array]:
     """False positive rates, true positive rates and falling thresholds, from (0, 0) at infinity.
@@ -39,11 +37,11 @@ def roc_curve(
 
 @checked()
 def precision_recall_curve(
-    y_true: Any,
-    y_score: Any,
+    y_true: object,
+    y_score: object,
     *,
-    pos_label: Any = None,
-    sample_weight: Any = None,
+    pos_label: object = None,
+    sample_weight: object = None,
     drop_intermediate: bool = False,
 ) -> tuple[Array, Array, Array]:
     """Precision, recall and rising thresholds. The last point, (1, 0), has no threshold.
@@ -67,7 +65,7 @@ def precision_recall_curve(
 
 
 @checked()
-def auc(x: Any, y: Any) -> float:
+def auc(x: object, y: object) -> float:
     """The area under the straight lines through some points, along which `x` rises or falls."""
     x, y = as_numbers("x", as_vector("x", x)), as_numbers("y", as_vector("y", y))
     if not x.size == y.size >= 2:
@@ -87,12 +85,12 @@ def warn_of_no_positives() -> None:
     warn("y_true has no positives, so recall is taken as 1 at every threshold.")
 
 
-def _path(data: Scored, pos_label: Any) -> Path:
+def _path(data: Scored, pos_label: object) -> Path:
     """The origin, and then a point for each distinct score from the highest down."""
     found = rank(data, 1 if pos_label is None else pos_label)
     if pos_label is None:
         found.check_implied()
-    return curves.path(found.ranking, None)
+    return curves.path(found.sweep, None)
 
 
 def _thinned(path: Path, inner: Array) -> Path:

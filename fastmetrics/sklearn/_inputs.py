@@ -26,7 +26,7 @@ def together(true: object, pred: object, weights: object) -> Iterable[object]:
     return computed({"y_true": true, "y_pred": pred, "sample_weight": weights}).values()
 
 
-def as_array(name: str, data: Any) -> Array:
+def as_array(name: str, data: object) -> Array:
     """A vector, or a matrix of several columns. A single column becomes a vector."""
     try:
         array = np.asarray(_without_nullables(data))
@@ -50,7 +50,7 @@ def _without_nullables(data: Any) -> Any:
     return data.to_numpy(np.float64, na_value=np.nan)
 
 
-def as_vector(name: str, data: Any) -> Array:
+def as_vector(name: str, data: object) -> Array:
     """One value for each sample."""
     if (array := as_array(name, data)).ndim != 1:
         raise InputError(f"{name} has shape {array.shape}; give one value for each sample.")
@@ -101,7 +101,7 @@ def as_numbers(name: str, array: Array) -> Array:
     return array
 
 
-def as_weights(data: Any, true: Any) -> Array | None:
+def as_weights(data: object, true: Any) -> Array | None:
     """A number for each sample, or None."""
     if data is None:
         return None

@@ -28,7 +28,12 @@ class Ratios(NamedTuple):
 
     @classmethod
     def of(
-        cls, counted: Counted, labels: Any, pos_label: Any, average: str | None, zero_division: Any
+        cls,
+        counted: Counted,
+        labels: object,
+        pos_label: object,
+        average: str | None,
+        zero_division: Any,
     ) -> "Ratios":
         """The classes, or the samples, that a caller's arguments select."""
         if average == "binary":
@@ -96,7 +101,7 @@ class Ratios(NamedTuple):
         return float(np.average(scores[known], weights=weights))
 
 
-def _check_binary(counted: Counted, pos_label: Any) -> None:
+def _check_binary(counted: Counted, pos_label: object) -> None:
     if isinstance(counted, MultiLabel) or counted.labels.size > 2:
         raise InputError(
             '`average="binary"` needs one label a sample, and at most two classes. Choose None, '
@@ -105,7 +110,7 @@ def _check_binary(counted: Counted, pos_label: Any) -> None:
     check_pos_label(pos_label, counted.labels.tolist())
 
 
-def check_pos_label(pos_label: Any, labels: list[Any]) -> None:
+def check_pos_label(pos_label: object, labels: list[Any]) -> None:
     """Refuse a positive label that is neither of two classes."""
     if len(labels) == 2 and pos_label not in labels:
         raise InputError(f"`pos_label` is {quoted(pos_label)}; the classes are {listing(labels)}.")

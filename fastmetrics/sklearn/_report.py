@@ -21,12 +21,12 @@ class _Row(NamedTuple):
 
 @checked(**MULTILABEL)
 def classification_report(
-    y_true: Any,
-    y_pred: Any,
+    y_true: object,
+    y_pred: object,
     *,
-    labels: Any = None,
+    labels: object = None,
     target_names: Any = None,
-    sample_weight: Any = None,
+    sample_weight: object = None,
     digits: int = 2,
     output_dict: bool = False,
     zero_division: str | float = "warn",

@@ -16,15 +16,15 @@ from ._ratios import METRICS, Ratios
 
 @checked(**MULTILABEL)
 def precision_recall_fscore_support(
-    y_true: Any,
-    y_pred: Any,
+    y_true: object,
+    y_pred: object,
     *,
     beta: float = 1.0,
-    labels: Any = None,
-    pos_label: Any = 1,
+    labels: object = None,
+    pos_label: object = 1,
     average: str | None = None,
     warn_for: Collection[str] = METRICS,
-    sample_weight: Any = None,
+    sample_weight: object = None,
     zero_division: str | float = "warn",
 ) -> tuple[Any, Any, Any, Any]:
     """Precision, recall, F score and support (the true samples of each class; None if averaged)."""
@@ -37,13 +37,13 @@ def precision_recall_fscore_support(
 
 @checked(**MULTILABEL)
 def precision_score(
-    y_true: Any,
-    y_pred: Any,
+    y_true: object,
+    y_pred: object,
     *,
-    labels: Any = None,
-    pos_label: Any = 1,
+    labels: object = None,
+    pos_label: object = 1,
     average: str | None = "binary",
-    sample_weight: Any = None,
+    sample_weight: object = None,
     zero_division: str | float = "warn",
 ) -> Any:
     """TP / (TP + FP): the share of a class's predictions that are right. 0 to 1."""
@@ -53,13 +53,13 @@ def precision_score(
 
 @checked(**MULTILABEL)
 def recall_score(
-    y_true: Any,
-    y_pred: Any,
+    y_true: object,
+    y_pred: object,
     *,
-    labels: Any = None,
-    pos_label: Any = 1,
+    labels: object = None,
+    pos_label: object = 1,
     average: str | None = "binary",
-    sample_weight: Any = None,
+    sample_weight: object = None,
     zero_division: str | float = "warn",
 ) -> Any:
     """TP / (TP + FN): the share of a class that is found. 0 to 1."""
@@ -69,13 +69,13 @@ def recall_score(
 
 @checked(**MULTILABEL)
 def f1_score(
-    y_true: Any,
-    y_pred: Any,
+    y_true: object,
+    y_pred: object,
     *,
-    labels: Any = None,
-    pos_label: Any = 1,
+    labels: object = None,
+    pos_label: object = 1,
     average: str | None = "binary",
-    sample_weight: Any = None,
+    sample_weight: object = None,
     zero_division: str | float = "warn",
 ) -> Any:
     """2·TP / (2·TP + FP + FN): the harmonic mean of precision and recall. 0 to 1."""
@@ -85,14 +85,14 @@ def f1_score(
 
 @checked(**MULTILABEL)
 def fbeta_score(
-    y_true: Any,
-    y_pred: Any,
+    y_true: object,
+    y_pred: object,
     *,
     beta: float,
-    labels: Any = None,
-    pos_label: Any = 1,
+    labels: object = None,
+    pos_label: object = 1,
     average: str | None = "binary",
-    sample_weight: Any = None,
+    sample_weight: object = None,
     zero_division: str | float = "warn",
 ) -> Any:
     """The F score in which recall matters `beta` times as much as precision. 0 to 1."""
@@ -102,13 +102,13 @@ def fbeta_score(
 
 @checked(**MULTILABEL, zero_division=WARN_0_OR_1)
 def jaccard_score(
-    y_true: Any,
-    y_pred: Any,
+    y_true: object,
+    y_pred: object,
     *,
-    labels: Any = None,
-    pos_label: Any = 1,
+    labels: object = None,
+    pos_label: object = 1,
     average: str | None = "binary",
-    sample_weight: Any = None,
+    sample_weight: object = None,
     zero_division: str | float = "warn",
 ) -> Any:
     """TP / (TP + FP + FN): intersection over union. 0 to 1."""

@@ -7,7 +7,9 @@ import numpy as np
 
 from fastmetrics_kernels.jit import Array
 
-from .. import _engine
+from .._confusion.reduction import Count
+from .._core.reduction import Resources
+from .._engine import reduce
 from .._errors import InputError, listing
 from .._inputs.arrays import Arrays
 from .._inputs.batch import Skipping
@@ -96,7 +98,8 @@ def classes(true: Array) -> Array:
 def _count_in_core(
     true: Array, pred: Array, weights: Array | None, names: tuple[str, str]
 ) -> SingleLabel:
-    cells = _engine.count(Arrays(true, {"y_pred": pred}, weights), Skipping(), thread_count(None))
+    arrays = Arrays(true, {"y_pred": pred}, weights)
+    cells = reduce(arrays, Count(Skipping()), Resources(thread_count(None)))
     pairs = cells.pooled()
     if not pairs.masses.any():
         check_weights(weights)

@@ -11,7 +11,7 @@ from .._inputs.dtypes import in_dtype
 from .._inputs.labels import Label
 from .._inputs.numerals import DOUBTFUL, as_plain
 from .._inputs.text import clean, parse_label
-from ._file import Dialect, Use
+from ._format import Dialect, Use
 
 NA = ("na", "nan", "null")
 

@@ -6,7 +6,7 @@ import threading
 from collections.abc import Iterator
 
 from .._inputs.column import Column
-from ._file import Slice, TableFile
+from ._format import Slice, TableFile
 from ._header import Top
 from ._lines import Lines, blocks
 from ._parser import Parser

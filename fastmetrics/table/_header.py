@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from .._errors import InputError
 from .._inputs.text import clean, find_names, fold
-from ._file import Header, TableFile
+from ._format import Header, TableFile
 from ._lines import Lines, undecodable
 from ._quotes import stray_quote
 

@@ -14,7 +14,7 @@ from .._inputs.column import Column
 from .._inputs.containers import objects, read
 from .._inputs.text import fold
 from ._exact import exact_scores, may_be_rounded
-from ._file import Slice, Use
+from ._format import Slice, Use
 from ._lines import Lines, blocks, undecodable
 from ._typed import Typed, without_empty_labels
 

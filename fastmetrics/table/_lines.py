@@ -11,7 +11,7 @@ import numpy as np
 import pyarrow as pa
 
 from .._errors import InputError
-from ._file import TableFile
+from ._format import TableFile
 
 COMPRESSIONS = {".gz": "gzip", ".bz2": "bz2", ".zst": "zstd", ".lz4": "lz4"}
 BLOCK_BYTES = 1 << 22

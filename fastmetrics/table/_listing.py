@@ -10,7 +10,7 @@ from urllib.parse import unquote
 from .._errors import InputError
 from .._files import files_below, refuse_repeats
 from ._delimited import Delimited
-from ._file import TableFile
+from ._format import TableFile
 from ._json_lines import JsonLines
 from ._lines import COMPRESSIONS
 from ._logs import refuse_logged, warn_of_logged

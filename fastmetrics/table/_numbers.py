@@ -13,7 +13,7 @@ from .._inputs.numerals import DOUBTFUL, FRACTION, GROUPED, SEPARATOR
 from .._inputs.text import STANDS_FOR_MISSING
 from ._cells import missing_spellings
 from ._exact import exact_scores, may_be_rounded
-from ._file import Dialect, Use
+from ._format import Dialect, Use
 from ._marks import WHOLE, Shape, Shapes, shape_of
 
 _SAMPLED_CELLS = 100

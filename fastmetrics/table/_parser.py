@@ -20,7 +20,7 @@ from .._inputs.containers import read
 from .._inputs.text import clean, fold
 from . import _cells, _numbers
 from ._exact import may_be_rounded
-from ._file import Header, TableFile, Use
+from ._format import Header, TableFile, Use
 from ._lines import Lines, undecodable
 from ._marks import DecimalMarks, label_shapes
 from ._quotes import StrayQuotes

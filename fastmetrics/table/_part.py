@@ -10,7 +10,7 @@ from .._inputs.column import Column
 from .._inputs.containers import objects
 from .._inputs.text import matching_names, parse_label
 from . import _cells
-from ._file import Dialect, Wanted
+from ._format import Dialect, Wanted
 from ._listing import Listed
 
 

@@ -11,7 +11,7 @@ from fastmetrics_kernels.jit import Array
 
 from .._errors import InputError, quoted
 from . import _cells, _lines
-from ._file import Header, TableFile
+from ._format import Header, TableFile
 from ._lines import Lines, line_break, occurrences
 
 _TAIL_BYTES = 1 << 12

@@ -18,7 +18,7 @@ from .._inputs.column import Column
 from .._inputs.containers import read
 from .._inputs.text import find_names
 from .._threads import batched
-from ._file import Slice, TableFile
+from ._format import Slice, TableFile
 
 ROWS_PER_SHARE = 1 << 23
 _END_OF_STREAM = b"\xff\xff\xff\xff\0\0\0\0"

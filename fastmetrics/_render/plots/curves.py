@@ -10,6 +10,8 @@ from matplotlib.axes import Axes
 from matplotlib.lines import Line2D
 from numpy.typing import NDArray
 
+from fastmetrics_kernels.jit import Array
+
 from ..words import rate
 from . import style
 from .layout import Panel
@@ -27,8 +29,8 @@ class Curve(NamedTuple):
     """A score's points, and what is read off them."""
 
     name: str
-    x: NDArray[Any]
-    y: NDArray[Any]
+    x: Array
+    y: Array
     area: float
     """The AUC, average precision or accuracy ratio."""
     prevalence: float = math.nan
@@ -53,9 +55,9 @@ def panel(kind: str, curves: Sequence[Curve]) -> Panel:
 def thresholds_panel(
     name: str | None,
     score: str | None,
-    thresholds: NDArray[Any],
-    precision: NDArray[Any],
-    recall: NDArray[Any],
+    thresholds: Array,
+    precision: Array,
+    recall: Array,
 ) -> Panel:
     """Precision, recall and F1 at some thresholds, in the order in which they flag."""
     title = "Metrics by threshold"

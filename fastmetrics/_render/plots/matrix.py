@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable, Sequence
 from functools import partial
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -11,6 +11,8 @@ from matplotlib.colors import LogNorm, Normalize, PowerNorm
 from matplotlib.image import AxesImage
 from matplotlib.ticker import FuncFormatter, MaxNLocator, NullLocator
 from numpy.typing import NDArray
+
+from fastmetrics_kernels.jit import Array
 
 from ..words import amount
 from . import style
@@ -31,7 +33,7 @@ class Matrix(NamedTuple):
     title: str
     unit: str
     names: Sequence[str]
-    cells: NDArray[Any]
+    cells: Array
     shares: bool = False
     """Whether the numbers shown are shares of 1."""
     by_row: bool = False
@@ -118,7 +120,7 @@ def _colour_bar(ax: Axes, image: AxesImage, matrix: Matrix, side: float) -> None
 
 
 def _write_cells(
-    ax: Axes, image: AxesImage, write: Callable[[float], str], shades: NDArray[Any], cell: float
+    ax: Axes, image: AxesImage, write: Callable[[float], str], shades: Array, cell: float
 ) -> None:
     texts = [write(value) for value in shades.flat]
     size = min(SIZE + 2, 0.6 * cell, 0.8 * cell * SIZE / width(texts))

@@ -1,7 +1,7 @@
 """The look that all plots share: colours, the frame, and the legend."""
 
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, Literal
 
 from matplotlib.artist import Artist
 from matplotlib.axes import Axes
@@ -23,7 +23,7 @@ def frame(ax: Axes, title: str, x: str, y: str, *, pad: float = 8) -> None:
     ax.spines[:].set_color(GREY)
 
 
-def grid(ax: Axes, axis: Any = "both") -> None:
+def grid(ax: Axes, axis: Literal["both", "x", "y"] = "both") -> None:
     """Faint rules behind the data, in place of a box around it."""
     ax.grid(axis=axis, color=GREY, alpha=0.2, linewidth=0.6)
     ax.set_axisbelow(True)

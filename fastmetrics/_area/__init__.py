@@ -1,0 +1,1 @@
+"""Accuracy and area, estimated from a stratified sample."""

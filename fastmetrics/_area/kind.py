@@ -1,0 +1,61 @@
+"""Area estimates as a kind of result: their metrics, in the order of a report."""
+
+from collections.abc import Callable
+
+from .._confusion import drawing
+from .._confusion.kind import DISAGREEMENT_TITLES
+from .._core.kind import Kind
+from .._core.metric import Metric, Scope
+from .._estimate import Estimate
+from .._plain import Json
+from .result import Stratified
+from .view import VIEW, draw_areas, draw_matrix
+
+
+def _disagreement(part: str, title: str) -> Metric[Stratified]:
+    return Metric(part, lambda result: getattr(result.confusion.disagreement(), part), title)
+
+
+def _by_class(name: str, estimate: Callable[..., Estimate]) -> Metric[Stratified]:
+    def each(result: Stratified) -> list[Estimate]:
+        return [estimate(result, label, level=result._level) for label in result.labels]
+
+    return Metric(name, each, scope=Scope.CLASS, is_estimate=True)
+
+
+METRICS: tuple[Metric[Stratified], ...] = (
+    Metric("accuracy", lambda r: r.accuracy(level=r._level), "Overall accuracy", is_estimate=True),
+    *(_disagreement(part, title) for part, title in DISAGREEMENT_TITLES.items()),
+    _by_class("users_accuracy", Stratified.users_accuracy),
+    _by_class("producers_accuracy", Stratified.producers_accuracy),
+    _by_class("area", Stratified.area),
+    _by_class("area_share", Stratified._area_share),
+)
+
+
+def _head(result: Stratified) -> Json:
+    return {
+        "estimator": "olofsson_2014" if result._by_map_class else "stehman_2014",
+        "fpc": result._fpc,
+        "level": result._level,
+        "labels": result.labels,
+        "rows": "true",
+        "matrix": result.confusion.matrix,
+        "sample_matrix": result._sample.matrix,
+        "strata": [
+            {"stratum": key, "size": size, "n": int(n)}
+            for (key, size), n in zip(result._sizes.items(), result._sampled, strict=True)
+        ],
+    }
+
+
+AREA: Kind[Stratified] = Kind(
+    name="area",
+    noun="area estimates",
+    metrics=METRICS,
+    head=_head,
+    classes=lambda result: result._legend.entries(),
+    view=VIEW,
+    plots={"area": draw_areas, "accuracy": drawing.accuracy, "matrix": draw_matrix},
+    main_plots=("area", "accuracy"),
+)

@@ -1,0 +1,184 @@
+"""Accuracy and area from a stratified random sample (Olofsson et al. 2014, Stehman 2014)."""
+
+import math
+import numbers
+from collections.abc import Hashable, Mapping, Sequence
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from fastmetrics_kernels.jit import Array
+
+from .._confusion.result import Confusion, confusion_of, legend_of
+from .._core.result import Result
+from .._errors import InputError, listing, quoted, undefined
+from .._estimate import UNDEFINED, Estimate, wald
+from .._inputs.labels import Label, LabelLike, sort_key
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+    from .._core.kind import Kind
+
+
+class Stratified(Result):
+    """Design-based estimates, each with its standard error. `fastmetrics.stratified` makes one.
+
+    Every figure is a ratio of two population totals, so Stehman's one estimator gives them all.
+    Where the strata are the map's classes it reduces to Olofsson's formulas.
+    """
+
+    @staticmethod
+    def _kind() -> "Kind[Stratified]":
+        from .kind import AREA
+
+        return AREA
+
+    def __init__(
+        self,
+        sample: Confusion,
+        strata: Mapping[Any, Confusion] | None,
+        sizes: Mapping[Any, float],
+        fpc: bool,
+        level: float = 0.95,
+        *,
+        nested: bool = False,
+    ) -> None:
+        """`strata` holds each stratum's part of `sample`; None means the predicted classes.
+
+        They are `nested` if each lies within one predicted class, as those that a remap joins do.
+        """
+        self._sample, self._skipped, self._fpc = sample, sample.skipped, fpc
+        self._legend = legend_of(sample)
+        self._by_map_class, self._level = strata is None, level
+        self._nested = nested or strata is None
+        if strata is None:
+            self._true, self._pred = sample.matrix.nonzero()
+            self._count = sample.matrix[self._true, self._pred]
+            keys = [sample.labels[column] for column in self._pred]
+        else:
+            keys, cells = [], [np.zeros((3, 0), np.int64)]
+            for key, part in strata.items():
+                position = np.array(self._legend.positions(part.labels), np.int64)
+                rows, columns = part.matrix.nonzero()
+                cells.append(
+                    np.stack([position[rows], position[columns], part.matrix[rows, columns]])
+                )
+                keys += [key] * rows.size
+            self._true, self._pred, self._count = np.concatenate(cells, axis=1)
+        self._sizes = _checked_sizes(sizes, keys)
+        number = {key: i for i, key in enumerate(self._sizes)}
+        self._stratum = np.array([number[key] for key in keys], np.intp)
+        self._size = np.array(list(self._sizes.values()), np.float64)
+        self._sampled = self._by_stratum(1)
+        if fpc and (unfit := (self._size < self._sampled) | (self._size % 1 != 0)).any():
+            key = list(self._sizes)[unfit.argmax()]
+            raise InputError(
+                f"With `fpc`, sizes count the units that could be drawn, but stratum {quoted(key)} "
+                f"has size {self._sizes[key]:g} and {self._sampled[unfit][0]:g} samples."
+            )
+
+    @property
+    def labels(self) -> tuple[Label, ...]:
+        """The classes."""
+        return self._sample.labels
+
+    @property
+    def confusion(self) -> Confusion:
+        """The estimated matrix of the whole area, in proportions that add up to 1."""
+        matrix = np.zeros(self._sample.matrix.shape)
+        share = self._size / self._size.sum() / self._sampled
+        np.add.at(matrix, (self._true, self._pred), self._count * share[self._stratum])
+        return confusion_of(matrix, self._legend, self._skipped, "rescaled")
+
+    def accuracy(self, *, level: float = 0.95) -> Estimate:
+        """The share of the area that is mapped correctly."""
+        return self._ratio(self._true == self._pred, 1, level)
+
+    def users_accuracy(self, label: LabelLike, *, level: float = 0.95) -> Estimate:
+        """The share of the area mapped as this class that truly is."""
+        true, pred = self._is(label)
+        return self._ratio(true & pred, pred, level, within_map_class=True)
+
+    def producers_accuracy(self, label: LabelLike, *, level: float = 0.95) -> Estimate:
+        """The share of this class's true area that is mapped as it."""
+        true, pred = self._is(label)
+        return self._ratio(true & pred, true, level)
+
+    def area(self, label: LabelLike, *, level: float = 0.95) -> Estimate:
+        """This class's true area, in the units of `sizes`."""
+        total = float(self._size.sum())
+        return Estimate(*(total * figure for figure in self._area_share(label, level=level)))
+
+    def _area_share(self, label: LabelLike, *, level: float) -> Estimate:
+        return self._ratio(self._is(label)[0], 1, level)
+
+    def plot(self, kind: str = "area", ax: "Axes | None" = None) -> "Axes":
+        """Draw "area" or "accuracy", each with its intervals, or "matrix", and return the axes."""
+        from .._core.pictures import plot
+
+        return plot(self, kind, ax)
+
+    def _is(self, label: LabelLike) -> tuple[Array, Array]:
+        position = self._legend.position(label)
+        return self._true == position, self._pred == position
+
+    def _by_stratum(self, values: Array | int) -> Array:
+        return np.bincount(self._stratum, self._count * values, self._size.size)
+
+    def _ratio(
+        self, y: Array, x: Array | int, level: float, *, within_map_class: bool = False
+    ) -> Estimate:
+        """Σy / Σx over the population, from the y and x of each sampled cell."""
+        size, n = self._size, self._sampled
+        x_means = self._by_stratum(x) / n
+        if not (x_total := size @ x_means):
+            return UNDEFINED
+        value = float(size @ (self._by_stratum(y) / n) / x_total)
+        residual = y - value * x
+        # From one of its own, equal residuals differ by exactly 0. From their mean they may not.
+        residual -= residual[np.unique(self._stratum, return_index=True)[1]][self._stratum]
+        squares = self._by_stratum(
+            (residual - (self._by_stratum(residual) / n)[self._stratum]) ** 2
+        )
+        unsampled = 1 - n / size if self._fpc else np.ones_like(n)
+        variance = (size**2 * unsampled * squares / (n * np.maximum(n - 1, 1))).sum() / x_total**2
+        # One sample says nothing of its stratum's spread.
+        lone = (n == 1) & (unsampled > 0)
+        if within_map_class and self._nested:
+            lone &= x_means > 0  # by design, the other strata hold none of this map class
+        if lone.any():
+            keys = listing(key for key, alone in zip(self._sizes, lone, strict=True) if alone)
+            variance = undefined("The standard error", f"stratum {keys} has only one sample")
+        return wald(value, float(variance), level)
+
+
+def _checked_sizes(
+    sizes: Mapping[Any, float], sampled: Sequence[Hashable]
+) -> dict[Hashable, float]:
+    """The strata that have any size, each of which must have been sampled."""
+    if not hasattr(sizes, "items"):
+        raise InputError("`sizes` must map each stratum to its size, as a dict does.")
+    for key, size in sizes.items():
+        if not (isinstance(size, numbers.Real) and 0 <= size < math.inf):
+            raise InputError(
+                f"`sizes` gives {quoted(size)} for {quoted(key)}; give a number, 0 or more."
+            )
+    present = {
+        key.item() if isinstance(key, np.generic) else key: float(size)
+        for key, size in sizes.items()
+        if size
+    }
+    if unsized := [key for key in dict.fromkeys(sampled) if key not in present]:
+        raise InputError(
+            f"Stratum {listing(unsized)} has samples but no size in `sizes`, "
+            f"which has {listing(present) or 'none'}."
+        )
+    if unsampled := sorted(present.keys() - set(sampled), key=sort_key):
+        raise InputError(
+            f"Stratum {listing(unsampled)} has a size but no samples, so nothing is known of that "
+            "area. Sample it, or leave it out of the population."
+        )
+    if not present:
+        raise InputError("There are no samples and no strata to estimate from.")
+    return present

@@ -1,0 +1,24 @@
+"""Every kind of result, so that a saved file can name its own."""
+
+from typing import cast
+
+from ._area.kind import AREA
+from ._confusion.kind import CONFUSION
+from ._confusion.result import Confusion
+from ._core import archive
+from ._core.kind import AnyKind
+from ._core.reduction import Resources
+from ._files import StrPath
+from ._roc.kind import MULTICLASS, ROC, SKETCH
+from ._roc.multiclass import MulticlassRoc
+from ._roc.result import Roc
+from ._roc.sketch import RocSketch
+from ._threads import thread_count
+
+KINDS: tuple[AnyKind, ...] = CONFUSION, AREA, ROC, SKETCH, MULTICLASS
+
+
+def load(path: StrPath) -> Confusion | Roc | RocSketch | MulticlassRoc:
+    """The result that `save` wrote to a file."""
+    result = archive.load(path, KINDS, Resources(thread_count(None)))
+    return cast("Confusion | Roc | RocSketch | MulticlassRoc", result)

@@ -1,0 +1,83 @@
+"""The plots of a matrix and of its classes. Matplotlib is imported only when one is drawn."""
+
+import math
+from collections.abc import Iterator
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from fastmetrics_kernels.jit import Array
+
+from .._core.kind import Drawing
+from .._core.result import Result, report_of
+from .._plain import Json
+from .._render.words import class_name
+from .result import Confusion
+
+if TYPE_CHECKING:
+    from .._render.plots.by_class import Estimates
+    from .._render.plots.layout import Panel
+
+# What a sheet of paper holds legibly: the side of a matrix in points, and rows of classes.
+PAGE_SIDE = 560.0
+PAGE_ROWS = 50
+MAX_PAGE_PARTS = 4
+
+
+def matrix(result: Confusion, drawing: Drawing) -> list["Panel"]:
+    """The cells as they were counted."""
+    unit = "Samples" if result._basis == "counts" else "Weight"
+    return shaded(result, drawing, "Confusion matrix", unit, result.matrix)
+
+
+def normalized(result: Confusion, drawing: Drawing) -> list["Panel"]:
+    """The cells as shares of their row."""
+    title, unit = "Confusion matrix, by row", "Share of the true class"
+    return shaded(result, drawing, title, unit, result.matrix, shares=True, by_row=True)
+
+
+def shaded(
+    result: Result, drawing: Drawing, title: str, unit: str, cells: Array, **how: bool
+) -> list["Panel"]:
+    """A matrix over a result's classes."""
+    from .._render.plots.matrix import Matrix, panel
+
+    names = list(map(class_name, report_of(result).figures["classes"]))
+    shown = Matrix(title, unit, names, cells, **how)
+    return [panel(shown, PAGE_SIDE) if drawing.on_page else panel(shown)]
+
+
+def accuracy(result: Result, drawing: Drawing) -> list["Panel"]:
+    """Each class's user's and producer's accuracy."""
+    from .._render.plots.by_class import accuracy_panel
+
+    return [
+        accuracy_panel(
+            names, estimates(rows, "users_accuracy"), estimates(rows, "producers_accuracy"), level
+        )
+        for names, rows, level in class_rows(result, drawing)
+    ]
+
+
+def class_rows(
+    result: Result, drawing: Drawing
+) -> Iterator[tuple[list[str], list[Json], float | None]]:
+    """The names, figures and level for each panel: one, unless it is too tall for a page."""
+    data = report_of(result).figures
+    intervals, classes = data.get("intervals", {}), data["classes"]
+    entries = [a | b for a, b in zip(classes, intervals.get("classes", classes), strict=True)]
+    parts = math.ceil(len(entries) / PAGE_ROWS)
+    if not (drawing.on_page and 1 < parts <= MAX_PAGE_PARTS):
+        parts = 1
+    height = math.ceil(len(entries) / parts)
+    for part in range(parts):
+        rows = entries[part * height : (part + 1) * height]
+        yield list(map(class_name, rows)), rows, (intervals or data).get("level")
+
+
+def estimates(rows: list[Json], metric: str) -> "Estimates":
+    """One metric of some classes, with the ends of its intervals where it has any."""
+    from .._render.plots.by_class import Estimates
+
+    figures = [e[metric] if isinstance(e[metric], dict) else {"value": e[metric]} for e in rows]
+    return Estimates(*(np.array([f.get(key) for f in figures], float) for key in Estimates._fields))

@@ -1,0 +1,45 @@
+"""A confusion matrix in a saved file."""
+
+import numpy as np
+
+from .._core.archive import Put, Reader, expect, narrowed
+from .._inputs.labels import as_label, declared_labels
+from .._inputs.skipped import Skipped, counted
+from .._plain import Json
+from .legend import Legend
+from .result import Confusion, confusion_of
+
+
+def write(result: Confusion, put: Put) -> Json:
+    """The legend, and the cells that are not 0."""
+    legend, matrix = result._legend, result.matrix
+    rows, columns = matrix.nonzero()
+    return {
+        "labels": legend.labels,
+        "declared": legend.declared,
+        "ambiguous_order": legend.ambiguous,
+        "ignored": sorted(legend.ignored, key=str),
+        "names": list(legend.names.items()),
+        "basis": result._basis,
+        "cells": [put(narrowed(rows)), put(narrowed(columns)), put(matrix[rows, columns])],
+    }
+
+
+def read(state: Json, skipped: Skipped, reader: Reader) -> Confusion:
+    """The reverse of `write`."""
+    labels, basis = declared_labels(state["labels"]), state["basis"]
+    expect(basis in ("counts", "weights", "rescaled"), "its basis is unknown")
+    expect(state["declared"] in range(len(labels) + 1), "its order of classes is wrong")
+    names = {as_label(label, "a name"): str(name) for label, name in state["names"]}
+    ignored = frozenset(as_label(label, "a label") for label in state["ignored"])
+    legend = Legend(labels, int(state["declared"]), ignored, names, bool(state["ambiguous_order"]))
+    rows, columns, cells = state["cells"]
+    index, masses = (
+        (reader.array(rows, "u"), reader.array(columns, "u")),
+        reader.masses(cells, basis != "counts"),
+    )
+    expect(index[0].size == index[1].size == masses.size, "its cells are uneven")
+    expect(basis != "counts" or sum(masses.tolist()) == counted(skipped), "its total is wrong")
+    matrix = np.zeros((len(labels),) * 2, masses.dtype)
+    np.add.at(matrix, index, masses)
+    return confusion_of(matrix, legend, skipped, basis)

@@ -1,0 +1,57 @@
+"""The tables of a confusion matrix."""
+
+import heapq
+from collections.abc import Iterator
+
+from .._plain import Json
+from .._render.tables import MAX_MATRIX_CLASSES, bracketed, matrix_table, overall_table
+from .._render.view import Section, Table, View
+from .._render.words import amount, class_name, rate
+
+
+def _tables(section: Section) -> Iterator[Table]:
+    _, titles, data = section
+    classes = data["classes"]
+    if len(classes) <= MAX_MATRIX_CLASSES:
+        yield matrix_table(data, "Error matrix", data["matrix"], amount, margins=True)
+    yield overall_table(section)
+    keys = ["users_accuracy", "producers_accuracy", "specificity", "f1", "iou"]
+    intervals = data.get("intervals", {}).get("classes", [{}] * len(classes))
+    rows = [
+        [class_name(entry), amount(entry["support"]), amount(entry["predicted"])]
+        + [bracketed(estimates.get(key, entry[key])) for key in keys]
+        for entry, estimates in zip(classes, intervals, strict=True)
+    ]
+    for name in "macro", "weighted":
+        averages = [rate(data["averages"][name][key]) for key in keys]
+        rows.append([f"{name.title()} average", "", "", *averages])
+    header = ["Class", "True", "Predicted", *(titles[key] for key in keys)]
+    note = "User's accuracy is precision. Producer's accuracy is recall, or sensitivity."
+    yield Table("Classes", header, rows, 2, note)
+    if len(classes) > MAX_MATRIX_CLASSES and data["matrix"]:
+        yield _largest_confusions(data)
+
+
+def _largest_confusions(data: Json) -> Table:
+    classes, matrix = data["classes"], data["matrix"]
+    cells = ((-n, i, j) for i, row in enumerate(matrix) for j, n in enumerate(row) if n and i != j)
+    rows = [
+        [
+            f"{class_name(classes[i])} as {class_name(classes[j])}",
+            amount(-n),
+            rate(-n / classes[i]["support"]),
+        ]
+        for n, i, j in heapq.nsmallest(20, cells)
+    ]
+    note = f"The whole matrix of {len(classes)} classes is in the JSON and CSV formats."
+    return Table(
+        "Largest confusions", ["True as predicted", "Samples", "Of its class"], rows, 0, note
+    )
+
+
+VIEW = View(
+    heading="Classification accuracy",
+    headlines=("accuracy", "kappa", "balanced_accuracy", "mcc"),
+    tables=_tables,
+    group_figures=("accuracy", "kappa", "kappa_linear", "kappa_quadratic", "balanced_accuracy"),
+)

@@ -1,0 +1,150 @@
+"""The .npz archive that docs/formats.md describes. Nothing in a file is trusted."""
+
+import json
+import math
+import zipfile
+from collections.abc import Callable, Iterable
+from pathlib import Path
+from typing import TypeAlias
+
+import numpy as np
+
+from fastmetrics_kernels.jit import Array
+
+from .._errors import InputError, SpillError, quoted
+from .._files import StrPath, whole_file
+from .._inputs.skipped import Skipped
+from .._plain import Json
+from .grouped import Grouped
+from .kind import AnyKind
+from .reduction import Resources
+from .result import Addable, groups_of, kind_of, with_groups
+
+FORMAT = "fastmetrics"
+VERSION = 1
+
+Put: TypeAlias = Callable[[Array], str]
+"""Stores an array, and returns the name by which the manifest refers to it."""
+
+_DAMAGE = (zipfile.BadZipFile, LookupError, ValueError, TypeError, AttributeError, EOFError)
+
+
+def save(result: Addable, path: StrPath) -> None:
+    """Write a result and its groups, one array at a time, so that a spilled one streams."""
+    kind, groups = kind_of(result), groups_of(result)
+    with whole_file(path) as draft, zipfile.ZipFile(draft, "w") as archive:
+
+        def put(array: Array, name: str | None = None) -> str:
+            name = name or str(len(archive.filelist))
+            with archive.open(f"{name}.npy", "w", force_zip64=array.nbytes > 2**30) as member:
+                np.lib.format.write_array(member, array.view(array.dtype.str), allow_pickle=False)
+            return name
+
+        def state(part: Addable) -> Json:
+            assert kind.saving is not None
+            skipped = part.skipped
+            counts = [skipped.excluded, skipped.true_only, skipped.pred_only, skipped.both]
+            return {"n": part.n, "skipped": counts} | kind.saving.write(part, put)
+
+        manifest = {
+            "format": FORMAT,
+            "version": VERSION,
+            "kind": kind.name,
+            "result": state(result),
+            "group_columns": groups.columns,
+            "groups": [{"key": key, "result": state(part)} for key, part in groups.items()],
+        }
+        text = json.dumps(manifest, default=_refuse_key)
+        put(np.frombuffer(text.encode(), np.uint8), "manifest")
+
+
+def _refuse_key(key: object) -> None:
+    raise InputError(f"The group key {quoted(key)} cannot be saved; keys are numbers or text.")
+
+
+def narrowed(counts: Array) -> Array:
+    """Counts in the smallest dtype that holds them. Weights stay as they are."""
+    if counts.dtype.kind == "f":
+        return counts
+    return counts.astype(np.min_scalar_type(counts.max(initial=0)))
+
+
+def load(path: StrPath, kinds: Iterable[AnyKind], resources: Resources) -> Addable:
+    """The result in a file, which is of one of these kinds."""
+    try:
+        file = Path(path).open("rb")  # noqa: SIM115
+    except OSError as error:
+        raise InputError(f"Cannot read {path}: {error.strerror}.") from None
+    with file:
+        try:
+            reader = Reader(zipfile.ZipFile(file), Path(path).stat().st_size, resources)
+            manifest = json.loads(reader.array("manifest", "u").tobytes())
+            expect(manifest["format"] == FORMAT, "it has another format")
+            if manifest["version"] <= VERSION:
+                return _with_its_groups(manifest, kinds, reader)
+        except SpillError:
+            raise
+        except (*_DAMAGE, RuntimeError, OSError) as error:
+            raise InputError(
+                f"{path} is not a saved fastmetrics result, or is truncated or damaged ({error})."
+            ) from None
+    raise InputError(
+        f"{path} was saved by a newer fastmetrics, in version {manifest['version']} of the format; "
+        f"this one reads up to version {VERSION}. Upgrade to open it."
+    )
+
+
+def expect(condition: object, otherwise: str) -> None:
+    """Take the file for damaged unless a condition holds."""
+    if not condition:
+        raise ValueError(otherwise)
+
+
+def _with_its_groups(manifest: Json, kinds: Iterable[AnyKind], reader: "Reader") -> Addable:
+    readers = {kind.name: kind.saving.read for kind in kinds if kind.saving}
+
+    def read(state: Json) -> Addable:
+        counts = [*state["skipped"], state["n"]]
+        whole = all(type(n) is int and n >= 0 for n in counts)
+        expect(len(counts) == 5 and whole, "a count is wrong")
+        expect(manifest["kind"] in list(readers), "its kind is unknown")
+        result: Addable = readers[manifest["kind"]](state, Skipped(*counts), reader)
+        return result
+
+    pooled = read(manifest["result"])
+    keys = [tuple(key) if isinstance(key := g["key"], list) else key for g in manifest["groups"]]
+    groups = Grouped.of(keys, [read(group["result"]) for group in manifest["groups"]])
+    if not (columns := tuple(map(str, manifest["group_columns"]))):
+        return pooled
+    expect(len(columns) == 1 or all(len(key) == len(columns) for key in keys), "a key is wrong")
+    return with_groups(pooled, columns, groups)
+
+
+class Reader:
+    """The arrays of an open file."""
+
+    def __init__(self, archive: zipfile.ZipFile, size: int, resources: Resources) -> None:
+        self._archive, self._unread, self.resources = archive, size, resources
+
+    def array(self, name: str, kinds: str) -> Array:
+        """A flat array. Together they may claim no more bytes than the file has."""
+        with self._archive.open(f"{name}.npy") as member:
+            expect(np.lib.format.read_magic(member) == (1, 0), "an array's header is unknown")
+            shape, _, dtype = np.lib.format.read_array_header_1_0(member)
+            expect(
+                len(shape) == 1 and dtype.kind in kinds and dtype.itemsize <= 8,
+                "an array's type is wrong",
+            )
+            size = math.prod(shape) * dtype.itemsize
+            self._unread -= size
+            expect(size >= 0 and self._unread >= 0, "it declares more data than it holds")
+            values = np.frombuffer(member.read(size + 1), dtype)  # to its end, which checks the CRC
+        expect(values.shape == shape, "an array's length is wrong")
+        return values.astype(dtype.newbyteorder("="), copy=False)
+
+    def masses(self, name: str, weighted: bool) -> Array:
+        """An array of counts, or of weights."""
+        values = self.array(name, "iuf" if weighted else "iu")
+        values = values.astype(np.float64 if weighted else np.int64)
+        expect(((values >= 0) & (values < np.inf)).all(), "a count is negative or not finite")
+        return values

@@ -1,0 +1,74 @@
+"""All that the shared code needs to know about one kind of result."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Generic, NamedTuple, TypeAlias, TypeVar
+
+from .._inputs.skipped import Skipped
+from .._plain import Json
+from .._render.view import View
+from .metric import Metric
+
+if TYPE_CHECKING:
+    from .._render.plots.layout import Panel
+    from .archive import Put, Reader
+
+R = TypeVar("R")
+
+
+class Drawing(NamedTuple):
+    """How a plot is wanted."""
+
+    label: str | None = None
+    """Names the result in a legend."""
+    on_page: bool = False
+    """Whether it must fit a sheet of paper, if need be in several panels."""
+
+
+Plot: TypeAlias = Callable[[R, Drawing], list["Panel"]]
+
+
+class Saving(NamedTuple, Generic[R]):
+    """A result's own keys in a saved file, written and read."""
+
+    write: Callable[[R, "Put"], Json]
+    read: Callable[[Json, Skipped, "Reader"], R]
+
+
+class Extras(NamedTuple, Generic[R]):
+    """What a job's options add to a report."""
+
+    metrics: tuple[Metric[R], ...] = ()
+    sections: Callable[[R], Json] = lambda result: {}
+    """Further keys for the pooled result."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Kind(Generic[R]):
+    """Each kind's package declares one in its kind.py."""
+
+    name: str
+    """The "kind" of the JSON and of a saved file."""
+    noun: str
+    """For messages."""
+    metrics: tuple[Metric[R], ...]
+    """In the order in which they are reported."""
+    head: Callable[[R], Json]
+    """The keys of the JSON that are not figures."""
+    classes: Callable[[R], list[Json]] = lambda result: []
+    """How each entry of the JSON's "classes" starts: its label, and perhaps its name."""
+    view: View
+    plots: Mapping[str, Plot[R]]
+    main_plots: tuple[str, ...]
+    """Those that go into a file."""
+    saving: Saving[R] | None = None
+    options: tuple[str, ...] = ()
+    """The options of a job that only this kind takes. `extras` gets them as keywords."""
+    extras: Callable[..., Extras[R]] = Extras
+    outputs: Mapping[str, Callable[[R, Path], None]] = field(default_factory=dict)
+    """The files that only this kind writes, by their option."""
+
+
+AnyKind: TypeAlias = Kind[Any]
+AnyMetric: TypeAlias = Metric[Any]

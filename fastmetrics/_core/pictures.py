@@ -1,0 +1,69 @@
+"""Send a result's plots to axes, to a file, or into a page.
+
+Matplotlib is optional, so whatever needs it is imported where it is used.
+"""
+
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from .._errors import MissingExtraError, check_choice, collect_warnings, require_extra
+from .._render.words import printable
+from .kind import Drawing
+from .report import Report
+from .result import Result, kind_of, with_report
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+    from .._render.html import Picture
+    from .._render.plots.layout import Panel
+
+PLOT_SUFFIXES = (".png", ".svg", ".pdf")
+
+
+def plot(result: Result, name: str, ax: "Axes | None", label: str | None = None) -> "Axes":
+    """Draw one of a result's plots, on a new figure unless `ax` is given."""
+    check_choice("kind", name, kind_of(result).plots)
+    require_extra("plot")
+    from .._render.plots.output import show
+
+    return show(_panels(result, name, Drawing(None if label is None else printable(label)))[0], ax)
+
+
+def write_plot(report: Report, path: Path) -> None:
+    """Write a report's main plots as one figure, in the format that the suffix names."""
+    check_choice("suffix", path.suffix.lower(), PLOT_SUFFIXES)
+    require_extra("plot")
+    from .._render.plots.output import write
+
+    panels = [
+        _panels(with_report(part.result, part), name, Drawing())[0]
+        for part in report.with_companion()
+        for name in part.plots
+    ]
+    write(panels, path)
+
+
+def page(report: Report) -> str:
+    """A report as one HTML page, with its plots if Matplotlib is installed."""
+    from .._render.html import as_page
+
+    try:
+        require_extra("plot")
+    except MissingExtraError as error:
+        return as_page(report.sections(), [], str(error))
+    return as_page(report.sections(), [_pictures(part) for part in report.with_companion()])
+
+
+def _pictures(report: Report) -> list["Picture"]:
+    from .._render.html import Picture
+    from .._render.plots.output import inline_svg
+
+    result, kind = with_report(report.result, report), kind_of(report.result)
+    panels = [p for name in kind.plots for p in _panels(result, name, Drawing(on_page=True))]
+    return [Picture(p.title, inline_svg(p, f"{kind.name}{i}")) for i, p in enumerate(panels)]
+
+
+def _panels(result: Result, name: str, drawing: Drawing) -> list["Panel"]:
+    with collect_warnings():  # the plot itself shows what is undefined
+        return kind_of(result).plots[name](result, drawing)

@@ -1,0 +1,156 @@
+"""What every result can do: describe itself, be shown, hold groups, and add."""
+
+import copy
+from abc import ABC, abstractmethod
+from collections.abc import Hashable, Mapping
+from types import MappingProxyType
+from typing import TYPE_CHECKING, Any, Self, TypeVar
+
+from .._errors import InputError, collect_warnings
+from .._files import StrPath
+from .._inputs.group_keys import in_key_order, spelled_alike
+from .._inputs.skipped import Skipped, counted
+from .._plain import Json
+from .grouped import Grouped
+
+if TYPE_CHECKING:
+    from .kind import AnyKind
+    from .report import Report
+
+R = TypeVar("R", bound="Result")
+
+
+class Result(ABC):
+    """An immutable summary of some samples.
+
+    A member without an underscore is public for good, so other packages come in through the
+    functions below.
+    """
+
+    _skipped: Skipped
+    _groups: Grouped[Any] = Grouped({}, [])
+    _report: "Report | None" = None
+    """All that the job behind this result found, which stands in for its own figures."""
+
+    @staticmethod
+    @abstractmethod
+    def _kind() -> "AnyKind":
+        """Imported at first use, since most callers want only a number."""
+
+    @property
+    def n(self) -> int:
+        """The number of samples counted, whatever their weight."""
+        return counted(self._skipped)
+
+    @property
+    def skipped(self) -> Skipped:
+        """The samples that were left out, by reason."""
+        return self._skipped
+
+    @property
+    def groups(self) -> Mapping[Any, Self]:
+        """The result of each group or zone, where a job on files was asked for them."""
+        return MappingProxyType(self._groups)
+
+    def to_dict(self) -> Json:
+        """Every figure as plain data that is valid JSON. An undefined value is None."""
+        from .report import Report
+
+        if self._report is None:
+            return Report.of(self).to_dict()
+        return copy.deepcopy(self._report.to_dict())
+
+    def __eq__(self, other: object) -> bool:
+        if not isinstance(other, type(self)):
+            return NotImplemented
+        from .figures import own_figures
+
+        with collect_warnings():
+            return own_figures(self) == own_figures(other)
+
+    def __str__(self) -> str:
+        from .._render.text import as_text
+
+        return as_text(report_of(self).sections())
+
+    def __repr__(self) -> str:
+        return f"<{type(self).__name__} of {self.n:,} samples>"
+
+    def _repr_html_(self) -> str:
+        from .._render.html import as_notebook_html
+
+        return as_notebook_html(report_of(self).sections())
+
+
+class Addable(Result):
+    """A result that adds to another of its kind, and can be saved to be added later."""
+
+    @abstractmethod
+    def _plus(self, other: Self) -> Self:
+        """The result of both sets of samples together, without groups."""
+
+    def __add__(self, other: Self) -> Self:
+        if isinstance(other, int) and other == 0:
+            return self
+        if type(other) is not type(self):
+            return NotImplemented
+        ours, theirs = self._groups, other._groups
+        if ours.columns != theirs.columns:
+            raise InputError(
+                f"The results are grouped differently: by {list(ours.columns) or 'nothing'} "
+                f"and by {list(theirs.columns) or 'nothing'}."
+            )
+        total = self._plus(other)
+        if not ours.columns:
+            return total
+        sums: dict[Hashable, Self] = {}
+        keys = spelled_alike([*ours, *theirs])
+        for key, result in zip(keys, [*ours.values(), *theirs.values()], strict=True):
+            sums[key] = sums[key] + result if key in sums else result
+        return with_groups(total, ours.columns, Grouped.of(sums, list(sums.values())))
+
+    def __radd__(self, other: int) -> Self:
+        return self if isinstance(other, int) and other == 0 else NotImplemented
+
+    def save(self, path: StrPath) -> None:
+        """Write this result, with its groups, to a file that `fastmetrics.load` reads."""
+        from .archive import save
+
+        save(self, path)
+
+
+def kind_of(result: Result) -> "AnyKind":
+    """What kind of result this is."""
+    return result._kind()
+
+
+def groups_of(result: R) -> Grouped[R]:
+    """A result's groups, with their columns."""
+    return result._groups
+
+
+def with_groups(result: R, columns: tuple[str, ...], groups: Grouped[R]) -> R:
+    """The same result, with the groups that it pools."""
+    twin = copy.copy(result)
+    twin._groups = groups.arranged(in_key_order(groups), columns)
+    return twin
+
+
+def job_report(result: Result) -> "Report | None":
+    """The report of the job behind a result, if there was one."""
+    return result._report
+
+
+def report_of(result: Result) -> "Report":
+    """The same, or else a report of its own figures, made without warnings."""
+    from .report import Report
+
+    with collect_warnings():
+        return result._report or Report.of(result)
+
+
+def with_report(result: R, report: "Report") -> R:
+    """The same result, described by a report."""
+    twin = copy.copy(result)
+    twin._report = report
+    return twin

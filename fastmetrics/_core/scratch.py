@@ -1,0 +1,107 @@
+"""A memory budget, and files that vanish with the process for what does not fit in it."""
+
+import contextlib
+import re
+import tempfile
+import threading
+import weakref
+from collections.abc import Callable, Iterable, Iterator
+from typing import IO
+
+import numpy as np
+
+from fastmetrics_kernels.jit import Array
+
+from .._errors import InputError, SpillError, quoted
+from .._files import StrPath
+
+DEFAULT_MEMORY = "1GB"
+MIN_MEMORY = 1000
+SHARED_BYTES = 1 << 26
+"""A file takes further writers until it has this size, or an eighth of all that is spilled."""
+
+
+def parse_memory(memory: int | float | str | None) -> int:
+    """A budget in bytes, from a number or from text such as "512MB" or "2 GiB"."""
+    text = str(DEFAULT_MEMORY if memory is None else memory)
+    match = re.fullmatch(r"\s*(\d{1,19}\.?\d*(?:e\+?1?\d)?)\s*(?:([kmgt])(i?))?b?\s*", text.lower())
+    if match:
+        number, prefix, binary = match.groups()
+        size = float(number) * (1024 if binary else 1000) ** " kmgt".index(prefix or " ")
+    if not match or size < MIN_MEMORY:
+        raise InputError(f'`memory` is {quoted(memory)}; give a size of 1kB or more, like "512MB".')
+    return int(size)
+
+
+class Scratch:
+    """Its files are private and have no name, so the system frees them however the process ends."""
+
+    def __init__(self, memory: int | str | None = None, folder: StrPath | None = None) -> None:
+        self.budget = parse_memory(memory)
+        self.closed = False
+        self._folder = tempfile.gettempdir() if folder is None else str(folder)
+        self._files: weakref.WeakSet[ScratchFile] = weakref.WeakSet()
+        self._latest: Callable[[], ScratchFile | None] = lambda: None
+        if folder is not None:
+            try:
+                tempfile.TemporaryFile(dir=self._folder).close()
+            except OSError as error:
+                raise InputError(f"`spill_dir` {folder} is unusable: {error.strerror}.") from None
+
+    def file(self) -> "ScratchFile":
+        """A file to write. It is shared, or many groups would use up what a process may open."""
+        file = self._latest()
+        if file is None or file.size > max(sum(f.size for f in self._files) // 8, SHARED_BYTES):
+            file = ScratchFile(self._folder)
+            self._files.add(file)
+            self._latest = weakref.ref(file)
+        return file
+
+    def close(self) -> None:
+        """Free the disk now."""
+        self.closed = True
+        for file in list(self._files):
+            file.close()
+
+
+class ScratchFile:
+    """Takes arrays from any thread. It closes when nothing refers to it any more."""
+
+    def __init__(self, folder: str) -> None:
+        self._folder, self._lock, self.size = folder, threading.Lock(), 0
+        with self._explained():
+            self._file = tempfile.TemporaryFile(dir=folder, prefix="fastmetrics-")  # noqa: SIM115
+        self.close = weakref.finalize(self, _discard, self._file)
+
+    def put(self, arrays: Iterable[Array]) -> int:
+        """Write arrays end to end. Returns where they start."""
+        with self._lock, self._explained():
+            start = self._file.seek(self.size)
+            for array in arrays:
+                self.size += self._file.write(np.ascontiguousarray(array).data)
+            self._file.flush()
+        return start
+
+    def get(self, start: int, arrays: list[Array]) -> None:
+        """Fill arrays with what `put` wrote."""
+        with self._lock:
+            self._file.seek(start)
+            for array in arrays:
+                if self._file.readinto(array.data) != array.nbytes:
+                    raise OSError(f"A spill file in {self._folder} was cut short.")
+
+    @contextlib.contextmanager
+    def _explained(self) -> Iterator[None]:
+        try:
+            yield
+        except OSError as error:
+            raise SpillError(
+                error.errno,
+                f"Cannot spill scores to {self._folder}: {error.strerror}. Free some space there, "
+                "name another folder in `spill_dir`, or raise `memory`.",
+            ) from None
+
+
+def _discard(file: IO[bytes]) -> None:
+    with contextlib.suppress(OSError):  # a full disk refuses the last, unwanted, bytes
+        file.close()

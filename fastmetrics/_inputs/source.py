@@ -1,0 +1,75 @@
+"""Where samples come from: a source yields batches, and says what they are."""
+
+import contextlib
+from abc import ABC, abstractmethod
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING
+
+from .._errors import InputError
+from .._plain import Json
+from .batch import Missing, Reads
+from .labels import Label
+from .text import parse_label
+
+if TYPE_CHECKING:
+    from .._confusion.result import Confusion
+
+
+@dataclass(frozen=True)
+class About:
+    """What is known of a source before it is read."""
+
+    title: str = "the arrays"
+    """The main inputs, for messages."""
+    paths: Sequence[str] = ()
+    """Everything that will be read, and so must not be overwritten."""
+    described: Json = field(default_factory=dict)
+    """The report's "source"."""
+    group_columns: tuple[str, ...] = ()
+    scores: tuple[str, ...] = ()
+    """The names of the scores, where they have any."""
+    from_text: bool = False
+    """Whether labels were parsed from text, where "1" may stand among words."""
+    missing: Missing | None = None
+    """What to do with missing values, if the format settles it."""
+    alignment: str | None = None
+    """How the samples of a map were paired with their truth. None for what is not a map."""
+
+
+class Labeling:
+    """What a source knows of its classes. This one knows nothing."""
+
+    def label(self, text: str) -> object:
+        """A label that was typed in an option, as the source would hold it."""
+        return parse_label(text)
+
+    def class_names(self) -> Mapping[Label, str]:
+        """The names that the source gives its classes."""
+        return {}
+
+    def review(self, matrix: "Confusion") -> None:
+        """Warn of anything about the counted classes that the source explains."""
+
+
+class Source(ABC):
+    """Samples that have been opened and checked, but not yet read."""
+
+    about = About()
+
+    @property
+    def labeling(self) -> Labeling:
+        """What the source knows of its classes. It may be its own."""
+        return self if isinstance(self, Labeling) else Labeling()
+
+    @abstractmethod
+    def reads(self, threads: int, *, long_chunks: bool = False) -> Reads:
+        """The batches. `long_chunks` promises that their reader copies no plain array."""
+
+    def pieces(self) -> Sequence["Source"]:
+        """Shares of the samples that other machines can read."""
+        raise InputError("`scheduler` applies to rasters and to tables in files.")
+
+    def reading(self) -> contextlib.AbstractContextManager[object]:
+        """The block within which the source is read."""
+        return contextlib.nullcontext()

@@ -1,0 +1,86 @@
+"""Sources that are made of another one, and the steps that change a batch on its way."""
+
+import contextlib
+import functools
+from collections.abc import Callable, Sized
+from dataclasses import dataclass
+from typing import TypeAlias
+
+from .batch import Batch, Read, Reads
+from .dtypes import in_score_dtype
+from .source import Labeling, Source
+
+Step: TypeAlias = Callable[[Batch], Batch]
+"""Runs on any thread or worker, so it must pickle."""
+
+
+class Derived(Source):
+    """Passes on whole what another source says of itself, so that no part can be forgotten."""
+
+    def __init__(self, source: Source) -> None:
+        self.about, self._source = source.about, source
+
+    @property
+    def labeling(self) -> Labeling:
+        return self._source.labeling
+
+    def reading(self) -> contextlib.AbstractContextManager[object]:
+        return self._source.reading()
+
+
+class Mapped(Derived):
+    """A source with a step applied to each of its batches."""
+
+    def __init__(self, source: Source, step: Step) -> None:
+        super().__init__(source)
+        self._step = step
+
+    def reads(self, threads: int, *, long_chunks: bool = False) -> Reads:
+        reads = self._source.reads(threads)
+        mapped = (functools.partial(self._read, read) for read in reads)
+        return list(mapped) if isinstance(reads, Sized) else mapped
+
+    def _read(self, read: Read) -> Batch:
+        return self._step(read())
+
+    def pieces(self) -> list[Source]:
+        return [Mapped(piece, self._step) for piece in self._source.pieces()]
+
+
+class Held(Derived):
+    """A source's batches in memory, as they were read, to be read again."""
+
+    def __init__(self, source: Source, batches: list[Batch]) -> None:
+        super().__init__(source)
+        self._batches = batches
+
+    def reads(self, threads: int, *, long_chunks: bool = False) -> Reads:
+        return [functools.partial(Batch, *batch) for batch in self._batches]
+
+
+@dataclass(frozen=True)
+class Pick:
+    """Keeps some of a batch's scores."""
+
+    scores: tuple[int, ...]
+
+    def __call__(self, batch: Batch) -> Batch:
+        return batch._replace(preds=tuple(batch.preds[i] for i in self.scores))
+
+
+@dataclass(frozen=True)
+class Cut:
+    """Replaces a score by whether it passes a threshold."""
+
+    threshold: float
+    lower_is_positive: bool
+    ignored: tuple[object, ...]
+
+    def __call__(self, batch: Batch) -> Batch:
+        score = batch.preds[0].numbers().ignoring(self.ignored, "ignore_score")
+        limit, values = in_score_dtype(self.threshold, score.values.dtype), score.values
+        flags = values <= limit if self.lower_is_positive else values >= limit
+        flagged = score._replace(
+            values=flags, keep=score.wanted(), nulls=score.missing(), nodata=None
+        )
+        return batch._replace(preds=(flagged,))

@@ -1,0 +1,121 @@
+"""The options of each function on files, for type checkers. A test holds them to `Options`."""
+
+from typing import TypedDict
+
+from .._confusion.formulas import KappaWeights
+from .._files import StrPath
+from .._inputs.batch import Missing
+from .._inputs.labels import LabelLike
+from .._roc.thresholds import Measure
+from .options import Align, DecimalMark, Names, Pairs, Values
+
+
+class _Every(TypedDict, total=False):
+    true: str | None
+    ignore_true: Values
+    missing: Missing | None
+    encoding: str | None
+    level: float
+    require: Names | None
+    plot: StrPath | None
+    html: StrPath | None
+    threads: int | None
+
+
+class _OfClasses(_Every, total=False):
+    names: Pairs | None
+    ignore_pred: Values
+
+
+class _Addable(_Every, total=False):
+    labels: Values
+    positive: LabelLike | None
+    one_vs_rest: bool
+    lower_is_positive: bool
+    ignore_score: Values
+    intervals: bool
+    weights_are_counts: bool
+    save: StrPath | None
+    scheduler: object
+
+
+class _Confusion(_OfClasses, _Addable, total=False):
+    kappa_weights: KappaWeights
+
+
+class _Area(_OfClasses, total=False):
+    sizes: Pairs | None
+    strata: str | None
+    fpc: bool
+
+
+class _Roc(_Addable, total=False):
+    best: Measure | None
+    cost_fp: float | None
+    cost_fn: float | None
+    min_precision: float | None
+    min_recall: float | None
+    max_fpr: float | None
+    curve: StrPath | None
+    memory: int | str | None
+    spill_dir: StrPath | None
+
+
+class _Raster(TypedDict, total=False):
+    align: Align | None
+    remap_true: Pairs | None
+    mask: StrPath | None
+    layer: str | None
+
+
+class _Map(_Raster, total=False):
+    band_pred: int | None
+    nodata_pred: float | str | None
+    remap_pred: Pairs | None
+
+
+class _Reference(_Raster, total=False):
+    band_true: int | None
+    nodata_true: float | str | None
+    zones: StrPath | None
+    zone_field: str | None
+    all_touched: bool
+
+
+class _Columns(TypedDict, total=False):
+    score: Names | None
+    weight: str | None
+    by: Names | None
+    na: Values
+    decimal: DecimalMark | None
+
+
+class RasterConfusion(_Confusion, _Map, _Reference, total=False):
+    agreement: StrPath | None
+
+
+class RasterRoc(_Roc, _Reference, total=False):
+    """But for `sketch`, which decides the type of the result."""
+
+    band_score: int | None
+    nodata_score: float | str | None
+
+
+class RasterArea(_Area, _Map, total=False):
+    pass
+
+
+class TableConfusion(_Confusion, _Columns, total=False):
+    pred: str | None
+    threshold: float | str | None
+
+
+class TableRoc(_Roc, _Columns, total=False):
+    """But for `sketch` and `class_scores`, which decide the type of the result."""
+
+    lower: Names | None
+
+
+class TableArea(_Area, total=False):
+    pred: str | None
+    na: Values

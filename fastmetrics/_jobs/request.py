@@ -1,0 +1,111 @@
+"""What a job asks of its result: intervals, gates, and files to write."""
+
+from collections.abc import Iterable
+from dataclasses import replace
+from pathlib import Path
+from typing import TypeVar
+
+from .._catalog import KINDS
+from .._core import pictures
+from .._core.figures import COMMON
+from .._core.kind import AnyKind
+from .._core.metric import Confidence, Scope
+from .._core.report import Report
+from .._core.result import Addable, Result, with_report
+from .._errors import InputError, Warnings, collect_warnings, listing, require_extra, warn
+from .._estimate import normal_quantile, refuse_weights
+from .._files import StrPath, check_writable, identity, whole_file
+from .._plain import Json
+from .gates import Gate, parse_gates
+from .options import Options
+
+R = TypeVar("R", bound=Result)
+
+
+class Request:
+    """Checks what is asked before any data is read, and then delivers it."""
+
+    def __init__(self, kind: AnyKind, options: Options, companion: AnyKind | None = None) -> None:
+        """Gates may also name the overall figures of a `companion`."""
+        self._kind, self._options = kind, options
+        normal_quantile(options.level)
+        _refuse_what_it_lacks(kind, options)
+        if options.intervals and options.weight is not None:
+            refuse_weights(options.weights_are_counts, True)
+        self.confidence = Confidence(
+            level=options.level, weights_are_counts=options.weights_are_counts
+        )
+        self._extras = kind.extras(**{name: getattr(options, name) for name in kind.options})
+        self._of_companion = [
+            replace(metric, interval=None)
+            for metric in (companion.metrics if companion else ())
+            if metric.scope is Scope.OVERALL
+        ]
+        metrics = *kind.metrics, *self._extras.metrics, *self._of_companion, *COMMON
+        self._gates = parse_gates(options.require, kind.name, metrics, options.intervals)
+        outputs = "save", "plot", "html", *kind.outputs, "agreement"
+        self._outputs = {n: Path(p) for n in outputs if (p := getattr(options, n)) is not None}
+        for path in self._outputs.values():
+            check_writable(path)
+        if options.plot is not None:
+            require_extra("plot")
+            if self._outputs["plot"].suffix.lower() not in pictures.PLOT_SUFFIXES:
+                endings = listing(pictures.PLOT_SUFFIXES)
+                raise InputError(f"`plot` is {options.plot}; end it in {endings}.")
+
+    def protect(self, inputs: Iterable[StrPath]) -> None:
+        """Refuse to write over an input, or two outputs to one file."""
+        options = self._options
+        lists = options.names, options.sizes, options.remap_true, options.remap_pred
+        taken = {
+            identity(path): "an input" for path in (*inputs, *lists) if isinstance(path, str | Path)
+        }
+        for name, path in self._outputs.items():
+            if (owner := taken.setdefault(identity(path), f"`{name}`")) != f"`{name}`":
+                raise InputError(
+                    f"`{name}` names {path}, which is also {owner}. Choose another file."
+                )
+
+    def report(self, result: Result, source: Json) -> Report:
+        """A result's figures, with all that the options add to them."""
+        confidence = self.confidence if self._options.intervals else None
+        return replace(Report.of(result, self._extras, confidence), source=source)
+
+    def deliver(self, result: R, report: Report, warnings: Warnings) -> R:
+        """Check the gates, write the files, and return the result with its report."""
+        with collect_warnings() as of_gates:
+            verdicts = [self._verdict(gate, report) for gate in self._gates]
+        warnings = warnings | of_gates
+        report = replace(report, verdicts=verdicts, warnings=list(warnings))
+        with collect_warnings():  # the report has them already
+            for name, path in self._outputs.items():
+                self._write(name, report, path)
+        for message, category in warnings.items():
+            warn(message, category)
+        return with_report(result, report)
+
+    def _verdict(self, gate: Gate, report: Report) -> Json:
+        if report.companion and gate.metric in self._of_companion:
+            report = report.companion
+        return gate.check(report, self.confidence)
+
+    def _write(self, output: str, report: Report, path: Path) -> None:
+        if output == "save":
+            assert isinstance(report.result, Addable)
+            report.result.save(path)
+        elif output != "agreement":  # which is written while the rasters are read
+            with whole_file(path) as draft:
+                if output == "plot":
+                    pictures.write_plot(report, draft)
+                elif output == "html":
+                    draft.write_text(pictures.page(report), "utf-8")
+                else:
+                    self._kind.outputs[output](report.result, draft)
+
+
+def _refuse_what_it_lacks(kind: AnyKind, options: Options) -> None:
+    own = {*kind.options, *kind.outputs}
+    foreign = [n for other in KINDS for n in (*other.options, *other.outputs) if n not in own]
+    options.refuse(*foreign, because=f"to a result of kind {kind.name}")
+    if not any(metric.interval for metric in kind.metrics):
+        options.refuse("intervals", because=f"to {kind.noun}")

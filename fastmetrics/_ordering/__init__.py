@@ -1,0 +1,1 @@
+"""Putting scores in order, in memory or through the disk."""

@@ -1,0 +1,189 @@
+"""Sorted scores in blocks. Equal scores share a block, so blocks combine by their totals alone."""
+
+import bisect
+from collections.abc import Iterator
+from fractions import Fraction
+from typing import NamedTuple, Protocol, TypeAlias, cast
+
+import numpy as np
+
+from fastmetrics_kernels import summing, sweeping
+from fastmetrics_kernels.jit import Array
+
+from .._inputs.batch import check_total_weight
+from .._inputs.dtypes import DType
+from .keys import to_keys, to_scores
+
+Mass: TypeAlias = int | Fraction
+"""A count, or exactly the float that a sum of weights came to."""
+
+
+class Steps(NamedTuple):
+    """Distinct scores, ascending, with the count or weight of each class at each."""
+
+    scores: Array
+    positives: Array
+    negatives: Array
+
+    @property
+    def size(self) -> int:
+        return self.scores.size
+
+    @property
+    def low(self) -> float:
+        return cast("float", self.scores.item(0))
+
+    @property
+    def high(self) -> float:
+        return cast("float", self.scores.item(-1))
+
+    def load(self) -> "Steps":
+        return self
+
+    def steps(self) -> "Steps":
+        return self
+
+    def part(self, start: int, stop: int | None = None) -> "Steps":
+        return Steps(*(array[start:stop] for array in self))
+
+    def below(self, score: float) -> int:
+        """How many entries are below a score."""
+        # Python compares integers with floats exactly, which NumPy does not.
+        return bisect.bisect_left(range(self.size), score, key=self.scores.item)
+
+
+class Packed(NamedTuple):
+    """One sorted key for each sample, with the label in its lowest bit."""
+
+    keys: Array
+    dtype: DType
+    upper: bool
+    """The top bit that all these keys had."""
+
+    @property
+    def size(self) -> int:
+        return self.keys.size
+
+    @property
+    def low(self) -> float:
+        return cast("float", to_scores(self.keys[:1], self.dtype, self.upper).item())
+
+    @property
+    def high(self) -> float:
+        return cast("float", to_scores(self.keys[-1:], self.dtype, self.upper).item())
+
+    def load(self) -> "Packed":
+        return self
+
+    def steps(self) -> Steps:
+        distinct = np.empty_like(self.keys)
+        positives, negatives = np.empty((2, self.size), np.int64)
+        found = sweeping.collapse(self.keys, distinct, positives, negatives)
+        scores = to_scores(distinct[:found], self.dtype, self.upper)
+        return Steps(scores, positives[:found], negatives[:found])
+
+    def part(self, start: int, stop: int | None = None) -> "Packed":
+        return Packed(self.keys[start:stop], self.dtype, self.upper)
+
+    def below(self, score: float) -> int:
+        """How many entries are below a score that lies between the lowest and the highest."""
+        bound = np.array([score], self.dtype)
+        # A score from a wider dtype may have been rounded down, onto one that is below it.
+        key = (to_keys(bound) << 1) + (bound.item() < score)
+        return int(self.keys.searchsorted(key, "right" if bound.item() < score else "left")[0])
+
+
+Sorted: TypeAlias = Steps | Packed
+
+
+class Loadable(Protocol):
+    """Sorted scores, wherever they are kept."""
+
+    @property
+    def size(self) -> int: ...
+    @property
+    def low(self) -> float: ...
+    @property
+    def high(self) -> float: ...
+    def load(self) -> Sorted: ...
+
+
+class Block(NamedTuple):
+    """Sorted scores and their totals."""
+
+    data: Loadable
+    positives: Mass
+    negatives: Mass
+    pairs: Mass
+    """Twice the pairs in which the positive scores higher; a tie is half of one."""
+
+
+Run: TypeAlias = list[Block]
+"""Blocks in ascending order, no two of which overlap."""
+
+
+def cut(data: Sorted, limit: int) -> Iterator[Block]:
+    """Blocks of at most `limit` entries. A longer tie becomes a single step."""
+    start = 0
+    while start < data.size:
+        stop = start + limit
+        if isinstance(data, Packed) and stop < data.size:
+            as_positive = data.keys[stop] | 1
+            stop, first_positive = data.keys.searchsorted([as_positive ^ 1, as_positive]).tolist()
+            if stop == start:
+                stop = int(data.keys.searchsorted(as_positive, "right"))
+                score = to_scores(data.keys[start : start + 1], data.dtype, data.upper)
+                counts = np.array([[stop - first_positive], [first_positive - start]])
+                yield summarise(Steps(score, *counts))
+                start = stop
+                continue
+        yield summarise(data if stop - start >= data.size else data.part(start, stop))
+        start = stop
+
+
+def summarise(data: Sorted) -> Block:
+    """The block of some sorted scores."""
+    if isinstance(data, Packed):
+        found, pairs = sweeping.rank_sum(data.keys)
+        return Block(data, found, data.size - found, pairs)
+    _, positives, negatives = data
+    if weighted := positives.dtype.kind == "f":
+        with np.errstate(over="ignore"):
+            p, n = float(positives.sum()), float(negatives.sum())
+        check_total_weight(p + n)
+    beaten = 2 * running_sum(negatives) - negatives
+    if weighted:
+        # As shares, since the product of two extreme weights need not be a float.
+        share = sum(summing.dot(positives / p, beaten / n)) if p and n else 0
+        return Block(data, Fraction(p), Fraction(n), Fraction(share) * Fraction(p) * Fraction(n))
+    p, n = int(positives.sum()), int(negatives.sum())
+    dtype = np.int64 if 2 * p * n < 2**63 else object
+    return Block(data, p, n, int(np.dot(positives.astype(dtype), beaten.astype(dtype))))
+
+
+def running_sum(masses: Array, start: Mass = 0) -> Array:
+    """The cumulative sum, without drift."""
+    sums = np.empty(masses.size, np.float64 if masses.dtype.kind == "f" else np.int64)
+    first = float(start) if masses.dtype.kind == "f" else int(start)
+    summing.running_sum(np.ascontiguousarray(masses, sums.dtype), first, sums)
+    return sums
+
+
+def to_steps(scores: Array, positives: Array, negatives: Array) -> Steps:
+    """Steps from scores in any order, without those that have no weight."""
+    order = scores.argsort(kind="stable")  # which makes use of the sorted runs among them
+    scores = scores.take(order)
+    is_new = np.ones(scores.size, bool)
+    np.not_equal(scores[1:], scores[:-1], out=is_new[1:])
+    masses = [mass.take(order) for mass in (positives, negatives)]
+    if not is_new.all():
+        starts = is_new.nonzero()[0]
+        # NumPy adds each tie pairwise, so weights do not drift.
+        scores, masses = scores.take(starts), [np.add.reduceat(mass, starts) for mass in masses]
+    return weighty(Steps(scores + 0, *masses))  # adding 0 makes -0.0 into 0.0
+
+
+def weighty(steps: Steps) -> Steps:
+    """The steps that have any weight."""
+    used = (steps.positives != 0) | (steps.negatives != 0)
+    return steps if used.all() else Steps(*(array[used] for array in steps))

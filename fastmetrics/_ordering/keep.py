@@ -1,0 +1,38 @@
+"""Keep the rows that count, for the metrics that need more than each score's order."""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from .._core.reduction import Reduction, Resources
+from .._inputs.batch import Batch, Skipping
+from .intake import Intake, Kept
+
+
+class Rows(NamedTuple):
+    """The samples that count, batch by batch, and the account of all."""
+
+    batches: list[Kept]
+    intake: Intake
+
+
+@dataclass(frozen=True)
+class Keep(Reduction[Kept, Rows]):
+    """All rows, in the memory of one machine."""
+
+    skipping: Skipping
+
+    def start(self, resources: Resources) -> "_Keeping":
+        return _Keeping(Rows([], Intake(self.skipping)))
+
+
+class _Keeping(NamedTuple):
+    rows: Rows
+
+    def prepare(self, batch: Batch) -> Kept:
+        return self.rows.intake(batch)
+
+    def take(self, kept: Kept) -> None:
+        self.rows.batches.append(kept)
+
+    def finish(self) -> Rows:
+        return self.rows

@@ -1,0 +1,161 @@
+"""Merge runs into one, range by range, holding about one block of each at a time."""
+
+from collections.abc import Callable, Iterator
+from itertools import pairwise
+from typing import NamedTuple
+
+import numpy as np
+
+from .._errors import InputError
+from .._inputs import dtypes
+from .._inputs.dtypes import DType
+from .._threads import batched, in_order
+from .blocks import Block, Packed, Run, Sorted, cut, summarise, to_steps
+from .keys import sortable
+from .sort import STEP_BYTES
+from .storage import MEMORY, Storage
+
+FAN_IN = 32
+"""How many runs of a size may wait before they are merged."""
+
+
+class Pile(NamedTuple):
+    """Runs that together hold some samples, and may overlap."""
+
+    runs: tuple[Run, ...] = ()
+    dtype: DType = np.dtype(bool)
+    """Holds every score without loss. Blocks may be of narrower types."""
+    weighted: bool = False
+    storage: Storage = MEMORY
+
+    def plus(self, other: "Pile", threads: int) -> "Pile":
+        """Both piles. Runs merge only with their like in size, so each sample moves seldom."""
+        if self is NOTHING:
+            return other
+        storage = other.storage if self.storage is MEMORY else self.storage
+        weighted = self.weighted or other.weighted
+        pile = Pile(self.runs + other.runs, _common_dtype(self, other), weighted, storage)
+        if len(pile.runs) < FAN_IN:
+            return pile
+        tiers: dict[int, list[Run]] = {}
+        for run in pile.runs:
+            size = sum([block.data.size for block in run])
+            tiers.setdefault(size.bit_length() // (FAN_IN.bit_length() - 1), []).append(run)
+        runs: list[Run] = []
+        for tier in tiers.values():
+            runs += (
+                tier
+                if len(tier) < FAN_IN
+                else pile._replace(runs=tuple(tier)).settled(threads).runs
+            )
+        return pile._replace(runs=tuple(runs))
+
+    @property
+    def size(self) -> int:
+        """How many entries the blocks have."""
+        return sum(block.data.size for run in self.runs for block in run)
+
+    def moved(self, storage: Storage, keep: Callable[[Block], Block]) -> "Pile":
+        """The same samples, put away by one of a storage's keepers."""
+        return self._replace(runs=tuple(list(map(keep, run)) for run in self.runs), storage=storage)
+
+    def split(self, bounds: list[float]) -> list["Pile"]:
+        """A pile for the scores below the first bound, and one from each bound on."""
+        shares: list[list[Run]] = [[] for _ in range(len(bounds) + 1)]
+        for run in self.runs:
+            for share in shares:
+                share.append([])
+            for block in run:
+                data = block.data.load()
+                cuts = [
+                    0,
+                    *(_below(data, data.low, data.high, bound) for bound in bounds),
+                    data.size,
+                ]
+                for share, (start, stop) in zip(shares, pairwise(cuts), strict=True):
+                    if start < stop:
+                        share[-1].append(summarise(data.part(start, stop)))
+        return [self._replace(runs=tuple(run for run in share if run)) for share in shares]
+
+    def settled(self, threads: int) -> "Pile":
+        """The same samples in one run."""
+        if len(self.runs) < 2:
+            return self
+        dtype = sortable(self.dtype)
+        limit = self.storage.block_size(STEP_BYTES if self.weighted else dtype.itemsize)
+        keep = self.storage.keeper()
+
+        def combine(pieces: list[Sorted]) -> Run:
+            parts = _combined(pieces, dtype, self.weighted)
+            return [keep(block) for part in parts for block in cut(part, limit)]
+
+        blocks = [block for run in self.runs for block in run]
+        ranges = _ranges(blocks, dtype, 4 * limit)
+        merged = [block for run in in_order(combine, ranges, threads) for block in run]
+        return self._replace(runs=(merged,))
+
+
+NOTHING = Pile()
+
+
+def _common_dtype(*piles: Pile) -> DType:
+    filled = [pile for pile in piles if pile.runs] or piles
+    dtype = dtypes.common([pile.dtype for pile in filled])
+    for pile in filled if dtype.kind == "f" else ():
+        if pile.dtype.kind != "f" and not all(
+            dtypes.float64_holds(run[0].data.low, run[-1].data.high) for run in pile.runs
+        ):
+            raise InputError(
+                f"No dtype holds both sets of scores exactly: one is {pile.dtype}, with values "
+                "past 2**53. Give them in one dtype."
+            )
+    return dtype
+
+
+def _ranges(blocks: list[Block], dtype: DType, size: int) -> Iterator[list[Sorted]]:
+    """The pieces that fall in each range of score, ascending."""
+    # No block that is still unread can hold a score below the lowest of them.
+    waiting = sorted((block.data for block in blocks), key=lambda data: data.low)
+    batches = list(batched(waiting, lambda data: data.size, size))
+    carried: list[tuple[float, float, Sorted]] = []
+    for batch, following in zip(batches, [*batches[1:], None], strict=True):
+        carried += [(data.low, data.high, _in_dtype(data.load(), dtype)) for data in batch]
+        pieces, remaining = [], []
+        for low, high, piece in carried:
+            below = piece.size if following is None else _below(piece, low, high, following[0].low)
+            if below:
+                pieces.append(piece.part(0, below))
+            if below < piece.size:
+                remaining.append((low, high, piece.part(below)))
+        carried = remaining
+        if pieces:
+            yield pieces
+
+
+def _below(data: Sorted, low: float, high: float, bound: float) -> int:
+    return data.size if high < bound else data.below(bound) if low < bound else 0
+
+
+def _in_dtype(data: Sorted, dtype: DType) -> Sorted:
+    return data.steps() if isinstance(data, Packed) and data.dtype != dtype else data
+
+
+def _combined(pieces: list[Sorted], dtype: DType, weighted: bool) -> Iterator[Sorted]:
+    packed = [piece for piece in pieces if isinstance(piece, Packed)]
+    halves: list[Sorted] = []
+    for upper in False, True:
+        if half := [piece.keys for piece in packed if piece.upper == upper]:
+            keys = np.concatenate(half)
+            keys.sort()
+            halves.append(Packed(keys, dtype, upper))
+    if len(packed) == len(pieces) and not weighted:
+        yield from halves
+        return
+    others = [piece for piece in pieces if not isinstance(piece, Packed)]
+    scores, positives, negatives = zip(*(piece.steps() for piece in halves + others), strict=True)
+    mass = np.float64 if weighted else np.int64
+    yield to_steps(
+        np.concatenate(scores, dtype=dtype, casting="unsafe"),
+        np.concatenate(positives, dtype=mass),
+        np.concatenate(negatives, dtype=mass),
+    )

@@ -1,0 +1,122 @@
+"""Deal samples into ranges of score that are small enough to sort within a core's cache."""
+
+import functools
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+
+from fastmetrics_kernels import ordering
+from fastmetrics_kernels.jit import Array
+
+from .._inputs.column import as_bits
+from .._inputs.dtypes import DType
+from .._threads import batched, in_order
+from .intake import Samples
+from .keys import flip, middle, sortable, to_keys
+
+RANGE = 1 << 16
+"""The samples that a range is meant to get."""
+
+MAX_RANGES = 1024  # writing to more places at once than this costs more than the sort saves
+BIN_BITS = 12
+TASK = 1 << 20
+
+
+class Range(NamedTuple):
+    """The keys of one range, each with its label as the lowest bit, not yet sorted."""
+
+    group: int
+    upper: bool
+    start: int
+    """Where it starts among all dealt keys."""
+    keys: Array
+    weights: Array | None
+
+
+class _Plan(NamedTuple):
+    """See the ordering kernels."""
+
+    numbers: Array
+    range_of_bin: Array
+    ranges: int
+    first_upper: int
+
+
+def deal(
+    samples: list[Samples], groups: int, threads: int, slots: list[Array] | None = None
+) -> Iterator[Range]:
+    """The ranges that got any samples, by group and then ascending. `groups` is 0 to pool them.
+
+    All scores have one dtype. `slots` receives where each sample went, part by part.
+    """
+    dtype, total = sortable(samples[0].scores.dtype), sum([part.scores.size for part in samples])
+    plan = _plan(samples, dtype, min(total // (RANGE * max(groups, 1)), MAX_RANGES), total)
+    width = plan.ranges * max(groups, 1)
+    task_size = max(min(TASK, total // (4 * threads)), 8 * width, 2 * RANGE)
+    tasks = list(batched(range(len(samples)), lambda i: samples[i].scores.size, task_size))
+    cursors = np.zeros((len(tasks), width), np.int64)
+    packed = np.empty(total, plan.numbers.dtype)
+    weighted = samples[0].weights
+    weights = None if weighted is None else np.empty(total, weighted.dtype)
+
+    def located(part: Samples) -> tuple[Array, Array | None, Array, Array]:
+        first_range = part.groups * plan.ranges if groups and part.groups is not None else None
+        bits = as_bits(part.scores.astype(dtype, copy=False))
+        return bits, first_range, plan.numbers, plan.range_of_bin
+
+    def count(task: int) -> None:
+        sizes = cursors[task].copy()  # neighbouring rows would share cache lines between threads
+        for i in tasks[task]:
+            ordering.count_ranges(*located(samples[i]), sizes)
+        cursors[task] = sizes
+
+    def write(task: int) -> None:
+        own = cursors[task].copy()
+        for i in tasks[task]:
+            part = samples[i]
+            went = slots[i] if slots else None
+            if went is None and weights is not None:
+                went = np.empty(part.scores.size, np.intp)
+            ordering.deal(*located(part), part.positive(), own, packed, went)
+            if weights is not None:
+                weights[went] = part.weights
+
+    list(in_order(count, range(len(tasks)), threads))
+    sizes = cursors.sum(axis=0)
+    ends = sizes.cumsum()
+    cursors[:] = cursors.cumsum(axis=0) - cursors + (ends - sizes)
+    list(in_order(write, range(len(tasks)), threads))
+
+    for number in sizes.nonzero()[0].tolist():
+        own = slice(ends.item(number) - sizes.item(number), ends.item(number))
+        group, in_group = divmod(number, plan.ranges)
+        upper = in_group >= plan.first_upper
+        yield Range(group, upper, own.start, packed[own], None if weights is None else weights[own])
+
+
+def _plan(samples: list[Samples], dtype: DType, ranges: int, total: int) -> _Plan:
+    """Choose ranges of about equal size from a sample of the scores."""
+    if ranges < 2:
+        return _halves(dtype)
+    stride = max(1, total // (32 * ranges)) | 1
+    keys = np.sort(to_keys(np.concatenate([p.scores[::stride] for p in samples], dtype=dtype)))
+    pivots = keys[np.arange(1, ranges) * keys.size // ranges]
+    # The bins cover the pivots alone, so that a few outliers cannot make them coarse.
+    lowest, highest = max(int(pivots[0]) - 1, 0), int(pivots[-1])
+    shift = max((highest - lowest).bit_length() - BIN_BITS, 0)
+    middle_bin = (min(max(middle(dtype), lowest), highest) - lowest) >> shift
+    starts_range = np.zeros((1 << BIN_BITS) + 2, bool)
+    starts_range[((pivots - lowest) >> shift) + (pivots >= middle(dtype))] = True
+    starts_range[middle_bin + 1] = True
+    range_of_bin = starts_range.cumsum(dtype=np.uint16)
+    numbers = np.array([flip(dtype), dtype.kind == "f", lowest, highest, shift], keys.dtype)
+    return _Plan(
+        numbers, range_of_bin, int(range_of_bin[-1]) + 1, int(range_of_bin[middle_bin + 1])
+    )
+
+
+@functools.cache
+def _halves(dtype: DType) -> _Plan:
+    numbers = np.array([flip(dtype), dtype.kind == "f", 0, 0, 0], f"u{dtype.itemsize}")
+    return _Plan(numbers, np.array([0, 1], np.uint16), 2, 1)

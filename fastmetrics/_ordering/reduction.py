@@ -1,0 +1,153 @@
+"""Put a source's samples into sorted runs, within a memory budget if there is one."""
+
+import functools
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+
+from .._core.reduction import Joinable, Resources
+from .._inputs.batch import Batch, Skipping
+from .._inputs.dtypes import name_of
+from .found import Found, Ordered
+from .intake import Intake, Samples
+from .keys import sortable
+from .narrow import ScoreCounter, binned
+from .piles import NOTHING, Pile
+from .sort import STEP_BYTES, order
+from .storage import MEMORY, Spill, Storage
+from .target import Marker, Target
+
+
+@dataclass(frozen=True)
+class Order(Joinable[Samples | None, Found]):
+    """The positives and negatives in order of score."""
+
+    target: Target
+    skipping: Skipping
+    from_text: bool = False
+    """Whether labels were parsed from text, where "1" may stand among words."""
+    sketch: bool = False
+    pooled: bool = True
+    """Whether the groups are also wanted together."""
+    copy: bool = False
+    """Whether a batch's arrays may change before the pass is finished."""
+
+    def start(self, resources: Resources) -> "Sorter":
+        return Sorter(self, resources)
+
+    def join(self, *parts: Found) -> Found:
+        total = functools.reduce(functools.partial(Found.plus, threads=1), parts)
+        return total.settled() if self.sketch else total  # which keeps a sketch to its fixed size
+
+
+class Check:
+    """A pass that raises what ordering would, and keeps nothing."""
+
+    def __init__(self, rules: Order) -> None:
+        self.intake = Intake(rules.skipping)
+        self.mark = Marker(rules.target, from_text=rules.from_text)
+
+    def prepare(self, batch: Batch) -> Samples:
+        """The samples of one batch that count."""
+        kept = self.intake(batch)
+        samples = Samples(kept.scores[0], self.mark(kept.true), kept.weights, kept.groups)
+        self.intake.record_positives(samples)
+        return samples
+
+    def take(self, prepared: Samples) -> None:
+        """Drop the samples."""
+
+    def finish(self) -> None:
+        """There is no summary."""
+
+
+class Sorter:
+    """Holds samples until the budget is full, and then orders them onto the disk."""
+
+    def __init__(self, rules: Order, resources: Resources) -> None:
+        self._rules, self._threads = rules, resources.threads
+        self._spill = resources.scratch and Spill(resources.scratch, resources.threads)
+        self._check = Check(rules)
+        self._intake = self._check.intake
+        self._waiting: dict[tuple[str, str | None], list[Samples]] = {}
+        self._counter = ScoreCounter()
+        self._bytes = 0
+        self._storage: Storage = MEMORY
+        self._pooled = NOTHING
+        self._groups: dict[int, Pile] = {}
+
+    def trial(self) -> Check:
+        """A pass that raises what this one would on further batches."""
+        return Check(replace(self._rules, target=self._check.mark.target))
+
+    def prepare(self, batch: Batch) -> Samples | None:
+        """The samples of one batch that are to be sorted. Narrow scores are counted at once."""
+        part, rules = self._check.prepare(batch), self._rules
+        if rules.sketch:
+            part = binned(part)
+        if part.groups is None and (rules.sketch or part.scores.itemsize <= 2):
+            self._counter.add(part)
+            return None
+        if rules.copy:
+            weights = None if part.weights is None else part.weights.copy()
+            part = part._replace(scores=part.scores.copy(), weights=weights)
+        return part
+
+    def take(self, part: Samples | None) -> None:
+        """Hold the samples, and spill if they fill the budget."""
+        if part and part.scores.size:
+            weights = None if part.weights is None else part.weights.dtype.char
+            self._waiting.setdefault((name_of(part.scores.dtype), weights), []).append(part)
+            if self._spill:
+                self._spend(_cost(part), self._spill)
+
+    def _pool(self, pile: Pile) -> None:
+        self._pooled = self._pooled.plus(pile, self._threads)
+
+    def finish(self) -> Found:
+        """All samples so far, pooled and by group. More may be added afterwards."""
+        self._order_waiting()
+        for pile in self._counter.drain():
+            self._pool(pile)
+        accounts = enumerate(self._intake.by_group().items())
+        groups = {
+            key: Ordered(self._groups.get(i, NOTHING), *found) for i, (key, found) in accounts
+        }
+        return Found(Ordered(self._pooled, *self._intake.pooled()), groups, self._check.mark.target)
+
+    def _spend(self, size: int, spill: Spill) -> None:
+        self._bytes += size
+        # The rest of the budget is for the batches that are being read.
+        if self._bytes > 0.8 * spill.budget:
+            if self._storage is MEMORY:
+                self._storage = spill
+                self._pooled = self._pooled.moved(spill, spill.keeper())
+            self._order_waiting()
+            self._bytes = 0
+
+    def _order_waiting(self) -> None:
+        while self._waiting:
+            self._order(self._waiting.popitem()[1])
+
+    def _order(self, samples: list[Samples]) -> None:
+        storage, threads = self._storage, self._threads
+        empty = Pile((), samples[0].scores.dtype, samples[0].weights is not None, storage)
+
+        def piles(groups: int) -> Iterator[tuple[int, Pile]]:
+            for group, run in order(samples, groups, threads, storage).items():
+                yield group, empty._replace(runs=(run,)) if run else empty
+
+        for _, pile in piles(0) if self._rules.pooled else ():
+            self._pool(pile)
+        groups = len(self._intake.groups.keys)
+        for group, pile in piles(groups) if groups else ():
+            earlier = self._groups.get(group)
+            self._groups[group] = earlier.plus(pile, threads) if earlier else pile
+
+
+def _cost(part: Samples) -> int:
+    """The bytes that holding and then ordering some samples takes."""
+    held = sum([array.nbytes for array in part if array is not None])
+    entry = sortable(part.scores.dtype).itemsize
+    if part.weights is not None:
+        entry += part.weights.itemsize + STEP_BYTES
+    return 600 + held + part.scores.size * entry * (1 if part.groups is None else 2)

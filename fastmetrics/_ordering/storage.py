@@ -1,0 +1,97 @@
+"""Where blocks are kept: in memory, or past a budget on the disk."""
+
+from collections.abc import Callable, Iterable, Iterator
+from typing import NamedTuple, TypeVar
+
+import numpy as np
+
+from .._core.scratch import Scratch, ScratchFile
+from .._errors import InputError
+from .._inputs.dtypes import DType
+from .._threads import in_order
+from .blocks import Block, Packed, Sorted, Steps
+
+BLOCK = 1 << 17
+"""The most entries in a block: what one thread expands at a time to read a metric."""
+
+T = TypeVar("T")
+R = TypeVar("R")
+
+
+class Storage:
+    """Keeps blocks in memory."""
+
+    def block_size(self, entry_bytes: int) -> int:
+        """The most entries that a block may have."""
+        return BLOCK
+
+    def keeper(self) -> Callable[[Block], Block]:
+        """A call that puts away the blocks of one new run, from any thread."""
+        return lambda block: block
+
+    def map(self, read: Callable[[T], R], tasks: Iterable[T], threads: int) -> Iterator[R]:
+        """Run tasks that read blocks, near to where the blocks are."""
+        return in_order(read, tasks, threads)
+
+    def check_open(self) -> None:
+        """Refuse to go on if the blocks are gone."""
+
+    def __reduce__(self) -> tuple[object, ...]:
+        self.check_open()
+        return _in_memory, ()  # blocks pickle their contents
+
+
+MEMORY = Storage()
+
+
+def _in_memory() -> Storage:
+    return MEMORY
+
+
+class Spill(Storage):
+    """Keeps blocks on disk."""
+
+    def __init__(self, scratch: Scratch, threads: int) -> None:
+        self.budget, self._scratch, self._threads = scratch.budget, scratch, threads
+
+    def block_size(self, entry_bytes: int) -> int:
+        # A merge holds one block of each run, and copies of them, on every thread.
+        return min(BLOCK, max(1024, self.budget // (256 * self._threads * entry_bytes)))
+
+    def keeper(self) -> Callable[[Block], Block]:
+        self.check_open()
+        file = self._scratch.file()
+        return lambda block: block._replace(data=_stored(block.data.load(), file))
+
+    def check_open(self) -> None:
+        if self._scratch.closed:
+            raise InputError(
+                "This result was spilled to disk, and its RocAccumulator has closed. "
+                "Read it, or save it, inside the `with` block."
+            )
+
+
+def _stored(data: Sorted, file: ScratchFile) -> "_Stored":
+    arrays = [data.keys] if isinstance(data, Packed) else data
+    packing = (data.dtype, data.upper) if isinstance(data, Packed) else None
+    dtypes = tuple(array.dtype for array in arrays)
+    return _Stored(data.size, data.low, data.high, file, file.put(arrays), dtypes, packing)
+
+
+class _Stored(NamedTuple):
+    size: int
+    low: float
+    high: float
+    file: ScratchFile
+    start: int
+    dtypes: tuple[DType, ...]
+    packing: tuple[DType, bool] | None
+
+    def load(self) -> Sorted:
+        arrays = [np.empty(self.size, dtype) for dtype in self.dtypes]
+        self.file.get(self.start, arrays)
+        return Packed(arrays[0], *self.packing) if self.packing else Steps(*arrays)
+
+    def __reduce__(self) -> tuple[object, ...]:
+        data = self.load()
+        return type(data), tuple(data)

@@ -1,0 +1,113 @@
+"""Which samples are the positives."""
+
+import threading
+from typing import NamedTuple
+
+import numpy as np
+
+from fastmetrics_kernels import coding
+from fastmetrics_kernels.jit import Array
+
+from .._errors import InputError, listing, quoted
+from .._inputs.coding import factorize
+from .._inputs.column import Column, as_bits
+from .._inputs.labels import Label, as_label, check_one_kind, sort_key
+from .._inputs.tally import tally
+
+MAX_OTHERS = 1000
+
+
+class Target(NamedTuple):
+    """What the scores are meant to find, and which way they run."""
+
+    pos_label: Label | None = None
+    """None until a caller names it, and then it is 1."""
+    one_vs_rest: bool = False
+    lower_is_positive: bool = False
+    others: frozenset[Label] = frozenset()
+    """The negative label, once it has been met; with `one_vs_rest`, some of them."""
+
+    @classmethod
+    def given(cls, pos_label: object, one_vs_rest: bool, lower_is_positive: bool) -> "Target":
+        """The target that a caller's arguments set."""
+        label = None if pos_label is None else as_label(pos_label, "`pos_label`")
+        return cls(label, bool(one_vs_rest), bool(lower_is_positive))
+
+    @property
+    def positive(self) -> Label:
+        """The positive label."""
+        return 1 if self.pos_label is None else self.pos_label
+
+    def meeting(self, labels: list[Label], name: str) -> "Target":
+        """This target after checking more of the truth's labels."""
+        new = [label for label in labels if label != self.positive and label not in self.others]
+        if not new or len(self.others) == MAX_OTHERS:
+            return self
+        others = sorted(self.others.union(new), key=sort_key)
+        if self.pos_label is None and others not in ([0], [-1]):
+            raise InputError(
+                f"{name} holds {listing(sorted({*others, *labels}, key=sort_key))}, so the "
+                "positive class is not implied. Name it in `pos_label`."
+                + (f" {_THIRD_LABEL}" if len({*others, *labels}) > 2 else "")
+            )
+        if len(others) > 1 and not self.one_vs_rest:
+            raise InputError(
+                f"{name} holds {listing(others)} apart from the positive label "
+                f"{quoted(self.positive)}. Check `pos_label`. {_THIRD_LABEL}"
+            )
+        return self._replace(others=frozenset(others[:MAX_OTHERS]))
+
+    def join(self, other: "Target") -> "Target":
+        """The target of two results together, which must agree."""
+        if self.positive != other.positive:
+            raise InputError(
+                f"The results have different positive labels: {quoted(self.positive)} "
+                f"and {quoted(other.positive)}."
+            )
+        if self.lower_is_positive != other.lower_is_positive:
+            raise InputError("The scores run in opposite directions: one has `lower_is_positive`.")
+        rest = self.one_vs_rest or other.one_vs_rest
+        label = other.pos_label if self.pos_label is None else self.pos_label
+        joined = self._replace(pos_label=label, one_vs_rest=rest)
+        return joined.meeting(list(other.others), "The truth of the two results")
+
+
+_THIRD_LABEL = (
+    "If a label is a nodata code, skip it with `ignore_true`; to rank one class against all "
+    "others, use `one_vs_rest=True`."
+)
+
+
+class Marker:
+    """Marks the positives of each batch, from any thread, and checks the labels that it meets."""
+
+    def __init__(self, target: Target, *, from_text: bool = False) -> None:
+        self.target, self._from_text = target, from_text
+        self._lock = threading.Lock()
+
+    def __call__(self, true: Column) -> Array:
+        """Whether each sample is a positive, eight to a byte."""
+        marks = np.empty(true.values.size, np.uint8)
+        if not marks.size:
+            return marks
+        second = coding.mark_second(as_bits(true.values), marks)
+        if second >= 0:
+            first_is, second_is = self._are_positive(true, true.values[[0, second]])
+            if first_is == second_is:
+                marks[:] = first_is
+            elif first_is:
+                marks ^= 1
+            return np.packbits(marks)
+        codes, stored = factorize(true.values)
+        used = tally(codes).cells
+        is_positive = np.zeros(stored.size, bool)
+        is_positive[used] = self._are_positive(true, stored[used])
+        return np.packbits(is_positive.take(codes))
+
+    def _are_positive(self, true: Column, stored: Array) -> list[bool]:
+        labels, target = true.labels(stored), self.target
+        if target.pos_label is not None and not self._from_text:
+            check_one_kind((true.name, labels), ("`pos_label`", [target.pos_label]))
+        with self._lock:
+            self.target = self.target.meeting(labels, true.name)
+        return [label == target.positive for label in labels]

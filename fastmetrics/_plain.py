@@ -1,0 +1,21 @@
+"""Plain data: what a report is made of, and all that is printed or drawn."""
+
+import math
+from typing import Any, TypeAlias
+
+Json: TypeAlias = dict[str, Any]
+
+
+def json_ready(data: object) -> Any:
+    """The same data with only what strict JSON allows."""
+    if isinstance(data, float):
+        return float(data) if math.isfinite(data) else None if math.isnan(data) else str(data)
+    if data is None or isinstance(data, int | str):
+        return data
+    if isinstance(data, dict):
+        return {key: json_ready(value) for key, value in data.items()}
+    if hasattr(data, "_asdict"):
+        return json_ready(data._asdict())
+    if isinstance(data, list | tuple):
+        return [json_ready(value) for value in data]
+    return data.tolist() if hasattr(data, "tolist") else str(data)

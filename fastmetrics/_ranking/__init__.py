@@ -1,1 +1,0 @@
-"""Ordering scores, and everything that is read off their order."""

@@ -1,0 +1,1 @@
+"""Everything that is read off the order of scores."""

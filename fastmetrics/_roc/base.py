@@ -1,0 +1,176 @@
+"""What the exact ROC and its sketch share: positives and negatives in order of score."""
+
+import numbers
+from typing import TYPE_CHECKING, Generic, Self, TypeVar
+
+import numpy as np
+
+from fastmetrics_kernels.jit import Array
+
+from .._core.grouped import Grouped
+from .._core.result import Addable
+from .._errors import InputError, quoted, undefined
+from .._ordering.found import Found, Ordered
+from .._ordering.piles import Pile
+from .._ordering.target import Target
+from .._plain import Json
+from . import curves
+from .sweep import Sweep
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+
+R = TypeVar("R", bound="Ranked")
+
+
+class Ranked(Addable):
+    """A pile of runs, and what they were ranked for."""
+
+    _pile: Pile
+    _target: Target
+    _positives: int
+    _threads: int
+    _merged: Sweep | None = None
+
+    def __init__(self) -> None:
+        raise TypeError("Use fastmetrics.roc or fastmetrics.roc_sketch.")
+
+    @classmethod
+    def _make(cls, ordered: Ordered, target: Target, threads: int) -> Self:
+        self = cls.__new__(cls)
+        self._pile, self._positives, self._skipped = ordered
+        self._target, self._threads = target, threads
+        return self
+
+    @property
+    def positives(self) -> int:
+        """The number of positive samples, whatever their weight."""
+        return self._positives
+
+    @property
+    def negatives(self) -> int:
+        """The number of negative samples, whatever their weight."""
+        return self.n - self._positives
+
+    @property
+    def _sweep(self) -> Sweep:
+        """Runs are merged when a metric first needs them, so that adding stays cheap."""
+        self._pile.storage.check_open()
+        if self._merged is None:
+            self._pile = pile = self._pile.settled(self._threads)
+            self._merged = Sweep(pile, self._target.lower_is_positive, self._threads)
+        return self._merged
+
+    def _lacks(self, metric: str, *, needs_negatives: bool = True) -> bool:
+        """Warn if a class that the metric needs is absent."""
+        sweep = self._sweep
+        if sweep.positives and (sweep.negatives or not needs_negatives):
+            return False
+        label = quoted(self._target.positive)
+        reason = (
+            f"all samples are positives ({label})"
+            if sweep.positives
+            else f"there are no positives ({label})"
+        )
+        undefined(metric, reason + (" by weight" if self._pile.weighted else ""))
+        return True
+
+    def _path(self, metric: str, max_points: int | None, **needs: bool) -> curves.Path:
+        if max_points is not None and not (
+            isinstance(max_points, numbers.Integral) and max_points >= 2
+        ):
+            raise InputError(
+                f"`max_points` is {quoted(max_points)}; give a whole number, 2 or more."
+            )
+        self._lacks(metric, **needs)
+        return curves.path(self._sweep, max_points)
+
+    def _thresholds(self, ranked: Array) -> Array:
+        """The scores that ranked values stand for."""
+        return ranked
+
+    def _ranked(self, scores: list[float]) -> list[float]:
+        """The values by which some scores are ranked."""
+        return scores
+
+    def _head(self) -> Json:
+        target = self._target
+        return {"pos_label": target.positive, "lower_is_positive": target.lower_is_positive}
+
+    def _plus(self, other: Self) -> Self:
+        for part in self, other:
+            part._pile.storage.check_open()
+        target = self._target.join(other._target)
+        ours, theirs = (Ordered(r._pile, r._positives, r._skipped) for r in (self, other))
+        return self._make(ours.plus(theirs, self._threads), target, self._threads)
+
+    def plot(
+        self, kind: str = "roc", ax: "Axes | None" = None, *, label: str | None = None
+    ) -> "Axes":
+        """Draw "roc" (or, if exact, "pr", "cap" or "thresholds"), and return the axes.
+
+        `label` names the curve in the legend.
+        """
+        from .._core.pictures import plot
+
+        return plot(self, kind, ax, label)
+
+    def __eq__(self, other: object) -> bool:
+        if not isinstance(other, type(self)):
+            return NotImplemented
+        accounts = [(r._head(), r.positives, r.skipped) for r in (self, other)]
+        if accounts[0] != accounts[1]:
+            return False
+        ours, theirs = (curves.path(result._sweep, None) for result in (self, other))
+        return all(np.array_equal(a[1:], b[1:]) for a, b in zip(ours, theirs, strict=True))
+
+    def __getstate__(self) -> dict[str, object]:
+        return {name: value for name, value in vars(self).items() if name != "_merged"}
+
+    def __repr__(self) -> str:
+        name = type(self).__name__
+        return f"<{name} of {self.positives:,} positives and {self.negatives:,} negatives>"
+
+
+class _Groups(Generic[R]):
+    """The store of a `Grouped`: each group's pile and account."""
+
+    def __init__(self, kind: type[R], parts: list[Ordered], target: Target, threads: int) -> None:
+        self._kind, self._parts, self._target, self._threads = kind, parts, target, threads
+
+    def __getitem__(self, number: int) -> R:
+        part = self._parts[number]
+        if len(part.pile.runs) > 1:  # merged once, however often the group is asked for
+            part = self._parts[number] = part._replace(pile=part.pile.settled(self._threads))
+        return self._kind._make(part, self._target, self._threads)
+
+
+def pooled(kind: type[R], found: Found, threads: int) -> R:
+    """The result of all samples."""
+    return kind._make(found.pooled, found.target, threads)
+
+
+def by_group(kind: type[R], found: Found, threads: int) -> Grouped[R]:
+    """The result of each group."""
+    store = _Groups(kind, list(found.groups.values()), found.target, threads)
+    return Grouped.of(found.groups, store)
+
+
+def target_of(result: Ranked) -> Target:
+    """What a result's scores were ranked for, and the other labels that were met."""
+    return result._target
+
+
+def sweep_of(result: Ranked) -> Sweep:
+    """A result's samples in flagging order."""
+    return result._sweep
+
+
+def holds_only(result: Ranked, low: float, high: float) -> bool:
+    """Whether these two scores occur, and no others."""
+    ends, run = result._ranked([low, high]), result._sweep.run
+    if sorted({end for block in run for end in (block.data.low, block.data.high)}) != ends:
+        return False
+    mixed = [block.data for block in run if block.data.low != block.data.high]
+    return all(data.load().steps().size == 2 for data in mixed)

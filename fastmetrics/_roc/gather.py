@@ -1,0 +1,65 @@
+"""Kept rows with a score for each class, as results."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from fastmetrics_kernels.jit import Array
+
+from .._confusion.legend import Legend
+from .._core.grouped import Grouped
+from .._inputs.class_columns import match
+from .._inputs.coding import Numbering, label_numbers
+from .._inputs.labels import Label, plain, sort_key
+from .._inputs.skipped import Skipped, counted
+from .._ordering.keep import Rows
+from .._threads import in_order
+from .multiclass import ClassScores, MulticlassRoc, joined
+
+
+def gather(
+    rows: Rows,
+    columns: Sequence[object] | int,
+    declared: tuple[Label, ...] | None,
+    lower: bool,
+    threads: int,
+) -> tuple[MulticlassRoc, Grouped[MulticlassRoc]]:
+    """The pooled result and each group's. `columns` is their names, or else how many there are."""
+    (batches, intake), numbering = rows, Numbering()
+    truths = list(in_order(lambda kept: label_numbers(kept.true, numbering), batches, threads))
+    labels = match(columns, sorted(numbering.keys, key=sort_key), declared)
+    legend = Legend(plain(declared or labels), len(labels))
+    positions = np.array(legend.positions(numbering.keys), np.uint16)
+    weights = [kept.weights for kept in batches if kept.weights is not None]
+
+    def column(label: Label) -> Array:
+        return joined([kept.scores[labels.index(label)] for kept in batches] or [np.zeros(0)])
+
+    data = ClassScores(
+        positions.take(np.concatenate([np.zeros(0, np.uint16), *truths])),
+        list(in_order(column, legend.labels, threads if len(batches) > 1 else 1)),
+        np.concatenate(weights, dtype=np.float64) if weights else None,
+    )
+    pooled = MulticlassRoc(legend, data, intake.pooled()[1], lower, threads)
+    numbers = [np.zeros(0, np.uint32), *(k.groups for k in batches if k.groups is not None)]
+    accounts = [skipped for _, skipped in intake.by_group().values()]
+    ends = np.cumsum([0, *map(counted, accounts)])
+    store = _Groups(pooled, np.concatenate(numbers).argsort(), ends, accounts)
+    return pooled, Grouped.of(intake.groups.keys, store)
+
+
+@dataclass
+class _Groups:
+    """The store of a `Grouped`: which of the pooled rows each group has."""
+
+    pooled: MulticlassRoc
+    rows: Array
+    ends: Array
+    accounts: list[Skipped]
+
+    def __getitem__(self, number: int) -> MulticlassRoc:
+        whole = self.pooled
+        data = whole._data.take(self.rows[self.ends[number] : self.ends[number + 1]])
+        skipped = self.accounts[number]
+        return MulticlassRoc(whole._legend, data, skipped, whole._lower, whole._threads)

@@ -1,0 +1,161 @@
+"""The ROC of a score, and all that is read off it."""
+
+import math
+import numbers
+from typing import TYPE_CHECKING, NamedTuple
+
+import numpy as np
+
+from .._confusion.legend import Legend
+from .._confusion.result import Basis, Confusion, confusion_of
+from .._errors import InputError, check_choice, quoted
+from .._estimate import Estimate, refuse_weights, wald
+from .._inputs.dtypes import in_score_dtype
+from . import curves, delong, measures, thresholds
+from .base import Ranked
+from .curves import CapCurve, Gain, PrCurve, RocCurve
+from .thresholds import Goal, Measure, check_share
+
+if TYPE_CHECKING:
+    from .._core.kind import Kind
+
+MAX_BINS = 100_000
+_FLAGS = Legend((False, True), declared=2)
+
+
+class Threshold(NamedTuple):
+    """A threshold, and the matrix of flagging at it."""
+
+    threshold: float
+    confusion: Confusion
+
+
+class Roc(Ranked):
+    """The exact order of a score's positives and negatives. `fastmetrics.roc` makes one.
+
+    A sample is flagged at or above a threshold, or at or below it with `lower_is_positive`.
+    """
+
+    @staticmethod
+    def _kind() -> "Kind[Roc]":
+        from .kind import ROC
+
+        return ROC
+
+    def auc(self, *, max_fpr: float | None = None) -> float:
+        """The chance that a positive is flagged before a negative, a tie counting half. 0 to 1.
+
+        With `max_fpr`, the area up to that false positive rate, standardised as McClish's.
+        """
+        if max_fpr is not None and not check_share("max_fpr", max_fpr):
+            raise InputError("`max_fpr` is 0; give a share above 0.")
+        if self._lacks("auc"):
+            return math.nan
+        if max_fpr is None or max_fpr == 1:
+            return measures.auc(self._sweep)
+        return measures.partial_auc(self._sweep, float(max_fpr))
+
+    def average_precision(self) -> float:
+        """Σ (Rₖ - Rₖ₋₁)·Pₖ: the step-wise area under the precision-recall curve. 0 to 1."""
+        if self._lacks("average_precision", needs_negatives=False):
+            return math.nan
+        return measures.average_precision(self._sweep)
+
+    def accuracy_ratio(self) -> float:
+        """2·AUC - 1: the CAP's area above chance over a perfect model's. Also Gini. -1 to 1."""
+        if self._lacks("accuracy_ratio"):
+            return math.nan
+        sweep = self._sweep
+        pairs = sweep.positives * sweep.negatives
+        return min(max(float((sweep.pairs - pairs) / pairs), -1.0), 1.0)
+
+    def captured(self, share: float = 0.5) -> float:
+        """The share of the positives among the first `share` of all samples. 0 to 1."""
+        tp, _ = self._flagging(check_share("share", share))
+        if self._lacks("captured", needs_negatives=False):
+            return math.nan
+        return tp / float(self._sweep.positives)
+
+    def ks(self) -> float:
+        """The Kolmogorov-Smirnov statistic: the largest |TPR - FPR|. 0 to 1."""
+        return math.nan if self._lacks("ks") else measures.ks(self._sweep)
+
+    def curve(self, *, max_points: int | None = None) -> RocCurve:
+        """The ROC curve from (0, 0), with a point for each distinct score unless thinned."""
+        return self._path("The ROC curve", max_points).roc(self._sweep)
+
+    def pr_curve(self, *, max_points: int | None = None) -> PrCurve:
+        """Precision against recall, from recall 0 at precision 1."""
+        return self._path("Recall", max_points, needs_negatives=False).pr(self._sweep)
+
+    def cap_curve(self, *, max_points: int | None = None) -> CapCurve:
+        """The cumulative accuracy profile, or gains curve, from (0, 0)."""
+        curve = self._path("The CAP", max_points, needs_negatives=False).roc(self._sweep)
+        return CapCurve(curve.flagged, curve.tpr, curve.thresholds)
+
+    def gains(self, bins: int = 10) -> list[Gain]:
+        """The decile table: equal shares of the samples, with their positives and lift."""
+        if not (isinstance(bins, numbers.Integral) and 1 <= bins <= MAX_BINS):
+            raise InputError(f"`bins` is {quoted(bins)}; give a whole number, 1 to {MAX_BINS:,}.")
+        self._lacks("Lift", needs_negatives=False)
+        return curves.gains(self._sweep, int(bins))
+
+    def at(self, *, threshold: float | None = None, flagged: float | None = None) -> Confusion:
+        """The matrix, with labels (False, True), at a threshold or at a share flagged."""
+        if (threshold is None) == (flagged is None):
+            raise InputError("Give either `threshold` or `flagged`.")
+        if flagged is not None:
+            return self._confusion(*self._flagging(check_share("flagged", flagged)))
+        rounded = in_score_dtype(threshold, self._pile.dtype)
+        return self._confusion(*curves.flagged_at(self._sweep, rounded))
+
+    def best_threshold(
+        self,
+        by: Measure = "youden",
+        *,
+        cost_fp: float | None = None,
+        cost_fn: float | None = None,
+        min_precision: float | None = None,
+        min_recall: float | None = None,
+        max_fpr: float | None = None,
+    ) -> Threshold:
+        """The observed score that does best by a measure. Of equals, the one that flags fewest.
+
+        `by` is "youden" (TPR - FPR), "closest" (to the top left corner), "f1", "precision",
+        "recall" or "cost" (`cost_fp`·FP + `cost_fn`·FN).
+        """
+        goal = Goal(by, cost_fp, cost_fn, min_precision, min_recall, max_fpr)
+        if not (self._sweep.positives and self._sweep.negatives):
+            raise InputError("A threshold cannot be chosen without both positives and negatives.")
+        threshold, tp, fp = thresholds.best(self._sweep, goal)
+        return Threshold(threshold, self._confusion(tp, fp))
+
+    def interval(
+        self, metric: str = "auc", *, level: float = 0.95, weights_are_counts: bool = False
+    ) -> Estimate:
+        """The AUC's standard error and confidence interval (DeLong's), for independent samples."""
+        check_choice("metric", metric, ["auc"])
+        if self._pile.weighted:
+            whole = weights_are_counts and delong.has_whole_weights(self._sweep)
+            refuse_weights(weights_are_counts, whole)
+        auc = self.auc()
+        variance = math.nan if math.isnan(auc) else delong.variance(self._sweep, auc)
+        return wald(auc, variance, level, (0.0, 1.0))
+
+    def _flagging(self, share: float) -> tuple[float, float]:
+        """TP and FP when a share of the samples is flagged."""
+        sweep = self._sweep
+        mass = share * (float(sweep.positives) + float(sweep.negatives))
+        if not self._pile.weighted and math.isclose(mass, round(mass), rel_tol=2**-50):
+            mass = float(round(mass))  # 0.07 of 100 is 7, not 7.000000000000001
+        tp = float(curves.captured_at(sweep, np.array([mass]))[0])
+        return tp, mass - tp
+
+    def _confusion(self, tp: float, fp: float) -> Confusion:
+        sweep, weighted = self._sweep, self._pile.weighted
+        whole = not weighted and tp == int(tp) and fp == int(fp)
+        number = int if whole else float
+        p, n, tp, fp = map(number, (sweep.positives, sweep.negatives, tp, fp))
+        matrix = np.maximum(np.array([[n - fp, fp], [p - tp, tp]]), 0)
+        basis: Basis = "counts" if whole else "weights" if weighted else "rescaled"
+        return confusion_of(matrix, _FLAGS, self._skipped, basis)

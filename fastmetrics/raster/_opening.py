@@ -1,0 +1,70 @@
+"""Tell what kind of inputs a job has, and load only the libraries that those need."""
+
+from dataclasses import replace
+from pathlib import Path
+
+from .._confusion.result import Confusion
+from .._errors import InputError, require_extra
+from .._files import as_path
+from .._inputs.source import Source
+from .._jobs.area import Design, Sizes, Strata
+from .._jobs.options import Options
+from .._jobs.run import Job
+from ._npy import Npy, is_npy
+from ._sides import Pair, Together, is_vector
+from ._tiles import Tiles
+
+
+def open_files(true: object, pred: object, side: str, options: Options) -> Source:
+    """A reference and a map, or a score if `side` says so."""
+    true, pred, options = as_path(true), as_path(pred), _with_paths(options)
+    if options.zones is None:
+        options.refuse("zone_field", because="without `zones`")
+    if options.true is not None or is_vector(true):
+        require_extra("vector")
+        from ._reference import open_reference
+
+        return open_reference(true, pred, side, options)
+    options.refuse("layer", "all_touched", because="to a reference that is not a vector file")
+    if _is_tile_folder(true) or _is_tile_folder(pred):
+        return Tiles(true, pred, side, options, _open_pair)
+    return _open_pair(true, pred, side, options, Together())
+
+
+def _with_paths(options: Options) -> Options:
+    mask, zones = (None if x is None else as_path(x) for x in (options.mask, options.zones))
+    return replace(options, mask=mask, zones=zones)
+
+
+def _open_pair(true: str, pred: str, side: str, options: Options, together: Together) -> Pair:
+    if is_npy(true) or is_npy(pred):
+        return Npy(true, pred, side, options)
+    require_extra("raster")
+    from ._scene import open_rasters
+
+    return open_rasters(true, pred, side, options, together)
+
+
+def _is_tile_folder(path: str) -> bool:
+    """Zarr stores and ArcInfo grids are folders too, but each is one raster."""
+    folder = Path(path)
+    return folder.is_dir() and folder.suffix != ".zarr" and not (folder / "hdr.adf").exists()
+
+
+def open_sample(points: object, classified: object, options: Options) -> Source:
+    """Sample points and the map that they test."""
+    require_extra("vector")
+    from ._reference import Points, open_reference
+
+    files = open_reference(as_path(points), as_path(classified), "pred", _with_paths(options))
+    if not isinstance(files, Points):
+        raise InputError(f"{points} holds polygons, but area estimates need sample points.")
+    files.groups_by_code = options.strata is None and bool(files.map.side.remap)
+    return files
+
+
+def design(job: Job, sample: Confusion, groups: Strata, given: Sizes) -> Design:
+    """The strata of the map that `open_sample` opened, with their sizes."""
+    from . import _strata
+
+    return _strata.design(job, sample, groups, given)
