@@ -1,0 +1,256 @@
+"""Every kind of result from every source gives one answer, however the work is split.
+
+A new kind or source joins by a line in KINDS or SOURCES.
+"""
+
+import json
+import pickle
+from collections.abc import Callable
+from pathlib import Path
+from typing import NamedTuple
+
+import dask.array as da
+import dask.dataframe as dd
+import geo
+import numpy as np
+import pandas as pd
+import pytest
+from distributed import Client
+from samples import classified
+
+import fastmetrics as fm
+from fastmetrics import raster, table
+from fastmetrics._catalog import KINDS as DECLARED
+from fastmetrics._cluster import shuffle
+from fastmetrics._core.metric import Scope
+from fastmetrics.raster import _grid
+from fastmetrics.table import _lines, _typed
+
+pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
+
+WIDTH, SIZE, VOID = 16, 320, 9
+SIZES = {0: 500, 1: 300, 2: 200}
+
+
+def samples():
+    true, pred = (side.astype("u1") for side in classified(SIZE, 3))
+    scores = np.eye(3)[pred] + np.random.default_rng(1).integers(40, size=(SIZE, 3)) / 16
+    true[::17] = VOID
+    frame = pd.DataFrame({"t": true, "p": pred, "g": np.uint8(np.arange(SIZE) % 3 + 1)})
+    return frame.join(pd.DataFrame(scores, columns=["s0", "s1", "s2"], dtype="f4"))
+
+
+class Kind(NamedTuple):
+    function: Callable
+    """On arrays: takes the truth, then the columns."""
+    command: str
+    columns: dict
+    """The option that names columns, and their names."""
+    options: dict = {}  # noqa: RUF012
+    adds: bool = True
+
+
+def stratified(true, pred, ignore_true, threads):
+    return fm.stratified(np.ma.masked_equal(true, ignore_true), np.asarray(pred), SIZES)
+
+
+def of_class_1(function):
+    return lambda *data, **options: function(*data, pos_label=1, one_vs_rest=True, **options)
+
+
+def of_each_class(true, *scores, **options):
+    return fm.multiclass_roc(true, dict(enumerate(scores)), **options)
+
+
+ONE = {"positive": 1, "one_vs_rest": True}
+KINDS = {
+    "confusion": Kind(fm.confusion, "confusion", {"pred": "p"}),
+    "roc": Kind(of_class_1(fm.roc), "roc", {"score": "s1"}, ONE),
+    "roc_sketch": Kind(of_class_1(fm.roc_sketch), "roc", {"score": "s1"}, ONE | {"sketch": True}),
+    "multiclass_roc": Kind(of_each_class, "roc", {"class_scores": "s0,s1,s2"}),
+    "area": Kind(stratified, "area", {"pred": "p"}, {"sizes": SIZES}, adds=False),
+}
+
+
+def names(kind):
+    return ["t", *",".join(kind.columns.values()).split(",")]
+
+
+def in_memory(convert):
+    def evaluate(kind, frame, name, threads=None, scheduler=None):
+        columns = [convert(frame[column]) for column in names(kind)]
+        return kind.function(*columns, ignore_true=VOID, threads=threads)
+
+    return evaluate
+
+
+def in_a_table(suffix, write):
+    def evaluate(kind, frame, name, **options):
+        write(frame, path := f"{name}.{suffix}")
+        options |= kind.columns | kind.options | {"true": "t", "ignore_true": VOID}
+        return getattr(table, kind.command)(path, **options)
+
+    return evaluate
+
+
+def in_maps(write, write_truth=None, **own):
+    def evaluate(kind, frame, name, by=None, **options):
+        true, pred, zones = (
+            writer(f"{name}-{column}", frame[column].to_numpy().reshape(-1, WIDTH))
+            for writer, column in zip(
+                (write_truth or write, write, write), [*names(kind), "g"], strict=True
+            )
+        )
+        options |= own | kind.options | {"ignore_true": VOID} | ({"zones": zones} if by else {})
+        return getattr(raster, kind.command)(true, pred, **options)
+
+    return evaluate
+
+
+def geotiff(name, pixels):
+    return geo.raster(f"{name}.tif", pixels, blockysize=1)
+
+
+def npy(name, pixels):
+    np.save(name, pixels)
+    return f"{name}.npy"
+
+
+def tiles(name, pixels):
+    Path(name).mkdir(exist_ok=True)
+    for number, tile in enumerate(np.array_split(pixels, 3)):
+        geotiff(f"{name}/{number}", tile)
+    return name
+
+
+def points(name, pixels):
+    places = geo.centres(*divmod(np.arange(pixels.size), WIDTH))
+    return geo.vector(f"{name}.gpkg", places, code=pixels.ravel())
+
+
+def polygons(name, pixels):
+    boxes = [geo.box((r, r + 1), (c, c + 1)) for r, c in np.ndindex(pixels.shape)]
+    return geo.vector(f"{name}.gpkg", boxes, code=pixels.ravel())
+
+
+class Source(NamedTuple):
+    evaluate: Callable
+    lacks: str = ""
+    """The kinds that it cannot give, and "groups" or "cluster" if it has none."""
+
+
+OF_MAPS = "multiclass_roc area"
+SOURCES = {
+    "numpy": Source(in_memory(np.asarray), "groups cluster"),
+    "dask arrays": Source(in_memory(lambda c: da.from_array(c.to_numpy(), 90)), "groups"),
+    "dask series": Source(in_memory(lambda c: dd.from_pandas(c, 3)), "groups"),
+    "csv": Source(in_a_table("csv", pd.DataFrame.to_csv)),
+    "parquet": Source(in_a_table("parquet", lambda f, p: f.to_parquet(p, row_group_size=50))),
+    "arrow": Source(in_a_table("arrow", lambda f, p: f.to_feather(p, chunksize=50))),
+    "jsonl": Source(in_a_table("jsonl", lambda f, p: f.to_json(p, orient="records", lines=True))),
+    "geotiff": Source(in_maps(geotiff), OF_MAPS),
+    "npy": Source(in_maps(npy), f"{OF_MAPS} cluster"),
+    "tiles": Source(in_maps(tiles), OF_MAPS),
+    "points": Source(in_maps(geotiff, points, true="code"), "multiclass_roc cluster"),
+    "polygons": Source(in_maps(geotiff, polygons, true="code"), OF_MAPS),
+}
+
+
+def crossed(needs=None, but=()):
+    pairs = [
+        pytest.param(KINDS[kind], source.evaluate, id=f"{kind}-{name}")
+        for kind in KINDS.keys() - set(but)
+        for name, source in SOURCES.items()
+        if not {kind, needs} & set(source.lacks.split())
+    ]
+    return pytest.mark.parametrize(("kind", "evaluate"), sorted(pairs, key=lambda pair: pair.id))
+
+
+def expected(kind, frame):
+    return SOURCES["numpy"].evaluate(kind, frame, "", threads=1)
+
+
+def assert_same(result, wanted):
+    assert result == wanted
+    own, data = wanted.to_dict(), result.to_dict()
+    assert json.dumps({key: data[key] for key in own}) == json.dumps(own)
+
+
+@pytest.fixture
+def frame(cli):
+    return samples()
+
+
+@pytest.fixture
+def split_finely(request, monkeypatch):
+    def split():
+        request.getfixturevalue("small_chunks")
+        monkeypatch.setattr(_grid, "WINDOW", 2 * WIDTH)
+        monkeypatch.setattr(_lines, "BLOCK_BYTES", 1500)
+        monkeypatch.setattr(_typed, "ROWS_PER_SHARE", 100)
+        monkeypatch.setattr(shuffle, "LOCAL_ENTRIES", 0)
+
+    return split
+
+
+@pytest.fixture(scope="module")
+def client(cluster):
+    with Client(cluster, set_as_default=False) as connected:
+        yield connected
+
+
+def test_every_kind_is_crossed():
+    assert {kind.name for kind in DECLARED} == KINDS.keys()
+
+
+@crossed()
+def test_any_chunks_and_threads_and_a_pickle(kind, evaluate, frame, split_finely):
+    wanted = expected(kind, frame)
+    assert wanted.n + wanted.skipped.total == SIZE
+    assert_same(evaluate(kind, frame, "whole", threads=1), wanted)
+    split_finely()
+    assert_same(result := evaluate(kind, frame, "split", threads=3), wanted)
+    assert pickle.loads(pickle.dumps(result)).to_dict() == result.to_dict()
+
+
+@crossed(but=[name for name, kind in KINDS.items() if not kind.adds])
+def test_parts_add_and_are_saved(kind, evaluate, frame):
+    first, second = evaluate(kind, frame[:96], "first"), evaluate(kind, frame[96:], "second")
+    assert_same(first + second, expected(kind, frame))
+    first.save("first.npz")
+    assert_same(second + fm.load("first.npz"), expected(kind, frame))
+
+
+@crossed("groups", but=["area"])
+def test_a_group_is_its_own_samples(kind, evaluate, frame, split_finely):
+    split_finely()
+    halves = [evaluate(kind, frame[i : i + 160], f"from{i}", by="g") for i in (0, 160)]
+    halves[0].save("half.npz")
+    total = fm.load("half.npz") + pickle.loads(pickle.dumps(halves[1]))
+    for result in evaluate(kind, frame, "whole", by="g"), total:
+        assert list(map(int, result.groups)) == [1, 2, 3]
+        for key, part in result.groups.items():
+            assert_same(part, expected(kind, frame[frame.g == int(key)]))
+
+
+@crossed("cluster", but=["area", "multiclass_roc"])
+def test_a_cluster(kind, evaluate, frame, split_finely, client):
+    wanted = expected(kind, frame)
+    split_finely()
+    with client.as_current():
+        assert_same(evaluate(kind, frame, "shared", scheduler=client), wanted)
+
+
+@pytest.mark.parametrize("declared", DECLARED, ids=lambda kind: kind.name)
+def test_a_gate_reads_every_metric(declared, frame):
+    kind = KINDS[declared.name]
+    data, figures = expected(kind, frame).to_dict(), {}
+    for metric in declared.metrics:
+        if metric.scope is Scope.CLASS:
+            figures[f"{metric.name}[1]"] = data["classes"][1][metric.name]
+        else:
+            flat = pd.json_normalize(data.get(metric.scope.value, data)).iloc[0]
+            figures[metric.name] = flat.get(metric.name, flat.get(f"{metric.name}.value"))
+    result = SOURCES["csv"].evaluate(kind, frame, "all", require=[f"{n}>-9" for n in figures])
+    for rule, figure in zip(result.to_dict()["requirements"], figures.values(), strict=True):
+        assert rule["value"] == (figure["value"] if isinstance(figure, dict) else figure)
