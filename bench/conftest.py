@@ -1,6 +1,7 @@
 """Print the table of all contests, and with --write put it into docs/performance.md."""
 
 import importlib.metadata
+import json
 import platform
 import re
 from pathlib import Path
@@ -20,6 +21,20 @@ PACKAGES = (
 def pytest_addoption(parser):
     parser.addoption("--write", action="store_true", help="replace the table in the docs")
     parser.addoption("--files", type=Path, help="keep the generated input files in this folder")
+    parser.addoption(
+        "--ours-in", type=Path, help="run no peers, and only the rows in this JSON list, or null"
+    )
+
+
+def pytest_collection_modifyitems(config, items):
+    if path := config.getoption("--ours-in"):
+        rows = json.loads(path.read_text())
+        items[:] = [
+            item
+            for item in items
+            if item.callspec.params["contender"] == US
+            and (rows is None or item.get_closest_marker("benchmark").kwargs["group"] in rows)
+        ]
 
 
 @pytest.fixture(scope="session")
