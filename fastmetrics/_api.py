@@ -259,7 +259,10 @@ def stratified(
 
 
 def _matrices(arrays: Arrays, labels: object, skipping: Skipping, threads: int | None) -> Matrices:
-    declared = _categorical_order(arrays, skipping) if labels is None else declared_labels(labels)
+    if labels is not None:
+        declared: tuple[Label, ...] | None = declared_labels(labels)
+    else:
+        declared = None if arrays.are_numpy else _categorical_order(arrays, skipping)
     cells = reduce(arrays, Count(skipping), Resources(thread_count(threads)))
     return Matrices(cells, Classes(declared, skipping.ignore_true))
 
@@ -268,7 +271,7 @@ def _categorical_order(arrays: Arrays, skipping: Skipping) -> tuple[Label, ...] 
     ignored = skipping.ignore_true + skipping.ignore_pred
     true, pred = (
         declared_labels([v for v in declared_order(data) or () if v is not None], "A categorical")
-        for data in (arrays.true, *arrays.preds.values())
+        for data in (arrays.inputs["y_true"], arrays.inputs["y_pred"])
     )
     kept = [label for label in true if label not in skipping.ignore_true]
     order = join_orders(tuple(kept), tuple(p for p in pred if p in kept or p not in ignored))[0]

@@ -23,8 +23,9 @@ progress: ContextVar[Callable[[int, int | None], None] | None] = ContextVar(
 
 def reduce(source: Source, reduction: Reduction[P, S], resources: Resources) -> S:
     """The summary of all of a source's samples."""
-    lazy = isinstance(source, Arrays) and any(map(is_lazy, source.named().values()))
-    if isinstance(reduction, Joinable) and (lazy or resources.cluster):
+    foreign = type(source) is Arrays and not source.are_numpy and source.inputs
+    lazy = foreign and any(map(is_lazy, foreign.values()))
+    if (lazy or resources.cluster) and isinstance(reduction, Joinable):
         from ._cluster.graph import distribute
 
         # Dask supplies the threads.

@@ -7,7 +7,7 @@ import contextlib
 import importlib.util
 import inspect
 import warnings
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from contextvars import ContextVar
 from itertools import islice
 from typing import TypeAlias
@@ -97,11 +97,12 @@ def quoted(value: object) -> str:
     return text if len(text) <= 80 else f"{text[:77]}..."
 
 
-def check_choice(argument: str, value: object, choices: Iterable[object]) -> None:
+def check_choice(argument: str, value: object, choices: Collection[object]) -> None:
     """Refuse a value that is not among the choices."""
-    choices = list(choices)
-    if not any(isinstance(value, type(choice)) and value == choice for choice in choices):
-        raise InputError(f"`{argument}` is {quoted(value)}; choose from {listing(choices, 20)}.")
+    for choice in choices:
+        if isinstance(value, type(choice)) and value == choice:
+            return
+    raise InputError(f"`{argument}` is {quoted(value)}; choose from {listing(choices, 20)}.")
 
 
 class SpillError(OSError):

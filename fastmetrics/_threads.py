@@ -4,7 +4,6 @@ import operator
 import os
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import Future, ThreadPoolExecutor
 from itertools import chain, islice
 from typing import TypeVar
 
@@ -37,6 +36,8 @@ def _all_cores() -> int:
 
 def in_order(function: Callable[[T], R], items: Iterable[T], threads: int) -> Iterator[R]:
     """Like `map`, on threads. Takes only a few items ahead of the results that have been used."""
+    if isinstance(items, list) and len(items) < 2:
+        return map(function, items)
     items = iter(items)
     head = list(islice(items, 2))
     if threads == 1 or len(head) < 2:
@@ -45,6 +46,8 @@ def in_order(function: Callable[[T], R], items: Iterable[T], threads: int) -> It
 
 
 def _on_threads(function: Callable[[T], R], items: Iterator[T], threads: int) -> Iterator[R]:
+    from concurrent.futures import Future, ThreadPoolExecutor  # which a short job does without
+
     # A pool of its own for each call: one kept between calls would hang after a fork.
     pool = ThreadPoolExecutor(threads, thread_name_prefix="fastmetrics")
     try:

@@ -9,11 +9,25 @@ import hypothesis
 import pytest
 
 from fastmetrics import _cli
+from fastmetrics._confusion import close_labels
+from fastmetrics._core import total
 from fastmetrics._inputs import arrays
 from fastmetrics._ordering import piles, placements, ranges, sort, storage
+from fastmetrics_kernels import machine_code
 
 hypothesis.settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 hypothesis.settings.load_profile("seeded")
+
+
+@pytest.fixture(autouse=True, scope="session")
+def every_kernel_runs_without_numba():
+    """One that needed Numba's runtime would still work, but be compiled anew in every process."""
+    linked = machine_code.linked
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(
+            machine_code, "linked", lambda *given: linked(*given) or pytest.fail("symbol")
+        )
+        yield
 
 
 @pytest.fixture
@@ -23,6 +37,8 @@ def small_chunks(monkeypatch):
     monkeypatch.setattr(arrays, "LONG_CHUNK", 97)
     for module in ranges, sort, placements:
         monkeypatch.setattr(module, "RANGE", 8)
+    monkeypatch.setattr(close_labels, "LONG", 64)
+    monkeypatch.setattr(total, "PATIENCE", 200)
     monkeypatch.setattr(storage, "BLOCK", 11)
     monkeypatch.setattr(piles, "FAN_IN", 4)
 

@@ -211,3 +211,19 @@ def test_groups_and_their_cells_are_capped(monkeypatch):
     monkeypatch.setattr(coding, "MAX_GROUPS", 10)
     with pytest.raises(fm.InputError, match="more than 10 groups"):
         fm.roc_by(range(11), [0] * 11, [1] * 11)
+
+
+@pytest.mark.parametrize("dtype", ["u2", "i2", "i4", "f4", "u8"])
+@pytest.mark.parametrize(("classes", "size"), [(700, 300), (300, 40_000), (40, 3000)])
+@pytest.mark.parametrize("weighted", [False, True])
+def test_wide_windows_with_every_way_to_skip(dtype, classes, size, weighted):
+    true, pred = (np.array(side + 20_000, dtype) for side in classified(size, classes))
+    true[::7], pred[::5], where = 9, 3, np.arange(size) % 11 > 0
+    pred[-1] -= classes  # outside the window that the first samples give
+    weights = np.linspace(0, 1, size) if weighted else None
+    options = {"ignore_true": 9, "ignore_pred": 3, "where": where, "sample_weight": weights}
+    cm, used = fm.confusion(true, pred, **options), where & (true != 9) & (pred != 3)
+    assert_counts(cm, true[used], pred[used], weights[used] if weighted else None)
+    assert cm.skipped.excluded == (~where).sum()
+    assert cm.skipped.true_only == (where & (true == 9) & (pred != 3)).sum()
+    assert cm.skipped.both == (where & (true == 9) & (pred == 3)).sum()

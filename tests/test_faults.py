@@ -1,4 +1,4 @@
-"""Hostile surroundings: threads, forks, a bad kernel cache, signals, pipes and memory caps."""
+"""Hostile surroundings: threads, forks, signals, pipes and memory caps."""
 
 import multiprocessing
 import os
@@ -37,44 +37,6 @@ def test_a_fork_after_first_use(small_chunks):
     expected = figures(0)
     with multiprocessing.get_context("fork").Pool(1) as pool:
         assert pool.apply_async(figures, [0]).get(timeout=60) == expected
-
-
-def start_summing(dtype, prelude="", **environment):
-    """A process that compiles one small kernel for a dtype, and prints what it gives."""
-    code = (
-        f"{prelude}\nimport numpy as np; from fastmetrics_kernels.summing import dot\n"
-        f"print(dot(np.array([1, 2, 3], '{dtype}'), np.ones(3))[0])"
-    )
-    return subprocess.Popen(
-        [sys.executable, "-c", code], env=os.environ | environment, stdout=subprocess.PIPE
-    )
-
-
-def assert_sums(*processes):
-    assert [process.communicate()[0].strip() for process in processes] == [b"6.0"] * len(processes)
-
-
-def test_eight_processes_on_an_empty_cache_and_then_a_damaged_one(tmp_path):
-    cache, dtypes = {"NUMBA_CACHE_DIR": str(tmp_path)}, ["u1", "i4", "f4", "f8"]
-    assert_sums(*(start_summing(dtype, **cache) for dtype in dtypes * 2))
-    assert len(list(tmp_path.rglob("*.nbi"))) == len(dtypes)
-    assert_sums(*(start_summing(dtype, **cache) for dtype in dtypes))
-    next(tmp_path.rglob("*dot_u1*.nbi")).write_bytes(b"")
-    for code in tmp_path.rglob("*dot_f8*.nbc"):
-        code.write_bytes(code.read_bytes()[:200])
-    assert_sums(start_summing("u1", **cache), start_summing("f8", **cache))
-    assert all(file.stat().st_size > 200 for file in tmp_path.rglob("*.nb?"))
-
-
-def test_nowhere_to_write_a_cache(tmp_path):
-    # Permissions do not bind the root user, so the refusal is made by hand.
-    refuse = (
-        "import numba, os, tempfile\n"
-        "def refuse(*a, **k): raise PermissionError(30, 'Read-only file system')\n"
-        "os.makedirs = tempfile.TemporaryFile = refuse"
-    )
-    assert_sums(start_summing("f8", refuse, NUMBA_CACHE_DIR=str(tmp_path)))
-    assert not any(tmp_path.iterdir())
 
 
 def test_cores_are_counted_without_a_posix_call(monkeypatch):

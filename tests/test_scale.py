@@ -8,10 +8,10 @@ import tracemalloc
 
 import numpy as np
 import pytest
-from samples import SCORE_DTYPES, awkward, scored, scores_of
+from samples import SCORE_DTYPES, awkward, classified, scored, scores_of
 
 import fastmetrics as fm
-from fastmetrics._core import scratch
+from fastmetrics._core import scratch, total
 from fastmetrics_kernels import binning
 
 
@@ -213,3 +213,25 @@ def test_sketches_add():
     )
     with pytest.raises(TypeError):
         fm.roc_sketch(positive, scores) + fm.roc(positive, scores)
+
+
+@pytest.mark.parametrize("function", [fm.confusion, fm.multiclass_roc])
+def test_a_long_loop_joins_each_part_a_few_times(function, monkeypatch):
+    monkeypatch.setattr(total, "PATIENCE", 500)
+    joined, value = [], total.Total.value
+
+    def counting(self, join):
+        joined.append(self._size if len(self.parts()) > 1 else 0)
+        return value(self, join)
+
+    monkeypatch.setattr(total.Total, "value", counting)
+    true, pred = classified(8 * 3000, 300 if function is fm.confusion else 3)
+    other = pred if function is fm.confusion else np.eye(3)[pred]
+    labels = {"labels": range(3)} if other.ndim > 1 else {}
+    parts = [function(true[i : i + 8], other[i : i + 8], **labels) for i in range(0, true.size, 8)]
+    sizes = sum(part._parts._size for part in parts)
+    halfway = sum(parts[:1500])
+    whole = sum(parts[1500:], halfway)
+    assert sum(joined) < 4 * sizes
+    assert pickle.loads(pickle.dumps(whole)) == function(true, other)
+    assert halfway == function(true[:12_000], other[:12_000])

@@ -1,7 +1,6 @@
 """Dask arrays, series and Dask-backed xarrays as matching pieces."""
 
 import functools
-from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 import dask
@@ -24,30 +23,17 @@ if TYPE_CHECKING:
 
 def pieces(arrays: Arrays) -> list[Delayed]:
     """Delayed `Arrays`, each of the same samples of every input."""
-    named = arrays.named()
+    named = arrays.inputs
     check_coordinates(named)
     check_shuffles(named)
     inputs = {
         name: data.data if is_instance(data, "xarray", "DataArray") else data
         for name, data in named.items()
     }
-    empty = Arrays(
-        None, dict.fromkeys(arrays.preds), true_name=arrays.true_name, fills=fill_values(named)
-    )
-    assemble = dask.delayed(functools.partial(_assemble, empty, list(named)), name="assemble")
+    fills = fill_values(named)
+    without_data = arrays.piece(fills, [None] * len(named))
+    assemble = dask.delayed(functools.partial(without_data.piece, fills), name="assemble")
     return [assemble(blocks) for blocks in _series_blocks(inputs) or _array_blocks(inputs)]
-
-
-def _assemble(like: Arrays, names: list[str], blocks: tuple[object, ...]) -> Arrays:
-    given = dict(zip(names, blocks, strict=True))
-    return replace(
-        like,
-        true=given[like.true_name],
-        preds={name: given[name] for name in like.preds},
-        weights=given.get("sample_weight"),
-        where=given.get("where"),
-        groups=given.get("groups"),
-    )
 
 
 def _is_series(data: object) -> bool:

@@ -1,4 +1,4 @@
-"""Count far-apart labels, weights and groups, by numbering each sample's cell."""
+"""Count far-apart labels and groups, by numbering each sample's cell."""
 
 import threading
 
@@ -7,22 +7,20 @@ import numpy as np
 from fastmetrics_kernels import coding
 from fastmetrics_kernels.jit import Array
 
-from .._inputs.batch import Batch, Skipping, as_weights, checked_weights
+from .._inputs.batch import Batch, Skipping, checked_weights
 from .._inputs.coding import factorize, group_numbers
 from .._inputs.column import Column, as_bits, both
 from .._inputs.tally import Sheets, Tally, tally
 from .cells import Cells, Side
-
-SHEET_CELLS = 1 << 21
-"""The most cells that a thread keeps in dense tables of its own."""
+from .close_labels import MAX_CELLS
 
 
 class AnyLabels:
     """Shared by the threads."""
 
-    def __init__(self, cells: Cells, skipping: Skipping) -> None:
-        self.cells, self.skipping = cells, skipping
-        self._sheets, self._room, self._lock = Sheets(), SHEET_CELLS, threading.Lock()
+    def __init__(self, skipping: Skipping) -> None:
+        self.cells, self.skipping = Cells(), skipping
+        self._sheets, self._room, self._lock = Sheets(), MAX_CELLS, threading.Lock()
         self._with_sheets: set[_Layout] = set()
         self._previous: _Layout | None = None
 
@@ -38,19 +36,16 @@ class AnyLabels:
             coding.append_digit(
                 codes, None if keep is None else as_bits(keep), stored.size + 1, cells
             )
-        weights = batch.weights and as_weights(batch.weights)
+        weights = batch.weights and checked_weights(batch.weights, both(*keeps))
         if (where := batch.where) is not None:
             dropped = tally(cells[~where] // (layout.height * layout.width))
             self.cells.exclude(dropped.counts, None if groups is None else dropped.cells)
             cells, weights = cells[where], None if weights is None else weights[where]
         if not self._reserve(layout):
-            if batch.weights:
-                checked_weights(batch.weights, both(*keeps))
             self._add_tally(layout, tally(cells, weights))
             return
         with self._sheets.borrow(layout, layout.size, weights is not None) as sheet:
-            if not sheet.add(cells, weights) and batch.weights:
-                checked_weights(batch.weights, both(*keeps))  # a skipped sample's may be anything
+            sheet.add(cells, weights)
 
     def _reserve(self, layout: "_Layout") -> bool:
         """Whether a layout has sheets, which it gets once it recurs, if there is room."""
@@ -75,10 +70,11 @@ class AnyLabels:
         )
         self.cells.add(true, pred, found.counts, found.weights, group if layout.groups else None)
 
-    def finish(self) -> None:
-        """Add what the threads still hold to the cells."""
+    def finish(self) -> Cells:
+        """The cells, with what the threads still held."""
         for layout, found in self._sheets.drain():
             self._add_tally(layout, found)
+        return self.cells
 
 
 class _Layout:

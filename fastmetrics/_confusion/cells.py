@@ -1,13 +1,14 @@
 """The cells that have been counted so far, kept sparsely and shared by all threads."""
 
 import threading
+from collections.abc import Sequence
+from dataclasses import astuple
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from fastmetrics_kernels.jit import Array
 
-from .._inputs.batch import check_total_weight
 from .._inputs.coding import Numbering
 from .._inputs.column import Column
 from .._inputs.labels import MAX_CLASSES, Label, check_class_count
@@ -17,6 +18,8 @@ from .._inputs.tally import Tally
 # A cell is (group << 32) | (true << 16) | pred. These stand on a side in place of a label:
 _ABSENT, _PRESENT, _EXCLUDED, _FIRST_LABEL = range(4)
 _SIDE = 0xFFFF
+_SKIPPED = [_EXCLUDED, _ABSENT, _PRESENT, _ABSENT], [_ABSENT, _PRESENT, _ABSENT, _ABSENT]
+"""The true and the predicted mark of each reason, in the order of the fields of `Skipped`."""
 
 
 class Side(NamedTuple):
@@ -28,12 +31,25 @@ class Side(NamedTuple):
 
 
 class Pairs(NamedTuple):
-    """The counted cells of one group, as positions in each side's labels."""
+    """Counted cells, as positions in each side's labels. A cell or a label may occur twice."""
 
+    names: Sequence[str]
+    """Of the two sides, for messages."""
+    labels: tuple[list[Label], list[Label]]
     true: Array
     pred: Array
-    masses: Array
+    counts: Array
+    weights: Array | None
     skipped: Skipped
+
+    @property
+    def masses(self) -> Array:
+        """What a metric adds up: the weights if there are any, else the counts."""
+        return self.counts if self.weights is None else self.weights
+
+    def pooled(self) -> "Pairs":
+        """These have no groups."""
+        return self
 
 
 class Cells:
@@ -71,15 +87,16 @@ class Cells:
         cells = np.full(counts.size, _EXCLUDED << 16)
         self._append(Tally(cells if groups is None else cells | groups << 32, counts, None))
 
-    def absorb(self, other: "Cells") -> "Cells":
-        """Add the cells that another process counted."""
-        found, marks = other._total(), np.arange(_FIRST_LABEL)
+    def absorb(self, other: "Cells | Pairs") -> "Cells":
+        """Add the cells that a table or another process counted."""
+        found = other._total() if isinstance(other, Cells) else _as_tally(other)
+        marks = np.arange(_FIRST_LABEL)
         true, pred = (
             np.append(marks, self._number(side, other.names[side], other.labels[side]))
             for side in (0, 1)
         )
         cells = true[found.cells >> 16 & _SIDE] << 16 | pred[found.cells & _SIDE]
-        if other.groups.keys:
+        if isinstance(other, Cells) and other.groups.keys:
             cells |= self.groups(other.groups.keys)[found.cells >> 32] << 32
         self._append(found._replace(cells=cells))
         return self
@@ -89,14 +106,31 @@ class Cells:
         found = self._total()
         if self.groups.keys:
             found = _summed([found._replace(cells=found.cells & 0xFFFFFFFF)])
-        return _pairs(found)
+        return self._pairs(found)
 
     def of_group(self, number: int) -> Pairs:
         """The cells of one group, by its place in `groups`."""
         found = self._total()
         own = slice(*found.cells.searchsorted([number << 32, (number + 1) << 32]))
         weights = None if found.weights is None else found.weights[own]
-        return _pairs(Tally(found.cells[own], found.counts[own], weights))
+        return self._pairs(Tally(found.cells[own], found.counts[own], weights))
+
+    def _pairs(self, found: Tally) -> Pairs:
+        true, pred = found.cells >> 16 & _SIDE, found.cells & _SIDE
+        counted = true >= _FIRST_LABEL
+        marks = np.zeros((_FIRST_LABEL, _FIRST_LABEL), np.int64)
+        np.add.at(marks, (true[~counted], pred[~counted]), found.counts[~counted])
+        counts = found.counts[counted]
+        excluded, true_only, pred_only, both = marks[_SKIPPED].tolist()
+        return Pairs(
+            self.names,
+            self.labels,
+            true[counted] - _FIRST_LABEL,
+            pred[counted] - _FIRST_LABEL,
+            counts,
+            None if found.weights is None else found.weights[counted],
+            Skipped(excluded, true_only, pred_only, both, int(counts.sum())),
+        )
 
     def _numbers(self, index: int, side: Side, counted: Array) -> Array:
         """Only values in counted samples have to be labels."""
@@ -154,21 +188,11 @@ def _summed(parts: list[Tally]) -> Tally:
         return Tally(cells[starts], counts, np.add.reduceat(masses[order], starts))
 
 
-def _pairs(found: Tally) -> Pairs:
-    true, pred = found.cells >> 16 & _SIDE, found.cells & _SIDE
-    counted = true >= _FIRST_LABEL
-    marks = np.zeros((_FIRST_LABEL, _FIRST_LABEL), np.int64)
-    np.add.at(marks, (true[~counted], pred[~counted]), found.counts[~counted])
-    skipped = Skipped(
-        excluded=int(marks[_EXCLUDED, _ABSENT]),
-        true_only=int(marks[_ABSENT, _PRESENT]),
-        pred_only=int(marks[_PRESENT, _ABSENT]),
-        both=int(marks[_ABSENT, _ABSENT]),
-        _counted=int(found.counts[counted].sum()),
+def _as_tally(pairs: Pairs) -> Tally:
+    skipped = astuple(pairs.skipped)[:4]
+    true, pred = (
+        np.concatenate([marks, side + _FIRST_LABEL], dtype=np.int64)
+        for marks, side in zip(_SKIPPED, (pairs.true, pairs.pred), strict=True)
     )
-    if found.weights is not None:
-        with np.errstate(over="ignore"):
-            check_total_weight(found.weights[counted].sum())
-    return Pairs(
-        true[counted] - _FIRST_LABEL, pred[counted] - _FIRST_LABEL, found.masses[counted], skipped
-    )
+    weights = None if pairs.weights is None else np.concatenate([np.zeros(4), pairs.weights])
+    return Tally(true << 16 | pred, np.concatenate([skipped, pairs.counts]), weights)

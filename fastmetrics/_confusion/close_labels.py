@@ -1,92 +1,151 @@
-"""Count labels that lie within a byte of each other, which most do, in one pass over memory."""
+"""Count labels that lie close together, which most do, in one pass over memory."""
 
-from typing import Any
+import contextlib
 
 import numpy as np
 
-from fastmetrics_kernels import counting
+from fastmetrics_kernels import counting, windows
 from fastmetrics_kernels.jit import Array
 
-from .._inputs.batch import Batch, Skipping
+from .._inputs.batch import Batch, Skipping, as_weights
 from .._inputs.column import Column, as_bits, both
-from .cells import Cells, Side
-from .windows import Windows
+from .._inputs.dtypes import DType
+from .._inputs.tally import Tally
+from .cells import Pairs
+from .table import Axis, Table, pairs_of
+
+MAX_CELLS = 1 << 21
+"""The most that a thread keeps in a dense table."""
+
+LONG = 1 << 15
+"""From this many samples on, the kernels for few classes repay their set-up."""
+
+_FEW_CELLS = 1 << 14  # a table of so many is worth having for any number of samples
+_NO_WINDOW = {itemsize: windows.empty(itemsize) for itemsize in (1, 2, 4, 8)}
+
+Side = tuple[Array, Array | None, Array | None, Array]
+"""What a kernel takes: the values, their nodata, which to keep, and their window."""
 
 
 class CloseLabels:
-    """Shared by the threads."""
+    """Shared by the threads. Each borrows a table that no other is using."""
 
-    def __init__(self, cells: Cells, skipping: Skipping) -> None:
-        self.cells, self.skipping = cells, skipping
-        self.windows = Windows(), Windows()
+    def __init__(self, skipping: Skipping) -> None:
+        self._skipping = skipping
+        self._ready: list[Pairs] = []
+        self._idle: list[Table] = []
+        # Shared without a lock: a finding that is overwritten costs one more try, no more.
+        self._windows: dict[tuple[int, DType], Array] = {}
 
     def add(self, batch: Batch) -> int:
-        """Count for as long as each side's labels span less than a byte. Returns how far."""
-        size, done = batch.true.values.size, 0
-        if _may_be_binary(batch):
-            true, pred = (column.values for column in batch.pair)
-            table = np.zeros((3, 3), np.int64)
-            if done := counting.count_binary(as_bits(true), as_bits(pred), table):
-                self._add_table(
-                    batch, table, np.array([0, 1], true.dtype), np.array([0, 1], pred.dtype)
-                )
+        """Count for as long as the labels lie close together. Returns how far."""
+        size = batch.true.values.size
+        done = self._add_binary(batch) if size >= LONG and _may_be_binary(batch) else 0
         while done < size:
-            rest = batch.part(slice(done, None)) if done else batch
-            if not (counted := self._add_window(rest)):
+            if not (counted := self._add_some(batch.part(slice(done, None)) if done else batch)):
                 break
             done += counted
         return done
 
-    def _add_window(self, batch: Batch) -> int:
-        columns = [_widened(column) for column in batch.pair]
-        has_nulls = any(column.nulls is not None for column in columns)
-        keeps = self.skipping.sides(batch) if has_nulls else [column.keep for column in columns]
-        arguments: list[Any] = []
-        labels = []
-        for windows, column, keep in zip(self.windows, columns, keeps, strict=True):
-            keep = both(keep, batch.where)
-            if (window := windows.around(column._replace(keep=keep))) is None:
-                return 0
-            values = column.values if window.dtype.kind == "f" else as_bits(column.values)
-            none = as_bits(values).dtype.type(0)
-            has_nodata = none if column.nodata is None else ~none
-            arguments += [values, window, has_nodata, None if keep is None else as_bits(keep)]
-            places = np.arange(int(window[1]) + 1, dtype=window.dtype)
-            labels.append((window[0] + places).view(column.values.dtype))
-        table = np.zeros((labels[0].size + 1, labels[1].size + 1), np.int64)
-        counted: int = counting.count_window(*arguments, table)  # type: ignore[call-arg]
-        excluded = 0 if batch.where is None else counted - np.count_nonzero(batch.where[:counted])
-        table[0, 0] -= excluded
-        if self.skipping.missing == "raise" and any(
-            column.values.dtype.kind == "f" and absent.any()
-            for column, absent in zip(columns, (table[0], table[:, 0]), strict=True)
-        ):
-            self.skipping.sides(batch)  # the kernel takes NaN for nodata; this tells them apart
-        self._add_table(batch, table, *labels, excluded=int(excluded))
-        return counted
+    def surplus(self) -> list[Pairs]:
+        """Take out the pairs that are in no table any more, but for one: it may be all there is."""
+        found = []
+        while len(self._ready) > 1:
+            with contextlib.suppress(IndexError):  # another thread was sooner
+                found.append(self._ready.pop())
+        return found
 
-    def _add_table(
-        self, batch: Batch, table: Array, true: Array, pred: Array, *, excluded: int = 0
-    ) -> None:
-        rows, columns = np.divmod(np.flatnonzero(table != 0), table.shape[1])
-        self.cells.add(
-            Side(batch.true, true, rows), Side(batch.preds[0], pred, columns), table[rows, columns]
-        )
-        if excluded:
-            self.cells.exclude(np.array([excluded]))
+    def finish(self) -> list[Pairs]:
+        """What the threads still hold."""
+        distinct: list[Table] = []
+        for table in self._idle:
+            if not (distinct and distinct[-1].absorb(table)):
+                distinct.append(table)
+        return self._ready + [table.pairs() for table in distinct]
+
+    def _add_binary(self, batch: Batch) -> int:
+        true, pred = batch.pair
+        table = self._borrow(Axis(true, 0, 3), Axis(pred, 0, 3), weighted=False)
+        done = counting.count_binary(as_bits(true.values), as_bits(pred.values), table.counts)
+        table.samples += done
+        self._idle.append(table)
+        return done
+
+    def _add_some(self, batch: Batch) -> int:
+        true, pred, where = batch.true, batch.preds[0], batch.where
+        keeps = true.keep, pred.keep
+        if true.nulls is not None or pred.nulls is not None:
+            keeps = self._skipping.sides(batch)
+        true_side, true_axis = self._side(0, true, both(keeps[0], where))
+        pred_side, pred_axis = self._side(1, pred, both(keeps[1], where))
+        size, cells = true.values.size, true_axis.codes * pred_axis.codes
+        may_hide_nan = self._skipping.missing == "raise" and _has_floats(true, pred)
+        if 0 < cells <= min(MAX_CELLS, 4 * size + _FEW_CELLS):
+            weights = batch.weights and as_weights(batch.weights)
+            table = self._borrow(true_axis, pred_axis, weighted=weights is not None)
+            done = _count(true_side, pred_side, weights, table)
+            table.samples += done
+            table.excluded += _excluded(where, done)
+            may_hide_nan = may_hide_nan and table.lacks_values()
+            self._idle.append(table)
+        elif cells and max(size, true_axis.codes, pred_axis.codes) < LONG and not batch.weights:
+            listed = Tally(np.empty(size, np.uint32), np.ones(size, np.int64), None)
+            if done := counting.number_cells(*true_side, *pred_side, listed.cells):
+                excluded = _excluded(where, done)
+                self._ready.append(pairs_of(true_axis, pred_axis, listed, done, excluded))
+        else:
+            return 0
+        if may_hide_nan:
+            self._skipping.sides(batch)  # the kernels take NaN for nodata; this tells them apart
+        return done
+
+    def _side(self, number: int, column: Column, keep: Array | None) -> tuple[Side, Axis]:
+        """One side, with a window that holds the labels so far and those at its start."""
+        values = column.values
+        if values.dtype.char in "e?":  # Numba has no float16, and a boolean's byte can be any
+            values = as_bits(values) if values.itemsize == 1 else values.astype(np.float32)
+        nodata = None if column.nodata is None else np.array([column.nodata], values.dtype)
+        keep = None if keep is None else as_bits(keep)
+        key = number, values.dtype
+        window = self._windows.get(key, _NO_WINDOW[values.itemsize]).copy()
+        start = max(counting.BLOCK, values.size >> 8)
+        codes = windows.widen(values, nodata, keep, start, window)
+        self._windows[key] = window
+        return (values, nodata, keep, window), Axis.of(column, window, codes)
+
+    def _borrow(self, true: Axis, pred: Axis, *, weighted: bool) -> Table:
+        try:
+            table = self._idle.pop()
+        except IndexError:
+            return Table(true, pred, weighted=weighted)
+        if table.suits(true, pred, weighted=weighted):
+            return table
+        if table.samples:
+            self._ready.append(table.pairs())
+        return Table(true, pred, weighted=weighted)
+
+
+def _count(true: Side, pred: Side, weights: Array | None, table: Table) -> int:
+    counts = table.counts
+    if weights is None and true[0].size >= LONG and max(counts.shape) <= counting.MAX_NARROW:
+        return counting.count_narrow(*true, *pred, np.zeros(2 * counting.TWIN, np.uint32), counts)
+    return counting.count_wide(*true, *pred, weights, table.sheet.sums, table.sheet.counts)
+
+
+def _excluded(where: Array | None, done: int) -> int:
+    return 0 if where is None else done - int(np.count_nonzero(where[:done]))
+
+
+def _has_floats(true: Column, pred: Column) -> bool:
+    return true.values.dtype.kind == "f" or pred.values.dtype.kind == "f"
 
 
 def _may_be_binary(batch: Batch) -> bool:
-    return batch.where is None and all(
+    plain = batch.where is None and batch.weights is None
+    return plain and all(
         column.values.itemsize == 1
         and column.keep is column.nulls is None
         and column.nodata not in (0, 1)
+        and as_bits(column.values[: counting.BLOCK]).max() <= 1
         for column in batch.pair
     )
-
-
-def _widened(column: Column) -> Column:
-    """Numba has no float16."""
-    if column.values.dtype != np.float16:
-        return column
-    return column._replace(values=column.values.astype(np.float32))

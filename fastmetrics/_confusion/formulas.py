@@ -10,6 +10,8 @@ import numpy as np
 
 from fastmetrics_kernels.jit import Array
 
+from .occupied import Occupied, summable
+
 KappaWeights: TypeAlias = Literal["linear", "quadratic"] | None
 
 
@@ -37,15 +39,6 @@ def exact(values: Array) -> Array:
     return np.fromiter(map(Fraction, numbers) if values.dtype.kind == "f" else numbers, object)
 
 
-def occupied(matrix: Array) -> tuple[Array, Array, Array]:
-    """The rows, columns and masses of the cells that hold any, in a dtype that their sum fits."""
-    rows, columns = matrix.nonzero()
-    masses = matrix[rows, columns]
-    if masses.dtype.kind == "i" and masses.sum(dtype=np.float64) > 2**62:
-        masses = masses.astype(object)
-    return rows, columns, masses
-
-
 def sum_by(index: Array, masses: Array, size: int) -> Array:
     """The exact total of the masses at each index."""
     totals = np.zeros(size, masses.dtype)
@@ -53,11 +46,11 @@ def sum_by(index: Array, masses: Array, size: int) -> Array:
     return exact(totals)
 
 
-def class_counts(matrix: Array) -> Counts:
+def class_counts(cells: Occupied) -> Counts:
     """Each class against the rest, as arrays of exact numbers."""
-    rows, columns, masses = occupied(matrix)
+    rows, columns, masses = cells.rows, cells.columns, summable(cells.masses)
     wrong = rows != columns
-    tp = exact(matrix.diagonal())
+    tp = sum_by(rows[~wrong], masses[~wrong], len(cells.labels))
     fn = sum_by(rows[wrong], masses[wrong], tp.size)
     fp = sum_by(columns[wrong], masses[wrong], tp.size)
     # The two agree for counts. Of rounded weights, the lesser is 0 if a side has only that class.
@@ -92,13 +85,13 @@ def f_measure(beta: float) -> Proportion:
     return lambda c: ((1 + square) * c.tp, (1 + square) * c.tp + square * c.fn + c.fp)
 
 
-def kappa(matrix: Array, c: Counts, weights: KappaWeights) -> float:
+def kappa(cells: Occupied, c: Counts, weights: KappaWeights) -> float:
     """1 - the observed disagreement over that expected by chance."""
     row, col = c.tp + c.fn, c.tp + c.fp
     if weights is None:
         observed, expected = c.fn.sum(), (row * (col.sum() - col)).sum()
     else:
-        rows, columns, masses = occupied(matrix)
+        rows, columns, masses = cells.rows, cells.columns, summable(cells.masses)
         position = exact(np.arange(row.size))
         at_distance = sum_by(abs(rows - columns), masses, row.size)
         if weights == "linear":
@@ -126,9 +119,9 @@ def mcc(c: Counts) -> float:
     return math.copysign(min(size, 1.0), -1 if covariance < 0 else 1)
 
 
-def disagreement(matrix: Array, c: Counts) -> Disagreement:
+def disagreement(cells: Occupied, matrix: Array, c: Counts) -> Disagreement:
     """The error rate split by cause."""
-    rows, columns, masses = occupied(matrix)
+    rows, columns, masses = cells.rows, cells.columns, summable(cells.masses)
     swapped = np.minimum(masses, matrix[columns, rows]) * (rows != columns)
     total, exchange = (c.tp + c.fn).sum(), sum_by(rows, swapped, c.tp.size).sum()
     allocation = np.minimum(c.fp, c.fn).sum()
@@ -136,14 +129,13 @@ def disagreement(matrix: Array, c: Counts) -> Disagreement:
     return Disagreement(*(ratio(part, 2 * total) for part in parts))
 
 
-def kappa_variance(matrix: Array, value: float, weights: KappaWeights) -> float:
+def kappa_variance(cells: Occupied, value: float, weights: KappaWeights) -> float:
     """The large-sample variance of Fleiss, Cohen and Everitt (1969)."""
     if math.isnan(value):
         return math.nan
-    rows, columns = matrix.nonzero()
-    n = float(matrix.sum(dtype=np.float64))
-    p = matrix[rows, columns] / n
-    size = len(matrix)
+    labels, rows, columns, masses = cells
+    n, size = float(masses.sum(dtype=np.float64)), len(labels)
+    p = masses / n
     row, col = np.bincount(rows, p, size), np.bincount(columns, p, size)
     distance = np.abs(np.arange(1 - size, size)) / (size - 1)
     agreement = {None: distance == 0, "linear": 1 - distance, "quadratic": 1 - distance**2}[weights]

@@ -65,7 +65,7 @@ def _by_class(name: str) -> Metric[Confusion]:
 
 def _tally(name: str, *parts: str) -> Metric[Confusion]:
     def masses(cm: Confusion) -> list[float]:
-        number = int if cm.matrix.dtype.kind == "i" else float
+        number = int if cm._cells.masses.dtype.kind == "i" else float
         columns = (getattr(cm._counts, part) for part in parts)
         return [number(sum(own)) for own in zip(*columns, strict=True)]
 

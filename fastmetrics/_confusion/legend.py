@@ -1,18 +1,31 @@
 """The classes of a matrix: their order, their names, and how two lists of them join."""
 
+import functools
 import graphlib
-from collections.abc import Iterable
-from dataclasses import dataclass, field
+from collections.abc import Collection, Iterable
+from dataclasses import dataclass, field, replace
 from itertools import pairwise
 
+import numpy as np
+
+from fastmetrics_kernels.jit import Array
+
 from .._errors import InputError, listing, quoted
-from .._inputs.labels import Label, as_label, check_class_count, check_one_kind, plain, sort_key
+from .._inputs.labels import (
+    Label,
+    as_label,
+    check_class_count,
+    check_one_kind,
+    plain,
+    positions_of,
+    sort_key,
+)
 from .._plain import Json
 
 
-@dataclass(frozen=True)
+@dataclass
 class Legend:
-    """Declared classes in their order, followed by any others, sorted."""
+    """Declared classes in their order, followed by any others, sorted. It is never changed."""
 
     labels: tuple[Label, ...]
     declared: int = 0
@@ -25,23 +38,34 @@ class Legend:
 
     @classmethod
     def of(
-        cls, declared: tuple[Label, ...], others: Iterable[Label], ignored: frozenset[Label]
+        cls,
+        declared: tuple[Label, ...],
+        others: Iterable[Label],
+        ignored: frozenset[Label],
+        names: dict[Label, str],
     ) -> "Legend":
-        """The legend of these classes."""
-        labels = plain([*declared, *sorted(set(others).difference(declared), key=sort_key)])
+        """The legend of these classes, which are all numbers or all text."""
+        labels = plain([*declared, *sorted(set(others).difference(declared))])
         check_class_count(len(labels), "The matrix")
-        return cls(labels, len(declared), ignored)
+        return cls(labels, len(declared), ignored, names)
+
+    @functools.cached_property
+    def _position(self) -> dict[Label, int]:
+        return positions_of(self.labels)
 
     def positions(self, labels: Iterable[Label]) -> list[int]:
         """Where each label stands."""
-        position = {label: i for i, label in enumerate(self.labels)}
-        return [position[label] for label in labels]
+        return list(map(self._position.__getitem__, labels))
+
+    def places(self, labels: Collection[Label]) -> Array:
+        """The same as an array."""
+        return np.fromiter(map(self._position.__getitem__, labels), np.int32, len(labels))
 
     def position(self, label: object) -> int:
         """Where a label that a caller gave stands."""
         try:
-            return self.labels.index(as_label(label, "`label`"))
-        except ValueError:
+            return self._position[as_label(label, "`label`")]
+        except (KeyError, InputError):
             known = listing(self.labels)
             raise InputError(
                 f"There is no class {quoted(label)}; the classes are {known}."
@@ -67,7 +91,7 @@ class Legend:
 
     def join(self, other: "Legend") -> "Legend":
         """The classes of both, keeping every declared order."""
-        if self == other and list(map(type, self.labels)) == list(map(type, other.labels)):
+        if self._covers(other):
             return self
         check_one_kind(("the first result", self.labels), ("the second", other.labels))
         for label in self.names.keys() & other.names.keys():
@@ -80,14 +104,26 @@ class Legend:
             self.labels[: self.declared], other.labels[: other.declared]
         )
         everything = plain(self.labels + other.labels)
-        joined = Legend.of(declared, everything, self.ignored | other.ignored)
-        return Legend(
-            joined.labels,
-            joined.declared,
-            joined.ignored,
-            self.names | other.names,
-            ambiguous or self.ambiguous or other.ambiguous,
+        joined = Legend.of(
+            declared, everything, self.ignored | other.ignored, self.names | other.names
         )
+        return replace(joined, ambiguous=ambiguous or self.ambiguous or other.ambiguous)
+
+    def _covers(self, other: "Legend") -> bool:
+        """Whether another legend adds nothing, as most batches' do not."""
+        ours, theirs = self.labels, other.labels
+        return (
+            (not other.declared or _are_equal(ours[: self.declared], theirs[: other.declared]))
+            and (_are_equal(ours, theirs) or self._position.keys() >= set(theirs))
+            and (not theirs or type(ours[0]) is type(theirs[0]))
+            and self.ignored >= other.ignored
+            and self.names.items() >= other.names.items()
+            and self.ambiguous >= other.ambiguous
+        )
+
+
+def _are_equal(a: tuple[Label, ...], b: tuple[Label, ...]) -> bool:
+    return a is b or a == b  # tuples compare item by item, even with themselves
 
 
 def join_orders(a: tuple[Label, ...], b: tuple[Label, ...]) -> tuple[tuple[Label, ...], bool]:

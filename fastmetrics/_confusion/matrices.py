@@ -1,13 +1,16 @@
 """Turn counted cells into matrices."""
 
 from collections.abc import Collection
-from dataclasses import dataclass, field, replace
 from itertools import accumulate
+from typing import NamedTuple
 
 import numpy as np
 
+from fastmetrics_kernels.jit import Array
+
 from .._core.grouped import Grouped
 from .._errors import InputError, listing, warn
+from .._inputs.batch import check_total_weight
 from .._inputs.labels import (
     MAX_CLASSES,
     Label,
@@ -15,22 +18,24 @@ from .._inputs.labels import (
     check_one_kind,
     labels_among,
     plain,
+    positions_of,
     sort_key,
 )
 from .cells import Cells, Pairs
 from .legend import Legend
+from .occupied import Occupied
+from .reduction import Counted
 from .result import Confusion, confusion_of
 
 MAX_CELLS = MAX_CLASSES**2
 
 
-@dataclass(frozen=True)
-class Classes:
+class Classes(NamedTuple):
     """What is known about the classes before they are counted."""
 
     declared: tuple[Label, ...] | None = None
     ignore_true: tuple[object, ...] = ()
-    names: dict[Label, str] = field(default_factory=dict)
+    names: dict[Label, str] | None = None
     from_text: bool = False
     """Whether labels were parsed from text, where "1" may stand among words."""
 
@@ -38,64 +43,83 @@ class Classes:
 class Matrices:
     """The matrices of one count, whose labels have been checked."""
 
-    def __init__(self, cells: Cells, classes: Classes) -> None:
-        self._cells, self._names = cells, classes.names
-        self._ignored = labels_among(classes.ignore_true)
-        self._declared = classes.declared or ()
-        true, pred = cells.labels
-        if classes.from_text and _mixes_words_and_numbers(true, pred, self._declared):
-            true, pred = list(map(as_word, true)), list(map(as_word, pred))
-            self._declared = tuple(map(as_word, self._declared))
-            self._ignored = frozenset(map(as_word, self._ignored))
-            self._names = {as_word(label): name for label, name in self._names.items()}
-        sides = list(zip(cells.names, (true, pred), strict=True))
-        check_one_kind(*sides, ("`labels`", self._declared))
-        for name, labels in sides if classes.declared is not None else ():
+    def __init__(self, counted: Counted, classes: Classes) -> None:
+        self._counted, self._names = counted, classes.names or {}
+        self._ignored, declared = labels_among(classes.ignore_true), classes.declared or ()
+        true, pred = counted.labels
+        self._all_declared = bool(declared) and {*true, *pred} <= positions_of(declared).keys()
+        if (
+            not self._all_declared
+            and len(kinds := {*map(type, true), *map(type, pred), *map(type, declared[:1])}) > 1
+        ):
+            if classes.from_text and _mixes_words_and_numbers(true, pred, declared):
+                true, pred = list(map(as_word, true)), list(map(as_word, pred))
+                declared = tuple(map(as_word, declared))
+                self._ignored = frozenset(map(as_word, self._ignored))
+                self._names = {as_word(label): name for label, name in self._names.items()}
+            elif kinds == {bool, int}:  # booleans stay booleans only when every label is one
+                true, pred = _without_booleans(true, pred)
+            check_one_kind(*zip(counted.names, (true, pred), strict=True), ("`labels`", declared))
+        self._true, self._pred, self._declared = true, pred, declared
+        if classes.declared is not None and not self._all_declared:
+            self._refuse_undeclared()
+
+    def _refuse_undeclared(self) -> None:
+        for name, labels in zip(self._counted.names, (self._true, self._pred), strict=True):
             if outside := set(labels).difference(self._declared, self._ignored):
                 raise InputError(
                     f"{name} holds {listing(sorted(outside, key=sort_key))}, outside the declared "
                     f"classes ({listing(self._declared)}). Add it to `labels`, or skip it with "
                     "`ignore_true` or `ignore_pred`."
                 )
-        everything = np.fromiter(plain([*true, *pred]), object)
-        self._true, self._pred = everything[: len(true)], everything[len(true) :]
 
     def pooled(self) -> Confusion:
         """The matrix of all samples."""
-        return self._matrix(self._cells.pooled())
+        return self._matrix(self._counted.pooled(), self._true, self._pred)
 
     def __getitem__(self, group: int) -> Confusion:
         """A group's matrix, over the classes that it holds or that were declared."""
-        return self._matrix(self._cells.of_group(group))
+        assert isinstance(self._counted, Cells)
+        pairs = self._counted.of_group(group)
+        (true, rows), (pred, columns) = _held(self._true, pairs.true), _held(self._pred, pairs.pred)
+        return self._matrix(pairs._replace(true=rows, pred=columns), true, pred)
 
     def by_group(self) -> Grouped[Confusion]:
         """The matrix of each group."""
-        keys = self._cells.groups.keys
+        keys = self._counted.groups.keys if isinstance(self._counted, Cells) else []
         if len(keys) * len({*self._declared, *self._true, *self._pred}) ** 2 > MAX_CELLS:
-            legends = (self._legend(self._cells.of_group(i)) for i in range(len(keys)))
-            if any(n > MAX_CELLS for n in accumulate(len(own.labels) ** 2 for own in legends)):
+            sizes = accumulate(len(self[group].labels) ** 2 for group in range(len(keys)))
+            if any(size > MAX_CELLS for size in sizes):
                 raise InputError(
                     f"The groups' matrices would have more than {MAX_CELLS:,} cells together, "
                     "which is the limit. Use fewer groups or classes."
                 )
         return Grouped.of(keys, self).arranged(sorted(keys, key=sort_key))
 
-    def _legend(self, pairs: Pairs) -> Legend:
-        true, pred = np.bincount(pairs.true).nonzero(), np.bincount(pairs.pred).nonzero()
-        legend = Legend.of(self._declared, [*self._true[true], *self._pred[pred]], self._ignored)
-        return replace(legend, names=self._names)
+    def _matrix(self, pairs: Pairs, true: list[Label], pred: list[Label]) -> Confusion:
+        declared, rows, columns = self._declared, pairs.true, pairs.pred
+        if self._all_declared:
+            legend = Legend(declared, len(declared), self._ignored, self._names)
+        else:
+            legend = Legend.of(declared, true + pred, self._ignored, self._names)
+        if not (*true,) == (*pred,) == legend.labels:
+            rows, columns = legend.places(true)[rows], legend.places(pred)[columns]
+        cells = Occupied(legend.labels, rows, columns, pairs.masses)
+        if pairs.weights is None:
+            return confusion_of(cells, legend, pairs.skipped, "counts")
+        check_total_weight(pairs.weights)
+        return confusion_of(cells, legend, pairs.skipped, "weights")
 
-    def _matrix(self, pairs: Pairs) -> Confusion:
-        legend, index = self._legend(pairs), []
-        for labels, numbers in (self._true, pairs.true), (self._pred, pairs.pred):
-            used = np.bincount(numbers).nonzero()[0]
-            positions = np.zeros(labels.size, np.intp)
-            positions[used] = legend.positions(labels[used])
-            index.append(positions[numbers])
-        matrix = np.zeros((len(legend.labels),) * 2, pairs.masses.dtype)
-        np.add.at(matrix, tuple(index), pairs.masses)  # a remap can send two values to one cell
-        weighted = matrix.dtype.kind == "f"
-        return confusion_of(matrix, legend, pairs.skipped, "weights" if weighted else "counts")
+
+def _held(labels: list[Label], numbers: Array) -> tuple[list[Label], Array]:
+    """The labels that some numbers stand for, and the place of each number among those."""
+    used, places = np.unique(numbers, return_inverse=True)
+    return [labels[number] for number in used.tolist()], places
+
+
+def _without_booleans(true: list[Label], pred: list[Label]) -> tuple[list[Label], list[Label]]:
+    labels = list(plain([*true, *pred]))
+    return labels[: len(true)], labels[len(true) :]
 
 
 def _mixes_words_and_numbers(*sides: Collection[Label]) -> bool:

@@ -1,5 +1,6 @@
 """The confusion matrix and its overall metrics."""
 
+import functools
 import math
 from collections.abc import Mapping
 from fractions import Fraction
@@ -10,15 +11,16 @@ import numpy as np
 from fastmetrics_kernels.jit import Array
 
 from .._core.result import Addable
+from .._core.total import Total
 from .._errors import InputError, check_choice, listing, undefined
 from .._estimate import Estimate, refuse_weights, wald, wilson
-from .._inputs.batch import check_total_weight
 from .._inputs.labels import Label, LabelLike, as_values, check_one_kind, labels_among
 from .._inputs.matrix import read_matrix
 from .._inputs.skipped import Skipped
 from . import formulas
 from .formulas import PROPORTIONS, SYNONYMS, Counts, Disagreement, KappaWeights, ratio
 from .legend import Legend
+from .occupied import Occupied, joined, summable
 from .per_class import PerClass
 
 if TYPE_CHECKING:
@@ -39,8 +41,11 @@ class Confusion(PerClass, Addable):
     `fastmetrics.confusion` and `Confusion.from_matrix` make one.
     """
 
-    _matrix: Array
+    _parts: Total[Occupied]
     _basis: Basis
+    # Each of these is worked out when it is first needed.
+    _tidy: Occupied | None = None
+    _dense: Array | None = None
     _cached_counts: Counts | None = None
     _disagreement: Disagreement | None = None
 
@@ -54,9 +59,9 @@ class Confusion(PerClass, Addable):
         return CONFUSION
 
     @classmethod
-    def _make(cls, matrix: Array, legend: Legend, skipped: Skipped, basis: Basis) -> Self:
+    def _make(cls, parts: Total[Occupied], legend: Legend, skipped: Skipped, basis: Basis) -> Self:
         self = cls.__new__(cls)
-        self._matrix, self._legend, self._skipped, self._basis = matrix, legend, skipped, basis
+        self._parts, self._legend, self._skipped, self._basis = parts, legend, skipped, basis
         return self
 
     @classmethod
@@ -77,18 +82,23 @@ class Confusion(PerClass, Addable):
         declared = tuple(range(len(matrix))) if given is None else given
         ignored = labels_among(as_values(ignore_true))
         check_one_kind(("the matrix", declared), ("`ignore_true`", ignored))
-        legend = Legend.of(given or (), declared, ignored)
+        legend = Legend.of(given or (), declared, ignored, {})
+        cells = Occupied.of(matrix.T if rows == "pred" else matrix, legend.labels)
+        kept = ~np.isin(cells.rows, legend.positions(ignored.intersection(declared)))
+        everything, n = (round(summable(own).sum()) for own in (cells.masses, cells.masses[kept]))
+        parts = Occupied(cells.labels, *(column[kept] for column in cells[1:])).waiting()
         basis: Basis = "counts" if matrix.dtype.kind == "i" else "rescaled"
-        matrix = np.array(matrix.T if rows == "pred" else matrix, order="C")
-        everything = round(formulas.occupied(matrix)[2].sum())
-        matrix[legend.positions(ignored.intersection(declared))] = 0
-        n = round(formulas.occupied(matrix)[2].sum())
-        return cls._make(matrix, legend, Skipped(true_only=everything - n, _counted=n), basis)
+        return cls._make(parts, legend, Skipped(true_only=everything - n, _counted=n), basis)
 
     @property
     def matrix(self) -> Array:
         """The counts, or summed weights, in the order of `labels`. Read-only."""
-        view = self._matrix.view()
+        if self._dense is None:
+            labels, rows, columns, masses = self._listed()
+            dense = np.zeros(len(labels) ** 2, masses.dtype)
+            np.add.at(dense, rows * np.int64(len(labels)) + columns, masses)
+            self._dense = dense.reshape(len(labels), len(labels))
+        view = self._dense.view()
         view.flags.writeable = False
         return view
 
@@ -97,24 +107,38 @@ class Confusion(PerClass, Addable):
         """The classes, in the order of the rows and columns."""
         return self._legend.labels
 
+    def _listed(self) -> Occupied:
+        """The cells in any order."""
+        return self._parts.value(functools.partial(joined, self._legend))
+
+    @property
+    def _cells(self) -> Occupied:
+        """The cells in one order, so that sums of floats do not depend on how they were counted."""
+        if self._tidy is None:
+            self._tidy = self._listed().tidy()
+        return self._tidy
+
     @property
     def _counts(self) -> Counts:
         if self._cached_counts is None:
-            self._cached_counts = formulas.class_counts(self._matrix)
+            self._cached_counts = formulas.class_counts(self._cells)
         return self._cached_counts
 
     @property
     def _total(self) -> int | Fraction:
-        total: int | Fraction = (self._counts.tp + self._counts.fn).sum()
-        return total
+        return self.n if self._basis == "counts" else (self._counts.tp + self._counts.fn).sum()
 
     def counts(self, label: LabelLike) -> Counts:
         """`tp`, `fp`, `fn` and `tn` of one class against the rest."""
-        number = int if self._matrix.dtype.kind == "i" else float
+        number = int if self._cells.masses.dtype.kind == "i" else float
         return Counts(*map(number, self._counts_of(label)))
 
     def accuracy(self) -> float:
         """The share of samples on the diagonal: overall accuracy. 0 to 1."""
+        if self._basis == "counts" and self.n < 2**63:  # which needs no totals by class
+            _, rows, columns, masses = self._listed()
+            right = int(masses.dot(rows == columns))
+            return self._overall("accuracy", ratio(right, self.n))
         return self._overall("accuracy", ratio(self._counts.tp.sum(), self._total))
 
     def error_rate(self) -> float:
@@ -135,7 +159,7 @@ class Confusion(PerClass, Addable):
         check_choice("weights", weights, (None, "linear", "quadratic"))
         if weights:
             self._legend.check_ordinal()
-        value = formulas.kappa(self._matrix, self._counts, weights)
+        value = formulas.kappa(self._cells, self._counts, weights)
         return self._overall("kappa", value, _ONE_CLASS)
 
     def mcc(self) -> float:
@@ -151,7 +175,7 @@ class Confusion(PerClass, Addable):
 
     def disagreement(self) -> Disagreement:
         """The error rate as Pontius splits it: `quantity`, `allocation`, `exchange`, `shift`."""
-        parts = self._disagreement or formulas.disagreement(self._matrix, self._counts)
+        parts = self._disagreement or formulas.disagreement(self._cells, self.matrix, self._counts)
         self._disagreement = parts
         self._overall("disagreement", parts.quantity)
         return parts
@@ -164,7 +188,7 @@ class Confusion(PerClass, Addable):
 
         Classes that are left out divide the remainder in their present proportions.
         """
-        rows = self._matrix.sum(axis=1, dtype=np.float64)
+        rows = self.matrix.sum(axis=1, dtype=np.float64)
         wanted = np.full(rows.size, np.nan)
         for label, share in shares.items():
             if not 0 <= share <= 1:
@@ -178,7 +202,8 @@ class Confusion(PerClass, Addable):
         if unseen := [self.labels[i] for i in np.flatnonzero((wanted > 0) & (rows == 0))]:
             raise InputError(f"The truth has no {listing(unseen)} to scale up to a share.")
         scale = wanted * rows.sum() / np.where(rows, rows, 1)
-        return self._make(self._matrix * scale[:, None], self._legend, self._skipped, "rescaled")
+        cells = self._cells._replace(masses=self._cells.masses * scale[self._cells.rows])
+        return self._make(cells.waiting(), self._legend, self._skipped, "rescaled")
 
     def interval(
         self,
@@ -200,16 +225,14 @@ class Confusion(PerClass, Addable):
                 "Intervals need counts, and this matrix holds shares or rescaled ones."
             )
         if self._basis == "weights":
-            refuse_weights(weights_are_counts, not (formulas.occupied(self._matrix)[2] % 1).any())
+            refuse_weights(weights_are_counts, not (self._cells.masses % 1).any())
         if (label is None) != (metric in overall):
             raise InputError(
                 f"{metric} takes {'no' if metric in overall else 'a class as'} `label`."
             )
         if metric == "kappa":
             value = self.kappa(weights)
-            return wald(
-                value, formulas.kappa_variance(self._matrix, value, weights), level, (-1, 1)
-            )
+            return wald(value, formulas.kappa_variance(self._cells, value, weights), level, (-1, 1))
         if weights:
             raise InputError(f"`weights` applies to kappa, not to {metric}.")
         if label is None:
@@ -229,37 +252,35 @@ class Confusion(PerClass, Addable):
         bases = {self._basis, other._basis}
         if "rescaled" in bases:
             raise InputError("A matrix of shares, or a rescaled one, cannot be added to another.")
-        legend = self._legend.join(other._legend)
-        matrix = np.zeros((len(legend.labels),) * 2, np.result_type(self._matrix, other._matrix))
-        for part in self, other:
-            position = np.array(legend.positions(part.labels), np.intp)
-            rows, columns = part._matrix.nonzero()
-            cells = position[rows], position[columns]
-            matrix[cells] += part._matrix[rows, columns]
-            if (matrix[cells] < 0).any():
-                raise InputError("A cell of the sum is past 2**63, which is the limit.")
-        basis: Basis = "weights" if "weights" in bases else "counts"
-        if basis == "weights":
-            check_total_weight(matrix.sum())
-        return self._make(matrix, legend, self._skipped + other._skipped, basis)
+        legend, skipped = self._legend.join(other._legend), self._skipped + other._skipped
+        parts = self._parts.plus(other._parts, functools.partial(joined, legend))
+        total = self._make(parts, legend, skipped, "weights" if "weights" in bases else "counts")
+        if total.n >= 2**63:
+            total._listed()  # refuses a cell that overflows
+        return total
 
     def __eq__(self, other: object) -> bool:
         if not isinstance(other, Confusion):
             return NotImplemented
         same_samples = (self.labels, self._skipped) == (other.labels, other._skipped)
-        if not (same_samples and np.array_equal(self._matrix, other._matrix)):
+        if not (same_samples and all(map(np.array_equal, self._cells[1:], other._cells[1:]))):
             return False
         # An ignored class that was predicted is left out of the averages.
         disputed = self._legend.ignored ^ other._legend.ignored
         positions = self._legend.positions(disputed.intersection(self.labels))
-        return not any(self._matrix[:, i].any() and not self._matrix[i].any() for i in positions)
+        return not any(i in self._cells.columns and i not in self._cells.rows for i in positions)
 
     def __repr__(self) -> str:
         return f"<Confusion of {self.n:,} samples in classes {listing(self.labels) or 'none'}>"
 
 
-confusion_of = Confusion._make
-"""The result that a matrix and its legend make, unchecked."""
+def confusion_of(
+    cells: Occupied | Array, legend: Legend, skipped: Skipped, basis: Basis
+) -> Confusion:
+    """The result that some cells, or a dense matrix, make with their legend. Nothing is checked."""
+    if not isinstance(cells, Occupied):
+        cells = Occupied.of(cells, legend.labels)
+    return Confusion._make(cells.waiting(), legend, skipped, basis)
 
 
 def legend_of(result: Confusion) -> Legend:
@@ -275,4 +296,6 @@ def margins_of(result: Confusion) -> tuple[Array, Array]:
 
 def relabelled(result: Confusion, legend: Legend) -> Confusion:
     """The same cells under other classes."""
-    return confusion_of(result._matrix, legend, result.skipped, result._basis)
+    return confusion_of(
+        result._cells._replace(labels=legend.labels), legend, result.skipped, result._basis
+    )

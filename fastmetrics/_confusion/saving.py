@@ -12,8 +12,7 @@ from .result import Confusion, confusion_of
 
 def write(result: Confusion, put: Put) -> Json:
     """The legend, and the cells that are not 0."""
-    legend, matrix = result._legend, result.matrix
-    rows, columns = matrix.nonzero()
+    legend, (_, rows, columns, masses) = result._legend, result._cells
     return {
         "labels": legend.labels,
         "declared": legend.declared,
@@ -21,7 +20,7 @@ def write(result: Confusion, put: Put) -> Json:
         "ignored": sorted(legend.ignored, key=str),
         "names": list(legend.names.items()),
         "basis": result._basis,
-        "cells": [put(narrowed(rows)), put(narrowed(columns)), put(matrix[rows, columns])],
+        "cells": [put(narrowed(rows)), put(narrowed(columns)), put(masses)],
     }
 
 

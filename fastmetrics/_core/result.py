@@ -12,6 +12,7 @@ from .._inputs.group_keys import in_key_order, spelled_alike
 from .._inputs.skipped import Skipped, counted
 from .._plain import Json
 from .grouped import Grouped
+from .total import Total
 
 if TYPE_CHECKING:
     from .kind import AnyKind
@@ -28,7 +29,8 @@ class Result(ABC):
     """
 
     _skipped: Skipped
-    _groups: Grouped[Any] = Grouped({}, [])
+    _group_columns: tuple[str, ...] = ()
+    _groups: Total[Grouped[Any]] = Total(Grouped({}, []), 0)
     _report: "Report | None" = None
     """All that the job behind this result found, which stands in for its own figures."""
 
@@ -50,7 +52,7 @@ class Result(ABC):
     @property
     def groups(self) -> Mapping[Any, Self]:
         """The result of each group or zone, where a job on files was asked for them."""
-        return MappingProxyType(self._groups)
+        return MappingProxyType(groups_of(self))
 
     def to_dict(self) -> Json:
         """Every figure as plain data that is valid JSON. An undefined value is None."""
@@ -94,20 +96,15 @@ class Addable(Result):
             return self
         if type(other) is not type(self):
             return NotImplemented
-        ours, theirs = self._groups, other._groups
-        if ours.columns != theirs.columns:
+        if (columns := self._group_columns) != other._group_columns:
             raise InputError(
-                f"The results are grouped differently: by {list(ours.columns) or 'nothing'} "
-                f"and by {list(theirs.columns) or 'nothing'}."
+                f"The results are grouped differently: by {list(columns) or 'nothing'} "
+                f"and by {list(other._group_columns) or 'nothing'}."
             )
         total = self._plus(other)
-        if not ours.columns:
-            return total
-        sums: dict[Hashable, Self] = {}
-        keys = spelled_alike([*ours, *theirs])
-        for key, result in zip(keys, [*ours.values(), *theirs.values()], strict=True):
-            sums[key] = sums[key] + result if key in sums else result
-        return with_groups(total, ours.columns, Grouped.of(sums, list(sums.values())))
+        if columns:
+            total._group_columns, total._groups = columns, self._groups.plus(other._groups, _joined)
+        return total
 
     def __radd__(self, other: int) -> Self:
         return self if isinstance(other, int) and other == 0 else NotImplemented
@@ -126,13 +123,23 @@ def kind_of(result: Result) -> "AnyKind":
 
 def groups_of(result: R) -> Grouped[R]:
     """A result's groups, with their columns."""
-    return result._groups
+    return result._groups.value(_joined)
+
+
+def _joined(parts: list[Grouped[Any]]) -> Total[Grouped[Any]]:
+    sums: dict[Hashable, Addable] = {}
+    keys = spelled_alike([key for part in parts for key in part])
+    for key, result in zip(keys, (r for part in parts for r in part.values()), strict=True):
+        sums[key] = sums[key] + result if key in sums else result
+    groups = Grouped.of(sums, list(sums.values()))
+    return Total(groups.arranged(in_key_order(sums), parts[0].columns), len(sums))
 
 
 def with_groups(result: R, columns: tuple[str, ...], groups: Grouped[R]) -> R:
     """The same result, with the groups that it pools."""
     twin = copy.copy(result)
-    twin._groups = groups.arranged(in_key_order(groups), columns)
+    twin._group_columns = columns
+    twin._groups = Total(groups.arranged(in_key_order(groups), columns), len(groups))
     return twin
 
 

@@ -1,9 +1,9 @@
 """Arrays in memory as a source: check that they match, and cut them into chunks."""
 
+import copy
 import functools
 import math
-from collections.abc import Callable, Iterator, Mapping
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -25,64 +25,84 @@ LONG_CHUNK = 1 << 24
 """Samples in a chunk that needs no temporaries: Ctrl-C still waits only some milliseconds."""
 
 
-@dataclass
 class Arrays(Source):
     """A caller's inputs, under the names that messages give them."""
 
-    true: object
-    preds: Mapping[str, object]
-    weights: object = None
-    where: object = None
-    groups: object = None
-    true_name: str = "y_true"
-    any_mask: bool = False
-    """Whether `where` may hold numbers, of which all but 0 mean True."""
-    fills: Fills | None = None
-    """The fill values of the xarrays that these inputs are pieces of."""
+    def __init__(
+        self,
+        true: object,
+        preds: Mapping[str, object],
+        weights: object = None,
+        where: object = None,
+        groups: object = None,
+        *,
+        true_name: str = "y_true",
+        any_mask: bool = False,
+    ) -> None:
+        """With `any_mask`, `where` may hold numbers, of which all but 0 mean True."""
+        self.inputs: dict[str, Any] = {true_name: true, **preds}
+        """Those that were given, the truth first."""
+        for name, data in ("sample_weight", weights), ("where", where), ("groups", groups):
+            if data is not None:
+                self.inputs[name] = data
+        self.are_numpy = {*map(type, self.inputs.values())} == {np.ndarray}
+        """If so, there is nothing to convert, align or compute."""
+        self._sides, self._any_mask = 1 + len(preds), any_mask
+        self._fills: Fills = {}
 
-    def named(self) -> dict[str, Any]:
-        """The inputs that were given, the truth first."""
-        optional = {"sample_weight": self.weights, "where": self.where, "groups": self.groups}
-        given = {name: data for name, data in optional.items() if data is not None}
-        return {self.true_name: self.true, **self.preds, **given}
+    def piece(self, fills: Fills, blocks: Sequence[object]) -> "Arrays":
+        """The same inputs with other data: a block of each, from xarrays with these fill values."""
+        piece = copy.copy(self)
+        piece.inputs, piece._fills = dict(zip(self.inputs, blocks, strict=True)), fills
+        piece.are_numpy = False
+        return piece
 
     def reads(self, threads: int, *, long_chunks: bool = False) -> Reads:
-        named = computed(self.named())
-        check_coordinates(named)
-        fills = self.fills or fill_values(named)
-        inputs = {name: sliceable(name, data) for name, data in named.items()}
-        shape = common_shape(inputs)
-        axes: tuple[int, ...] | None = None
-        if len(shape) > 1 or any(getattr(data, "ndim", 1) != 1 for data in inputs.values()):
-            inputs, axes = _in_memory_order(inputs, shape)
-        walked = _shape_of(inputs[self.true_name])
-        size = math.prod(shape)
-        copied = self.weights is not None or self.groups is not None or self.any_mask or fills
-        plain = long_chunks and not copied and all(map(_is_plain, inputs.values()))
-        # Below the least, starting a thread takes longer than the work.
-        least, most = (2 * CHUNK, LONG_CHUNK) if plain else (CHUNK // 2, CHUNK)
-        rounds = math.ceil(size / (most * threads))  # equal shares, so that threads end together
-        limit = max(least, math.ceil(size / (rounds * threads or 1)))
+        inputs, fills = self.inputs, self._fills
+        if not self.are_numpy:
+            check_coordinates(inputs := computed(inputs))
+            fills = fills or fill_values(inputs)
+            inputs = {name: sliceable(name, data) for name, data in inputs.items()}
+        shapes = [_shape_of(data) for data in inputs.values()]
+        shape, axes = shapes[0], None
+        if len(shape) != 1 or shapes.count(shape) < len(shapes):
+            inputs, axes = _in_memory_order(inputs, shape := common_shape(inputs))
         place = functools.partial(_place, shape, axes)
+        # Below the least, starting a thread takes longer than the work.
+        size, least, most = math.prod(shape), CHUNK // 2, CHUNK
+        if size <= least:
+            return [functools.partial(self._read, inputs, fills, None, place, 0)] if size else []
+        if long_chunks and not (fills or self._any_mask) and all(map(_is_plain, inputs.items())):
+            least, most = 2 * CHUNK, LONG_CHUNK
+        rounds = math.ceil(size / (most * threads))  # equal shares, so that threads end together
+        limit = max(least, math.ceil(size / (rounds * threads)))
         return (
-            functools.partial(self._read, inputs, fills, index, functools.partial(place, start))
-            for start, index in _cut(walked, limit)
+            functools.partial(self._read, inputs, fills, index, place, start)
+            for start, index in _cut(_shape_of(next(iter(inputs.values()))), limit)
         )
 
     def _read(
-        self, inputs: dict[str, Any], fills: Fills, index: object, place: Callable[[int], str]
+        self,
+        inputs: dict[str, Any],
+        fills: Fills,
+        index: object,
+        place: Callable[[int, int], str],
+        start: int,
     ) -> Batch:
-        columns = {n: read(n, data[index])._replace(place=place) for n, data in inputs.items()}
+        at = functools.partial(place, start)
+        columns = {n: read(n, d if index is None else d[index], at) for n, d in inputs.items()}
         for name, values in fills.items():
             filled = columns[name].ignoring(values, "_FillValue")
             columns[name] = filled._replace(keep=filled.wanted(), nodata=None)
+        true, *others = columns.values()
+        if len(columns) == self._sides:
+            return Batch(true, tuple(others))
+        where = columns.get("where")
         return Batch(
-            columns[self.true_name],
-            tuple([columns[name] for name in self.preds]),
+            true,
+            tuple(others[: self._sides - 1]),
             columns.get("sample_weight"),
-            (Column.non_zero if self.any_mask else _as_mask)(columns["where"])
-            if "where" in columns
-            else None,
+            None if where is None else where.non_zero() if self._any_mask else _as_mask(where),
             columns.get("groups"),
         )
 
@@ -122,18 +142,19 @@ def _in_memory_order(
     return inputs, axes
 
 
-def _is_plain(data: object) -> bool:
+def _is_plain(named: tuple[str, object]) -> bool:
+    """Whether an input is counted as it is, without a copy."""
+    name, data = named
     if type(data) is not np.ndarray or not (data.flags.c_contiguous and data.flags.aligned):
         return False
-    return data.dtype.isnative and (data.dtype.kind in "biu" or data.dtype.char in "fd")
+    whole = data.dtype.kind in "biu" and name != "sample_weight"
+    return name != "groups" and data.dtype.isnative and (whole or data.dtype.char in "fd")
 
 
 def _cut(
     shape: tuple[int, ...], limit: int
 ) -> Iterator[tuple[int, tuple[int | slice, ...] | slice]]:
     """The first sample and the index of each slab of at most `limit` samples."""
-    if not math.prod(shape):
-        return
     if len(shape) == 1:
         yield from ((start, slice(start, start + limit)) for start in range(0, shape[0], limit))
         return

@@ -1,7 +1,7 @@
 """What every source yields: matching chunks of each input, and the rules for skipping."""
 
+import functools
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass
 from fractions import Fraction
 from typing import Literal, NamedTuple, TypeAlias
 
@@ -53,8 +53,7 @@ Reads: TypeAlias = Iterable[Read]
 """Calls that each read one batch. Any thread may make them, in any order."""
 
 
-@dataclass(frozen=True)
-class Skipping:
+class Skipping(NamedTuple):
     """Which values stand for no value, and whether a missing one is an error."""
 
     ignore_true: tuple[object, ...] = ()
@@ -77,10 +76,10 @@ class Skipping:
     @property
     def makes_masks(self) -> bool:
         """Whether a side ignores more than the one plain value that a kernel can test for."""
-        return any(
-            len(side) > 1 or any(value is None or value != value for value in side)
-            for side in (self.ignore_true, self.ignore_pred)
-        )
+        for side in self.ignore_true, self.ignore_pred:
+            if side and (len(side) > 1 or side[0] is None or side[0] != side[0]):
+                return True
+        return False
 
     def ignore(self, batch: Batch) -> Batch:
         """The batch with ignored values marked."""
@@ -97,20 +96,19 @@ class Skipping:
 
         A missing value is an error only in a sample that would otherwise be counted.
         """
-        columns = (batch.true, *batch.preds)
-        present = [column.wanted() for column in columns]
-        needed = batch.where
-        for mask in present:
-            needed = both(needed, mask)
-        for i, column in enumerate(columns):
+        present: list[Array | None] = []
+        lacking = []
+        for column in batch.true, *batch.preds:
+            present.append(column.wanted())
             if (missing := column.missing()) is not None:
-                if self.missing == "raise":
-                    _refuse_missing(column, missing if needed is None else missing & needed)
-                present[i] = both(present[i], ~missing)
-        has_pred = None
-        for mask in present[1:]:
-            has_pred = both(has_pred, mask)
-        return present[0], has_pred
+                lacking.append((len(present) - 1, column, missing))
+        if lacking and self.missing == "raise":
+            needed = functools.reduce(both, present, batch.where)
+            for _, column, missing in lacking:
+                _refuse_missing(column, missing if needed is None else missing & needed)
+        for i, _, missing in lacking:
+            present[i] = both(present[i], ~missing)
+        return present[0], functools.reduce(both, present[1:])
 
 
 def _refuse_missing(column: Column, missing: Array) -> None:
@@ -149,8 +147,11 @@ def checked_weights(column: Column, used: Array | None) -> Array:
     return np.where(bad, 0, weights)
 
 
-def check_total_weight(total: float | Fraction) -> None:
+def check_total_weight(total: float | Fraction | Array) -> None:
     """Refuse weights whose sum leaves no room to compute with it. NaN is a sum that overflowed."""
+    if isinstance(total, np.ndarray):
+        with np.errstate(over="ignore"):
+            total = float(total.sum(dtype=np.float64))
     if not total <= MAX_TOTAL_WEIGHT:
         raise InputError(
             f"The weights add up to more than {MAX_TOTAL_WEIGHT:g}, which is the limit. Divide "

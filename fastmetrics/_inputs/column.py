@@ -13,6 +13,8 @@ from .._errors import InputError, quoted
 from .dtypes import in_dtype
 from .labels import Label, as_label
 
+_UNSIGNED = {size: np.dtype(f"u{size}") for size in (1, 2, 4, 8)}
+
 
 class Column(NamedTuple):
     """Contiguous values in native byte order, and which of them stand for no value."""
@@ -96,7 +98,7 @@ class Column(NamedTuple):
     def missing(self) -> Array | None:
         """True where an entry is null or NaN, or None if none is."""
         values = self.values
-        if values.dtype.kind == "f" and values.size and math.isnan(values.min()):
+        if values.dtype.kind == "f" and values.size and math.isnan(np.minimum.reduce(values)):
             return np.isnan(values) if self.nulls is None else np.isnan(values) | self.nulls
         return self.nulls
 
@@ -143,4 +145,4 @@ def both(a: Array | None, b: Array | None) -> Array | None:
 
 def as_bits(values: Array) -> Array:
     """The same bytes as unsigned integers, so that one kernel serves every dtype of a width."""
-    return values.view(f"u{values.itemsize}")
+    return values.view(_UNSIGNED[values.itemsize])

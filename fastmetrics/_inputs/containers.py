@@ -1,7 +1,7 @@
 """Read lists, NumPy, pandas, Polars, Arrow, xarray and tensors, without importing any of them."""
 
 import sys
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -18,6 +18,7 @@ if TYPE_CHECKING:
     import pyarrow as pa
 
 _EXACT_FLOATS = 2**53
+_NATIVE = frozenset(map(np.dtype, "?bBhHiIlLqQefd"))
 
 
 def is_instance(data: object, module: str, *classes: str) -> bool:
@@ -114,8 +115,14 @@ def declared_order(data: Any) -> list[Any] | None:
     return None
 
 
-def read(name: str, piece: Any) -> Column:
-    """A slice of what `sliceable` returned, as a flat column."""
+def read(name: str, piece: Any, place: Callable[[int], str] | None = None) -> Column:
+    """A slice of what `sliceable` returned, as a flat column whose entries `place` describes."""
+    if type(piece) is np.ndarray and piece.dtype in _NATIVE and piece.flags.aligned:
+        return Column(name, piece.ravel(), place=place)
+    return _converted(name, piece)._replace(place=place)
+
+
+def _converted(name: str, piece: Any) -> Column:
     if isinstance(piece, np.ndarray):
         return _from_numpy(name, piece)
     if is_instance(piece, "pyarrow", "Array", "ChunkedArray"):

@@ -16,9 +16,14 @@ BFLOAT16 = np.dtype(np.float32, metadata={"stands_for": "bfloat16"})
 """float32 holds each bfloat16 exactly. The mark says how to round what is compared with one."""
 
 
+def is_bfloat16(dtype: DType) -> bool:
+    """Whether a dtype stands for bfloat16."""
+    return dtype.metadata == BFLOAT16.metadata
+
+
 def name_of(dtype: DType) -> str:
     """The name of a dtype, or of the one that it stands for."""
-    return "bfloat16" if dtype.metadata == BFLOAT16.metadata else dtype.name
+    return "bfloat16" if is_bfloat16(dtype) else dtype.name
 
 
 def named(name: str) -> DType:
@@ -29,7 +34,7 @@ def named(name: str) -> DType:
 def common(dtypes: list[DType]) -> DType:
     """The dtype to which all of these widen."""
     widest = np.dtype(np.result_type(*dtypes).str)
-    return BFLOAT16 if all(name_of(dtype) == "bfloat16" for dtype in dtypes) else widest
+    return BFLOAT16 if all(map(is_bfloat16, dtypes)) else widest
 
 
 def float64_holds(low: float, high: float) -> bool:
@@ -51,7 +56,7 @@ def rounded(value: Any, dtype: DType) -> Any:
     """The nearest float of a dtype, with ties to even."""
     with np.errstate(over="ignore"):
         nearest = dtype.type(value)
-    if name_of(dtype) != "bfloat16" or math.isnan(nearest):
+    if not is_bfloat16(dtype) or math.isnan(nearest):
         return nearest
     bits = int(nearest.view(np.uint32))
     return np.uint32((bits + 0x7FFF + (bits >> 16 & 1)) & 0xFFFF0000).view(np.float32)

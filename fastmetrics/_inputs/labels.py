@@ -1,6 +1,7 @@
 """Class labels as plain Python values."""
 
 import contextlib
+import functools
 import numbers
 from collections.abc import Collection, Iterable
 from typing import Any, TypeAlias
@@ -71,15 +72,33 @@ def declared_labels(given: object, name: str = "`labels`") -> tuple[Label, ...]:
     """A list of classes from the user, checked."""
     if isinstance(given, set | frozenset):
         given = sorted(given, key=sort_key)
+    if isinstance(given, range):
+        return _range_of_labels(given, name)
     values = as_values(given)
     check_class_count(len(values), name)
-    labels = tuple(as_label(value, name) for value in values)
-    if len(set(labels)) < len(labels):
+    kinds = set(map(type, values))
+    labels = values if kinds <= {bool, int, str} else tuple(as_label(v, name) for v in values)
+    if len(positions_of(labels)) < len(labels):
         seen: set[Label] = set()
         twice = next(label for label in labels if label in seen or seen.add(label))  # type: ignore[func-returns-value]
         raise InputError(f"{name} lists {quoted(twice)} twice.")
+    if kinds in ({int}, {str}):
+        return labels
     check_one_kind((name, labels))
-    return labels
+    return plain(labels)
+
+
+# A loop gives the same classes at every step, and they may be many more than a step's samples.
+@functools.lru_cache(4)
+def _range_of_labels(given: range, name: str) -> tuple[Label, ...]:
+    check_class_count(len(given[: MAX_CLASSES + 1]), name)
+    return tuple(given)
+
+
+@functools.lru_cache(4)
+def positions_of(labels: tuple[Label, ...]) -> dict[Label, int]:
+    """Where each label stands. The result is shared, so it must not be changed."""
+    return dict(zip(labels, range(len(labels)), strict=True))
 
 
 def check_class_count(count: int, name: str) -> None:
@@ -117,6 +136,6 @@ def sort_key(value: object) -> tuple[object, ...]:
 def plain(labels: Iterable[Label]) -> tuple[Label, ...]:
     """Booleans stay booleans only when every label is one."""
     labels = tuple(labels)
-    if all(isinstance(label, bool) for label in labels):
+    if len(set(map(type, labels))) < 2:
         return labels
     return tuple(int(label) if isinstance(label, bool) else label for label in labels)

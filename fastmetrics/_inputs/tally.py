@@ -26,26 +26,29 @@ class Tally(NamedTuple):
 
 
 class Sheet:
-    """Totals for every one of some consecutive cells."""
+    """Totals for every cell from 0 to some size."""
 
-    def __init__(self, size: int, *, weighted: bool, first: int = 0) -> None:
-        self._counts = np.zeros(size, np.int64)
-        self._sums = np.zeros((2, size if weighted else 0))
-        self._first, self._weighted = first, weighted
+    def __init__(self, size: int, *, weighted: bool) -> None:
+        self.counts = np.zeros(size, np.int64)
+        self.sums = np.zeros((3, size)) if weighted else None
 
     def add(self, cells: Array, weights: Array | None) -> bool:
-        """Add samples. Returns whether all weights were finite and not negative."""
-        return summing.accumulate(cells, self._first, weights, self._counts, self._sums)
+        """Add samples. False, with only some added, if a weight is negative or not finite."""
+        return bool(summing.accumulate(cells, weights, self.counts, self.sums))
 
-    def masses(self) -> Array:
-        """The weight in every cell, or the count."""
-        return self._sums[0] + self._sums[1] if self._weighted else self._counts
+    def masses(self, cells: Array | slice = slice(None)) -> Array:
+        """The weight in some cells, or the count."""
+        if self.sums is None:
+            return self.counts[cells]
+        latest, earlier, errors = self.sums[:, cells]
+        with np.errstate(over="ignore", invalid="ignore"):  # the total is checked at the end
+            masses: Array = earlier + (latest + errors)
+        return masses
 
     def tally(self) -> Tally:
         """The cells that have any samples, ascending."""
-        used = np.flatnonzero(self._counts != 0)
-        weights = self._sums[:, used].sum(axis=0) if self._weighted else None
-        return Tally(used + self._first, self._counts[used], weights)
+        used = (self.counts != 0).nonzero()[0]
+        return Tally(used, self.counts[used], None if self.sums is None else self.masses(used))
 
 
 class Sheets:
@@ -74,12 +77,12 @@ class Sheets:
 
 def tally(cells: Array, weights: Array | None = None) -> Tally:
     """Count samples by their cell, a number from 0 to 2**63. Cells come out in any order."""
-    first, last = (int(cells.min()), int(cells.max())) if cells.size else (0, 0)
-    if last - first > 2 * cells.size + 1024:
+    if (last := int(cells.max(initial=0))) > 2 * cells.size + 1024:
         codes, distinct = hashed(cells)
         return tally(codes, weights)._replace(cells=distinct.astype(np.int64))
-    sheet = Sheet(last - first + 1, weighted=weights is not None, first=first)
-    sheet.add(cells, weights)
+    sheet = Sheet(last + 1, weighted=weights is not None)
+    if not sheet.add(cells, weights):
+        raise ValueError("A weight is negative or not finite.")
     return sheet.tally()
 
 

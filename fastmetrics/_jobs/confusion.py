@@ -70,7 +70,7 @@ def _cut(job: Job) -> tuple[Confusion, Report]:
     of_flags = replace(
         rules,
         target=rules.target._replace(lower_is_positive=False),
-        skipping=replace(rules.skipping, ignore_pred=()),
+        skipping=rules.skipping._replace(ignore_pred=()),
     )
     ranked = roc.rank(job, Roc, Mapped(job.source, cut), of_flags, memory="128MB")
     positive = rules.target.positive

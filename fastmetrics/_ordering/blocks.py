@@ -1,6 +1,7 @@
 """Sorted scores in blocks. Equal scores share a block, so blocks combine by their totals alone."""
 
 import bisect
+import math
 from collections.abc import Iterator
 from fractions import Fraction
 from typing import NamedTuple, Protocol, TypeAlias, cast
@@ -147,15 +148,17 @@ def summarise(data: Sorted) -> Block:
         found, pairs = sweeping.rank_sum(data.keys)
         return Block(data, found, data.size - found, pairs)
     _, positives, negatives = data
-    if weighted := positives.dtype.kind == "f":
+    if positives.dtype.kind == "f":
         with np.errstate(over="ignore"):
-            p, n = float(positives.sum()), float(negatives.sum())
-        check_total_weight(p + n)
+            sums = float(positives.sum()), float(negatives.sum())
+        check_total_weight(sum(sums))
+        # Scaled by powers of two, since the product of two extreme weights need not be a float.
+        of_p, of_n = (math.ldexp(1, min(-math.frexp(total)[1], 1000)) for total in sums)
+        summing.weigh_pairs(positives, negatives, of_p, of_n, scaled := np.empty(1))
+        won = Fraction(scaled.item()) / Fraction(of_p) / Fraction(of_n)
+        p_mass, n_mass = map(Fraction, sums)
+        return Block(data, p_mass, n_mass, min(won, 2 * p_mass * n_mass))
     beaten = 2 * running_sum(negatives) - negatives
-    if weighted:
-        # As shares, since the product of two extreme weights need not be a float.
-        share = sum(summing.dot(positives / p, beaten / n)) if p and n else 0
-        return Block(data, Fraction(p), Fraction(n), Fraction(share) * Fraction(p) * Fraction(n))
     p, n = int(positives.sum()), int(negatives.sum())
     dtype = np.int64 if 2 * p * n < 2**63 else object
     return Block(data, p, n, int(np.dot(positives.astype(dtype), beaten.astype(dtype))))

@@ -2,7 +2,7 @@
 
 import threading
 from collections.abc import Hashable
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -16,6 +16,7 @@ from .._inputs.tally import tally
 
 # A group's account is the fields of Skipped, in their order, and then its positives.
 _COUNTED, _POSITIVES, _FIELDS = 4, 5, 6
+_NO_GROUPS = np.zeros(0, np.int64)
 
 
 class Kept(NamedTuple):
@@ -45,13 +46,14 @@ class Intake:
     """Shared by the threads."""
 
     def __init__(self, skipping: Skipping) -> None:
-        self._skipping = skipping
+        self._skipping, self._lock = skipping, threading.Lock()
         self.groups = Numbering()
-        self._account = np.zeros(_FIELDS, np.int64)
-        self._lock = threading.Lock()
+        self._account = [0] * _FIELDS
+        self._of_groups = _NO_GROUPS
 
     def __call__(self, batch: Batch) -> Kept:
-        batch = batch._replace(preds=tuple([score.numbers() for score in batch.preds]))
+        if [score for score in batch.preds if score.categories is not None]:
+            batch = batch._replace(preds=tuple([score.numbers() for score in batch.preds]))
         batch = self._skipping.ignore(batch)
         has_true, has_score = self._skipping.sides(batch)
         used = both(both(has_true, has_score), batch.where)
@@ -72,29 +74,32 @@ class Intake:
             None if groups is None else groups.take(index),
         )
 
-    def record_positives(self, samples: Samples) -> None:
+    def record_positives(self, samples: Samples, positives: int) -> None:
         """Add the positives among some samples that were kept."""
         groups = samples.groups
         groups = None if groups is None else groups.compress(samples.positive().view(bool))
-        self._record(np.bitwise_count(samples.marks).sum(), groups, _POSITIVES)
+        self._record(positives, groups, _POSITIVES)
 
-    def _record(self, size: Any, groups: Array | None, fields: Any) -> None:
+    def _record(self, size: int, groups: Array | None, fields: int | Array) -> None:
         """Add samples to one field, or each to its own."""
-        if groups is not None:
-            fields, size, _ = tally(groups * _FIELDS + fields)
-        elif not isinstance(fields, int):
-            fields, size = slice(_FIELDS), [np.count_nonzero(fields == i) for i in range(_FIELDS)]
+        found = None if groups is None else tally(groups * _FIELDS + fields)
+        if isinstance(fields, int):
+            sizes = {fields: size}
+        else:
+            sizes = {i: int(np.count_nonzero(fields == i)) for i in range(_POSITIVES)}
         with self._lock:
-            if (short := _FIELDS * len(self.groups.keys) - self._account.size) > 0:
-                self._account = np.append(self._account, np.zeros(short, np.int64))
-            self._account[fields] += size
+            for field, own in sizes.items():
+                self._account[field] += own
+            if found is not None:
+                if (short := _FIELDS * len(self.groups.keys) - self._of_groups.size) > 0:
+                    self._of_groups = np.append(self._of_groups, np.zeros(short, np.int64))
+                self._of_groups[found.cells] += found.counts
 
     def pooled(self) -> tuple[int, Skipped]:
         """The positives and the skipped of all samples."""
-        *skipped, positives = self._account.reshape(-1, _FIELDS).sum(axis=0).tolist()
-        return positives, Skipped(*skipped)
+        return self._account[_POSITIVES], Skipped(*self._account[:_POSITIVES])
 
     def by_group(self) -> dict[Hashable, tuple[int, Skipped]]:
         """The same of each group, in the order of their numbers."""
-        rows = zip(self.groups.keys, self._account.reshape(-1, _FIELDS).tolist(), strict=False)
+        rows = zip(self.groups.keys, self._of_groups.reshape(-1, _FIELDS).tolist(), strict=True)
         return {key: (positives, Skipped(*skipped)) for key, (*skipped, positives) in rows}

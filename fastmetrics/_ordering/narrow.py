@@ -6,6 +6,7 @@ import numpy as np
 
 from fastmetrics_kernels import binning
 
+from .._inputs.batch import check_total_weight
 from .._inputs.column import as_bits
 from .._inputs.tally import Sheets
 from . import storage
@@ -43,6 +44,7 @@ class ScoreCounter:
     def drain(self) -> Iterator[Pile]:
         """What has been counted since the last call."""
         for (dtype, weighted), found in self._sheets.drain():
+            check_total_weight(found.masses)
             scores = (found.cells >> 1).astype(f"u{dtype.itemsize}").view(dtype)
             positives = found.masses * (found.cells & 1)
             steps = to_steps(scores.astype(sortable(dtype)), positives, found.masses - positives)

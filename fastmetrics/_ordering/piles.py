@@ -1,7 +1,8 @@
 """Merge runs into one, range by range, holding about one block of each at a time."""
 
+import operator
 from collections.abc import Callable, Iterator
-from itertools import pairwise
+from itertools import compress, pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -35,25 +36,18 @@ class Pile(NamedTuple):
         storage = other.storage if self.storage is MEMORY else self.storage
         weighted = self.weighted or other.weighted
         pile = Pile(self.runs + other.runs, _common_dtype(self, other), weighted, storage)
-        if len(pile.runs) < FAN_IN:
-            return pile
-        tiers: dict[int, list[Run]] = {}
-        for run in pile.runs:
-            size = sum([block.data.size for block in run])
-            tiers.setdefault(size.bit_length() // (FAN_IN.bit_length() - 1), []).append(run)
-        runs: list[Run] = []
-        for tier in tiers.values():
-            runs += (
-                tier
-                if len(tier) < FAN_IN
-                else pile._replace(runs=tuple(tier)).settled(threads).runs
-            )
-        return pile._replace(runs=tuple(runs))
+        while len(pile.runs) >= FAN_IN:
+            alike, others = _like_the_last(pile.runs)
+            if len(alike) < FAN_IN:
+                break
+            merged = pile._replace(runs=alike).settled(threads)
+            pile = pile._replace(runs=others + merged.runs)
+        return pile
 
     @property
     def size(self) -> int:
         """How many entries the blocks have."""
-        return sum(block.data.size for run in self.runs for block in run)
+        return sum(map(_size, self.runs))
 
     def moved(self, storage: Storage, keep: Callable[[Block], Block]) -> "Pile":
         """The same samples, put away by one of a storage's keepers."""
@@ -98,7 +92,22 @@ class Pile(NamedTuple):
 NOTHING = Pile()
 
 
+def _like_the_last(runs: tuple[Run, ...]) -> tuple[tuple[Run, ...], tuple[Run, ...]]:
+    """The runs whose size is of the last one's order, or less; and the others."""
+    bits = FAN_IN.bit_length() - 1
+    bound = 1 << (_size(runs[-1]).bit_length() // bits + 1) * bits - 1
+    # One block tells most large runs, which are too long to add up at every step.
+    small = [run[len(run) // 2].data.size < bound and _size(run) < bound for run in runs]
+    return tuple(compress(runs, small)), tuple(compress(runs, map(operator.not_, small)))
+
+
+def _size(run: Run) -> int:
+    return sum([block.data.size for block in run])
+
+
 def _common_dtype(*piles: Pile) -> DType:
+    if piles[0].dtype is piles[1].dtype:
+        return piles[0].dtype
     filled = [pile for pile in piles if pile.runs] or piles
     dtype = dtypes.common([pile.dtype for pile in filled])
     for pile in filled if dtype.kind == "f" else ():

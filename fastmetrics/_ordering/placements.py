@@ -7,6 +7,7 @@ from fastmetrics_kernels.jit import Array
 from .._threads import batched, in_order
 from .blocks import running_sum
 from .intake import Samples
+from .keys import sortable
 from .ranges import RANGE, Range, deal
 from .sort import tally_steps
 
@@ -24,11 +25,12 @@ def placements(samples: list[Samples], threads: int) -> list[Array]:
     positives, negatives = np.array(list(map(_class_totals, ranges)), np.float64).T
     positives_from = running_sum(positives[::-1])[::-1]
     negatives_below = running_sum(negatives) - negatives
-    placed = np.empty(total)
+    placed, dtype = np.empty(total), sortable(samples[0].scores.dtype)
 
     def place(task: list[int]) -> None:
         for i in task:
-            _, cells, (neg, pos) = tally_steps(ranges[i])
+            cells = np.empty(ranges[i].keys.size, np.int64)
+            _, pos, neg = tally_steps(ranges[i], dtype, cells)
             beaten = 2 * (positives_from[i] - running_sum(pos)) + pos
             beats = 2 * running_sum(neg, negatives_below[i]) - neg
             start = ranges[i].start

@@ -1,7 +1,7 @@
 """Deal samples into ranges of score that are small enough to sort within a core's cache."""
 
 import functools
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -45,13 +45,37 @@ class _Plan(NamedTuple):
 
 def deal(
     samples: list[Samples], groups: int, threads: int, slots: list[Array] | None = None
-) -> Iterator[Range]:
+) -> Iterable[Range]:
     """The ranges that got any samples, by group and then ascending. `groups` is 0 to pool them.
 
     All scores have one dtype. `slots` receives where each sample went, part by part.
     """
     dtype, total = sortable(samples[0].scores.dtype), sum([part.scores.size for part in samples])
     plan = _plan(samples, dtype, min(total // (RANGE * max(groups, 1)), MAX_RANGES), total)
+    if total < 2 * RANGE and not (groups or slots) and samples[0].weights is None:
+        return _in_halves(samples, dtype, plan, total)
+    return _in_ranges(samples, dtype, plan, total, groups, threads, slots)
+
+
+def _in_halves(samples: list[Samples], dtype: DType, plan: _Plan, total: int) -> list[Range]:
+    packed, done, lower = np.empty(total, plan.numbers.dtype), 0, 0
+    for part in samples:
+        bits = as_bits(part.scores.astype(dtype, copy=False))
+        lower = ordering.deal_halves(bits, plan.numbers, part.marks, done, lower, packed)
+        done += bits.size
+    halves = [Range(0, False, 0, packed[:lower], None)] if lower else []
+    return halves if lower == total else [*halves, Range(0, True, lower, packed[lower:], None)]
+
+
+def _in_ranges(
+    samples: list[Samples],
+    dtype: DType,
+    plan: _Plan,
+    total: int,
+    groups: int,
+    threads: int,
+    slots: list[Array] | None,
+) -> Iterator[Range]:
     width = plan.ranges * max(groups, 1)
     task_size = max(min(TASK, total // (4 * threads)), 8 * width, 2 * RANGE)
     tasks = list(batched(range(len(samples)), lambda i: samples[i].scores.size, task_size))

@@ -1,12 +1,13 @@
 """Put a source's samples into sorted runs, within a memory budget if there is one."""
 
 import functools
-from collections.abc import Iterator
 from dataclasses import dataclass, replace
+
+import numpy as np
 
 from .._core.reduction import Joinable, Resources
 from .._inputs.batch import Batch, Skipping
-from .._inputs.dtypes import name_of
+from .._inputs.dtypes import DType, is_bfloat16
 from .found import Found, Ordered
 from .intake import Intake, Samples
 from .keys import sortable
@@ -17,7 +18,7 @@ from .storage import MEMORY, Spill, Storage
 from .target import Marker, Target
 
 
-@dataclass(frozen=True)
+@dataclass
 class Order(Joinable[Samples | None, Found]):
     """The positives and negatives in order of score."""
 
@@ -49,8 +50,9 @@ class Check:
     def prepare(self, batch: Batch) -> Samples:
         """The samples of one batch that count."""
         kept = self.intake(batch)
-        samples = Samples(kept.scores[0], self.mark(kept.true), kept.weights, kept.groups)
-        self.intake.record_positives(samples)
+        positive = self.mark(kept.true)
+        samples = Samples(kept.scores[0], np.packbits(positive), kept.weights, kept.groups)
+        self.intake.record_positives(samples, int(np.count_nonzero(positive)))
         return samples
 
     def take(self, prepared: Samples) -> None:
@@ -68,7 +70,7 @@ class Sorter:
         self._spill = resources.scratch and Spill(resources.scratch, resources.threads)
         self._check = Check(rules)
         self._intake = self._check.intake
-        self._waiting: dict[tuple[str, str | None], list[Samples]] = {}
+        self._waiting: dict[tuple[DType, bool, str | None], list[Samples]] = {}
         self._counter = ScoreCounter()
         self._bytes = 0
         self._storage: Storage = MEMORY
@@ -96,7 +98,9 @@ class Sorter:
         """Hold the samples, and spill if they fill the budget."""
         if part and part.scores.size:
             weights = None if part.weights is None else part.weights.dtype.char
-            self._waiting.setdefault((name_of(part.scores.dtype), weights), []).append(part)
+            self._waiting.setdefault(
+                (part.scores.dtype, is_bfloat16(part.scores.dtype), weights), []
+            ).append(part)
             if self._spill:
                 self._spend(_cost(part), self._spill)
 
@@ -108,7 +112,7 @@ class Sorter:
         self._order_waiting()
         for pile in self._counter.drain():
             self._pool(pile)
-        accounts = enumerate(self._intake.by_group().items())
+        accounts = enumerate(self._intake.by_group().items()) if self._intake.groups.keys else ()
         groups = {
             key: Ordered(self._groups.get(i, NOTHING), *found) for i, (key, found) in accounts
         }
@@ -130,18 +134,13 @@ class Sorter:
 
     def _order(self, samples: list[Samples]) -> None:
         storage, threads = self._storage, self._threads
-        empty = Pile((), samples[0].scores.dtype, samples[0].weights is not None, storage)
-
-        def piles(groups: int) -> Iterator[tuple[int, Pile]]:
+        dtype, weighted = samples[0].scores.dtype, samples[0].weights is not None
+        for run in order(samples, 0, threads, storage).values() if self._rules.pooled else ():
+            self._pool(Pile((run,) if run else (), dtype, weighted, storage))
+        if groups := len(self._intake.groups.keys):
             for group, run in order(samples, groups, threads, storage).items():
-                yield group, empty._replace(runs=(run,)) if run else empty
-
-        for _, pile in piles(0) if self._rules.pooled else ():
-            self._pool(pile)
-        groups = len(self._intake.groups.keys)
-        for group, pile in piles(groups) if groups else ():
-            earlier = self._groups.get(group)
-            self._groups[group] = earlier.plus(pile, threads) if earlier else pile
+                pile = Pile((run,) if run else (), dtype, weighted, storage)
+                self._groups[group] = self._groups.get(group, NOTHING).plus(pile, threads)
 
 
 def _cost(part: Samples) -> int:

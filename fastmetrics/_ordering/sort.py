@@ -6,7 +6,6 @@ from fastmetrics_kernels import sweeping
 from fastmetrics_kernels.jit import Array
 
 from .._inputs.dtypes import DType
-from .._inputs.tally import Sheet
 from .._threads import batched, in_order
 from .blocks import Packed, Run, Sorted, Steps, cut, weighty
 from .intake import Samples
@@ -30,7 +29,8 @@ def order(samples: list[Samples], groups: int, threads: int, storage: Storage) -
         return [(r.group, list(map(keep, cut(_sorted(r, dtype), limit)))) for r in ranges]
 
     runs: dict[int, Run] = {}
-    tasks = batched(deal(samples, groups, threads), lambda r: r.keys.size, 4 * RANGE)
+    dealt = deal(samples, groups, threads)
+    tasks = [dealt] if isinstance(dealt, list) else batched(dealt, lambda r: r.keys.size, 4 * RANGE)
     for finished in in_order(finish, tasks, threads):
         for group, blocks in finished:
             runs.setdefault(group, []).extend(blocks)
@@ -41,12 +41,14 @@ def _sorted(dealt: Range, dtype: DType) -> Sorted:
     if dealt.weights is None:
         dealt.keys.sort()
         return Packed(dealt.keys, dtype, dealt.upper)
-    distinct, _, (negatives, positives) = tally_steps(dealt)
-    return weighty(Steps(to_scores(distinct, dtype, dealt.upper), positives, negatives))
+    steps = tally_steps(dealt, dtype)
+    # Ties leave some of the room unused, which views would hold on to.
+    is_sparse = 4 * steps.size < 3 * dealt.keys.size
+    return weighty(Steps(*map(np.copy, steps)) if is_sparse else steps)
 
 
-def tally_steps(dealt: Range) -> tuple[Array, Array, Array]:
-    """A key of each score, each sample's cell, and the scores' negatives and positives."""
+def tally_steps(dealt: Range, dtype: DType, cells: Array | None = None) -> Steps:
+    """The steps of a range. `cells` gets twice each sample's step, plus its label."""
     keys = dealt.keys
     if keys.itemsize == 4 and keys.size < 1 << 32:
         # Sorting each key with its position beside it takes half the time of an argsort.
@@ -56,8 +58,8 @@ def tally_steps(dealt: Range) -> tuple[Array, Array, Array]:
         ascending = ascending.astype(np.uint32)
     else:
         ascending = keys.argsort()
-    distinct, cells = np.empty_like(keys), np.empty(keys.size, np.int64)
-    steps = sweeping.number_steps(keys, ascending, distinct, cells)
-    sheet = Sheet(2 * steps, weighted=dealt.weights is not None)
-    sheet.add(cells, dealt.weights)
-    return distinct[:steps], cells, np.ascontiguousarray(sheet.masses().reshape(steps, 2).T)
+    distinct = np.empty_like(keys)
+    masses = np.zeros((2, keys.size), np.int64 if dealt.weights is None else np.float64)
+    steps = sweeping.sum_steps(keys, ascending, dealt.weights, distinct, masses, cells)
+    scores = to_scores(distinct[:steps], dtype, dealt.upper)
+    return Steps(scores, masses[1, :steps], masses[0, :steps])

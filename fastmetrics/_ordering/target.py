@@ -40,10 +40,11 @@ class Target(NamedTuple):
 
     def meeting(self, labels: list[Label], name: str) -> "Target":
         """This target after checking more of the truth's labels."""
-        new = [label for label in labels if label != self.positive and label not in self.others]
+        positive = self.positive
+        new = [label for label in labels if label != positive and label not in self.others]
         if not new or len(self.others) == MAX_OTHERS:
             return self
-        others = sorted(self.others.union(new), key=sort_key)
+        others = sorted(self.others.union(new), key=sort_key) if self.others or new[1:] else new
         if self.pos_label is None and others not in ([0], [-1]):
             raise InputError(
                 f"{name} holds {listing(sorted({*others, *labels}, key=sort_key))}, so the "
@@ -55,7 +56,7 @@ class Target(NamedTuple):
                 f"{name} holds {listing(others)} apart from the positive label "
                 f"{quoted(self.positive)}. Check `pos_label`. {_THIRD_LABEL}"
             )
-        return self._replace(others=frozenset(others[:MAX_OTHERS]))
+        return Target(*self[:3], frozenset(others[:MAX_OTHERS]))
 
     def join(self, other: "Target") -> "Target":
         """The target of two results together, which must agree."""
@@ -86,23 +87,23 @@ class Marker:
         self._lock = threading.Lock()
 
     def __call__(self, true: Column) -> Array:
-        """Whether each sample is a positive, eight to a byte."""
+        """A byte for each sample: 1 for a positive."""
         marks = np.empty(true.values.size, np.uint8)
         if not marks.size:
             return marks
         second = coding.mark_second(as_bits(true.values), marks)
         if second >= 0:
-            first_is, second_is = self._are_positive(true, true.values[[0, second]])
-            if first_is == second_is:
-                marks[:] = first_is
-            elif first_is:
+            found = self._are_positive(true, true.values[: second + 1 : second or 1])
+            if found[0] == found[-1]:
+                marks[:] = found[0]
+            elif found[0]:
                 marks ^= 1
-            return np.packbits(marks)
+            return marks
         codes, stored = factorize(true.values)
         used = tally(codes).cells
         is_positive = np.zeros(stored.size, bool)
         is_positive[used] = self._are_positive(true, stored[used])
-        return np.packbits(is_positive.take(codes))
+        return is_positive.take(codes)
 
     def _are_positive(self, true: Column, stored: Array) -> list[bool]:
         labels, target = true.labels(stored), self.target

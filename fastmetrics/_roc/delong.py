@@ -82,7 +82,7 @@ def compare(
         weights = None if kept.weights is None else kept.weights.astype(np.float64, copy=False)
         if weights is not None:
             refuse_weights(how["weights_are_counts"], not (weights % 1).any())
-        marks = mark(kept.true)
+        marks = np.packbits(mark(kept.true))
         return [Samples(scores, marks, weights) for scores in kept.scores]
 
     pairs = [pair for pair in in_order(prepare, rows.batches, threads) if pair[0].scores.size]

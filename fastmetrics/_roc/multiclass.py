@@ -11,6 +11,7 @@ from fastmetrics_kernels.jit import Array
 
 from .._confusion.legend import Legend
 from .._core.result import Addable
+from .._core.total import Total
 from .._errors import InputError, UndefinedMetricWarning, check_choice, listing, undefined, warn
 from .._inputs import arrays, dtypes
 from .._inputs.batch import check_total_weight
@@ -54,6 +55,10 @@ class ClassScores(NamedTuple):
             for chunk in chunks
         ]
 
+    def waiting(self) -> Total["ClassScores"]:
+        """These samples as the start of a sum."""
+        return Total(self, self.truth.size * len(self.scores))
+
     def take(self, index: Array) -> "ClassScores":
         """Some of the samples."""
         weights = None if self.weights is None else self.weights[index]
@@ -70,10 +75,16 @@ class MulticlassRoc(Addable):
         return MULTICLASS
 
     def __init__(
-        self, legend: Legend, data: ClassScores, skipped: Skipped, lower: bool, threads: int
+        self,
+        legend: Legend,
+        data: ClassScores | Total[ClassScores],
+        skipped: Skipped,
+        lower: bool,
+        threads: int,
     ) -> None:
         # The samples are kept, because Hand and Till's average needs more than each class's order.
-        self._legend, self._data, self._skipped = legend, data, skipped
+        self._parts = data if isinstance(data, Total) else data.waiting()
+        self._legend, self._skipped = legend, skipped
         self._lower, self._threads = lower, threads
         self._ordered: list[Roc] = []
 
@@ -90,6 +101,10 @@ class MulticlassRoc(Addable):
 
     def __len__(self) -> int:
         return len(self.labels)
+
+    @property
+    def _data(self) -> ClassScores:
+        return self._parts.value(_end_to_end)
 
     @property
     def _rocs(self) -> list[Roc]:
@@ -171,19 +186,24 @@ class MulticlassRoc(Addable):
                 f"The results score different classes, or in different directions: "
                 f"{listing(self.labels)} and {listing(other.labels)}."
             )
-        ours, theirs = self._data, other._data
-        renumbered = np.array(self._legend.positions(other.labels), ours.truth.dtype)[theirs.truth]
-        pairs = zip(ours.scores, other._legend.positions(self.labels), strict=True)
-        weights = [
-            np.ones(d.truth.size) if d.weights is None else d.weights for d in (ours, theirs)
-        ]
-        data = ClassScores(
-            np.concatenate([ours.truth, renumbered]),
-            [joined([scores, theirs.scores[i]]) for scores, i in pairs],
-            None if ours.weights is theirs.weights is None else np.concatenate(weights),
-        )
-        skipped = self._skipped + other._skipped
-        return type(self)(self._legend, data, skipped, self._lower, self._threads)
+        theirs = other._parts
+        if other.labels != self.labels:
+            truth, scores, weights = other._data
+            renumbered = np.array(self._legend.positions(other.labels), truth.dtype)[truth]
+            reordered = [scores[i] for i in other._legend.positions(self.labels)]
+            theirs = ClassScores(renumbered, reordered, weights).waiting()
+        parts, skipped = self._parts.plus(theirs, _end_to_end), self._skipped + other._skipped
+        return type(self)(self._legend, parts, skipped, self._lower, self._threads)
+
+
+def _end_to_end(parts: list[ClassScores]) -> Total[ClassScores]:
+    weights = None
+    if any(part.weights is not None for part in parts):
+        each = (np.ones(p.truth.size) if p.weights is None else p.weights for p in parts)
+        weights = np.concatenate(list(each))
+    columns = zip(*(part.scores for part in parts), strict=True)
+    truth = np.concatenate([part.truth for part in parts])
+    return ClassScores(truth, [joined(list(column)) for column in columns], weights).waiting()
 
 
 def joined(parts: list[Array]) -> Array:

@@ -13,7 +13,6 @@ from .._engine import reduce
 from .._errors import InputError, listing
 from .._inputs.arrays import Arrays
 from .._inputs.batch import Skipping
-from .._inputs.tally import tally
 from .._threads import thread_count
 from ._inputs import check_labels, check_weights, is_text
 
@@ -63,7 +62,7 @@ class SingleLabel(NamedTuple):
             raise InputError(f"The truth holds none of `labels` ({listing(labels.tolist())}).")
         kept = (rows >= 0) & (columns >= 0)
         matrix = np.zeros((labels.size, labels.size), self.masses.dtype)
-        matrix[rows[kept], columns[kept]] = self.masses[kept]
+        np.add.at(matrix, (rows[kept], columns[kept]), self.masses[kept])
         return matrix
 
 
@@ -123,6 +122,7 @@ def _count_by_sorting(true: Array, pred: Array, weights: Array | None) -> Single
     """The slow way, for what only the core refuses: negative weights, very many classes, dates."""
     labels, codes = np.unique(np.concatenate([true, pred]), return_inverse=True)
     cells = codes[: true.size] * labels.size + codes[true.size :]
-    found = tally(cells, None if weights is None else weights.astype(np.float64))
-    rows, columns = np.divmod(found.cells, labels.size)
-    return SingleLabel(labels, rows, columns, found.masses, weights)
+    cells, places = np.unique(cells, return_inverse=True)
+    masses = np.bincount(places, None if weights is None else weights.astype(np.float64))
+    rows, columns = np.divmod(cells, labels.size)
+    return SingleLabel(labels, rows, columns, masses, weights)

@@ -1,23 +1,29 @@
-"""Count pairs of class labels that lie close together, in one pass over memory."""
+"""Count pairs of class labels that lie in windows, in one pass over memory.
 
-from typing import Any
+Row and column 0 of a table take the samples without a value, and the window's labels follow. Each
+kernel stops before the first block that holds a label outside its window, and returns how many
+pairs it added to the table.
+"""
 
 import numpy as np
 
-from .jit import Array, Out, helper, kernel, prefetch
+from .jit import Array, Out, helper, kernel, on_stack, prefetch
+from .summing import add_block
+from .windows import Bounds, bounds, place
 
 BLOCK = 4096  # bytes of a side that the first-level cache holds while the block before is counted
+WIDE_BLOCK = 512  # samples
+CACHE = 1 << 18  # bytes of a table that stays near the core
 RUN = 32  # cells that are tested together for being all the same
 TWIN = (1 << 16) + 16  # from a cell's first counter to its second, in another cache set
-MAX_SPAN = 254  # a label's code is one byte, and code 0 is taken
+MAX_NARROW = 256  # codes
+
+Side = tuple[Array, Array | None, Bounds]
 
 
 @kernel
 def count_binary(true: Array, pred: Array, table: Out) -> int:
-    """Fill rows and columns 1 and 2 of `table` from bytes of 0 and 1.
-
-    Returns how many pairs were counted: it stops before a block that holds any other value.
-    """
+    """For bytes of 0 and 1, which need only sums."""
     block = 1 << 15  # so that the sums fit 16-bit vector lanes
     done = 0
     while done < true.size:
@@ -31,49 +37,45 @@ def count_binary(true: Array, pred: Array, table: Out) -> int:
             in_both = np.uint16(in_both + (a[i] & b[i]))
         if bits > 1:
             break
+        table[1, 1] += a.size - np.int64(in_true) - np.int64(in_pred) + np.int64(in_both)
         table[2, 1] += in_true - in_both
         table[1, 2] += in_pred - in_both
         table[2, 2] += in_both
         done += a.size
-    table[1, 1] = done - table[1, 2] - table[2, 1] - table[2, 2]
     return done
 
 
 @kernel
-def count_window(
+def count_narrow(
     true: Array,
-    true_window: Array,
-    true_has_nodata: Any,
+    true_nodata: Array | None,
     true_keep: Array | None,
+    true_window: Array,
     pred: Array,
-    pred_window: Array,
-    pred_has_nodata: Any,
+    pred_nodata: Array | None,
     pred_keep: Array | None,
+    pred_window: Array,
+    counters: Out,
     table: Out,
 ) -> int:
-    """Add fewer than 2**32 pairs to `table`. Returns how many were counted.
-
-    A window is (first label, last label less first, nodata). `has_nodata` is unsigned and as wide
-    as a value, with every bit set if nodata applies. Row and column 0 take the samples without a
-    value, and the window's labels follow. Stops before the first block that holds a label outside
-    its window.
-    """
+    """For fewer than 2**32 pairs whose codes fit a byte. `counters` is 2 * TWIN zeros."""
     # With codes of four bits, one increment can stand for two samples, and they are the slow part.
     fold = max(table.shape) <= 16
-    counts = np.zeros(2 * TWIN, np.uint32)
     block = BLOCK // max(true.itemsize, pred.itemsize)
-    cells = np.empty(block, np.uint16)
-    true_bounds = true_window[0], true_window[1], true_window[2]
-    pred_bounds = pred_window[0], pred_window[1], pred_window[2]
-    true_lane, pred_lane = type(true_has_nodata), type(pred_has_nodata)
+    cells = on_stack(block, np.uint16)
+    true_bounds = bounds(true, true_nodata, true_window)
+    pred_bounds = bounds(pred, pred_nodata, pred_window)
+    true_lane, pred_lane = true_window.dtype.type, pred_window.dtype.type
     done = 0
     while done < true.size:
         size = min(block, true.size - done)
         true_strays, pred_strays = true_lane(0), pred_lane(0)
         for i in range(size):
             at = np.uint64(done + i)  # unsigned indices skip the test for wraparound
-            row, true_stray = _encode(true, true_keep, at, true_bounds, true_has_nodata)
-            column, pred_stray = _encode(pred, pred_keep, at, pred_bounds, pred_has_nodata)
+            row, no_row, true_stray = place(true, true_keep, at, true_bounds)
+            column, no_column, pred_stray = place(pred, pred_keep, at, pred_bounds)
+            row = true_lane(true_lane(row + true_lane(1)) & ~no_row)
+            column = pred_lane(pred_lane(column + pred_lane(1)) & ~no_column)
             cells[i] = (row << np.uint8(8)) + column
             true_strays = true_lane(true_strays | true_stray)
             pred_strays = pred_lane(pred_strays | pred_stray)
@@ -89,35 +91,13 @@ def count_window(
             first_half, second_half = cells[:size], cells[size:]
             for i in range(size):
                 first_half[i] |= second_half[i] << 4
-        _increment(cells, size, counts, true[done : done + block], pred[done : done + block])
-    _unpack(counts, fold, table)
+        _increment(cells, size, counters, true[done : done + block], pred[done : done + block])
+    _unpack(counters, fold, table)
     return done
 
 
 @helper
-def _encode(
-    values: Array, keep: Array | None, at: np.uint64, window: tuple[Any, Any, Any], has_nodata: Any
-) -> tuple[Any, Any]:
-    """A value's code (1 + its place in the window, or 0 for no value), and whether it strays."""
-    # Every vector lane stays as wide as the values: without AVX-512, changing a width is slow.
-    own, lane = values.dtype.type, type(has_nodata)
-    first, span, nodata = window
-    value = values[at]
-    absent = lane(lane(-lane(value == nodata)) & has_nodata | lane(-lane(np.isnan(value))))
-    if keep is not None:
-        absent = lane(absent | lane(-lane(keep[at] == 0)))
-    offset = own(value - first)
-    if isinstance(value, (np.float32, np.float64)):
-        offset = offset if offset > own(0) else own(0)  # clipped so that NaN converts too
-        place = lane(np.int32(offset if offset < span else span))
-        strays = own(np.int32(place)) + first != value
-    else:
-        place, strays = lane(offset), offset > span
-    return lane(lane(place + lane(1)) & ~absent), lane(lane(strays) & ~absent)
-
-
-@helper
-def _increment(cells: Array, size: int, counts: Out, next_true: Array, next_pred: Array) -> None:
+def _increment(cells: Array, size: int, counters: Out, next_true: Array, next_pred: Array) -> None:
     words = cells.view(np.uint64)
     true_step, pred_step = next_true.nbytes // size, next_pred.nbytes // size
     for start in range(0, size, RUN):
@@ -133,24 +113,128 @@ def _increment(cells: Array, size: int, counts: Out, next_true: Array, next_pred
         for i in range(RUN // 4):
             differ |= words[np.uint64(start // 4 + i)] ^ repeated
         if differ:
-            for i in range(RUN):  # two counters take turns, which halves the wait in a short run
-                counts[np.uint64(cells[np.uint64(start + i)] + i % 2 * TWIN)] += 1
+            for i in range(RUN // 4):
+                four = words[np.uint64(start // 4 + i)]  # a read waits for the writes before it
+                for j in range(4):  # two counters take turns, which halves the wait in a short run
+                    cell = four >> np.uint64(16 * j) & np.uint64(0xFFFF)
+                    counters[cell + np.uint64(j % 2 * TWIN)] += 1
         else:
-            counts[first] += RUN
+            counters[first] += RUN
 
 
 @helper
-def _unpack(counts: Array, folded: bool, table: Out) -> None:
+def _unpack(counters: Array, folded: bool, table: Out) -> None:
     height, width = table.shape
     for row in range(height):
         for column in range(width):
             cell = (row << 8) | column
             if not folded:
-                table[row, column] += counts[cell] + counts[cell + TWIN]
+                table[row, column] += counters[cell] + counters[cell + TWIN]
                 continue
             for other_row in range(height):
                 for other_column in range(width):
                     pair = (cell << 4) | (other_row << 8) | other_column
-                    count = counts[pair] + counts[pair + TWIN]
+                    count = counters[pair] + counters[pair + TWIN]
                     table[row, column] += count
                     table[other_row, other_column] += count
+
+
+@kernel
+def count_wide(
+    true: Array,
+    true_nodata: Array | None,
+    true_keep: Array | None,
+    true_window: Array,
+    pred: Array,
+    pred_nodata: Array | None,
+    pred_keep: Array | None,
+    pred_window: Array,
+    weights: Array | None,
+    sums: Out | None,
+    counts: Out,
+) -> int:
+    """For any table, given flat, and any weights. It also stops before an unfit weight."""
+    cells = on_stack(WIDE_BLOCK, np.uint32)
+    rows = true, true_keep, bounds(true, true_nodata, true_window)
+    columns = pred, pred_keep, bounds(pred, pred_nodata, pred_window)
+    done = 0
+    while done < true.size:
+        block = cells[: true.size - done]
+        fit = _number(rows, columns, done, block)
+        for i in range(block.size if counts.nbytes > CACHE else 0):
+            prefetch(counts.ctypes.data + int(block[i]) * 8)
+            prefetch(true.ctypes.data + (done + WIDE_BLOCK + i) * true.itemsize)
+            prefetch(pred.ctypes.data + (done + WIDE_BLOCK + i) * pred.itemsize)
+        if not (fit and add_block(block, weights, done, counts, sums)):
+            break
+        done += block.size
+    return done
+
+
+@kernel
+def number_cells(
+    true: Array,
+    true_nodata: Array | None,
+    true_keep: Array | None,
+    true_window: Array,
+    pred: Array,
+    pred_nodata: Array | None,
+    pred_keep: Array | None,
+    pred_window: Array,
+    cells: Out,
+) -> int:
+    """For too few pairs to fill a table: write each one's cell. It is all of them, or none."""
+    rows = true, true_keep, bounds(true, true_nodata, true_window)
+    columns = pred, pred_keep, bounds(pred, pred_nodata, pred_window)
+    return cells.size if _number(rows, columns, 0, cells) else 0
+
+
+@helper
+def _number(rows: Side, columns: Side, start: int, cells: Out) -> bool:
+    """Write the cells of the samples from `start` on. Returns whether all lie in the windows."""
+    true, true_keep, true_bounds = rows
+    pred, pred_keep, pred_bounds = columns
+    true_lane, pred_lane = type(true_bounds[3]), type(pred_bounds[3])
+    width, one = np.uint32(pred_bounds[3]) + np.uint32(2), np.uint32(1)
+    true_strays, pred_strays = true_lane(0), pred_lane(0)
+    for i in range(cells.size):
+        at = np.uint64(start + i)
+        row, no_row, true_stray = place(true, true_keep, at, true_bounds)
+        column, no_column, pred_stray = place(pred, pred_keep, at, pred_bounds)
+        row_code = np.uint32(0) if no_row else np.uint32(np.uint32(row) + one)
+        column_code = np.uint32(0) if no_column else np.uint32(np.uint32(column) + one)
+        cells[i] = row_code * np.uint32(width) + column_code
+        true_strays = true_lane(true_strays | true_stray)
+        pred_strays = pred_lane(pred_strays | pred_stray)
+    return not (true_strays or pred_strays)
+
+
+@kernel
+def split_cells(cells: Array, width: int, counts: Out, sides: Out, used: Out) -> int:
+    """Split cells into rows and columns, but for those that lack a value. Returns how many.
+
+    The two rows of `sides` get them as positions among the labels that occur. The first two of
+    `used`, zeros at first, get how many such labels each side has, and then their codes less 1. Its
+    third gets the samples that lack a truth, a prediction, and both, and its fourth is room to
+    work in. `counts` closes up too.
+    """
+    found, inverse = 0, 1 / width
+    for i in range(cells.size):
+        row = np.int64((cells[i] + 0.5) * inverse)  # exact, and sooner than dividing integers
+        column = np.int64(cells[i]) - row * width
+        if row and column:
+            sides[0, found], sides[1, found], counts[found] = row, column, counts[i]
+            used[0, row] = used[1, column] = 1
+            found += 1
+        else:
+            used[2, 1 if row else 0 if column else 2] += counts[i]
+    for side in range(2):
+        position = used[3]
+        for code in range(1, used.shape[1]):
+            if used[side, code]:
+                position[code] = used[side, 0]
+                used[side, 0] += 1
+                used[side, used[side, 0]] = code - 1
+        for i in range(found):
+            sides[side, i] = position[np.uint32(sides[side, i])]
+    return found

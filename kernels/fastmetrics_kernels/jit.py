@@ -1,12 +1,15 @@
-"""The one way in which a loop is compiled: on demand, without the GIL, and cached on disk."""
+"""The one way in which a loop is compiled: on demand, without the GIL, and cached on disk.
 
-import contextlib
+Importing Numba takes several times as long as most jobs. So a kernel is kept as machine code,
+which a later process runs through llvmlite alone.
+"""
+
+import ctypes
 import functools
-import inspect
+import os
 import threading
 from collections.abc import Callable
-from types import FunctionType
-from typing import Annotated, Any, ParamSpec, TypeAlias, TypeVar
+from typing import Annotated, Any, ParamSpec, TypeAlias, TypeVar, cast
 
 import numpy as np
 from numpy.typing import NDArray
@@ -19,87 +22,67 @@ Out: TypeAlias = Annotated[Array, "written"]
 
 P = ParamSpec("P")
 R = TypeVar("R")
+Returned = TypeVar("Returned", bound=int | None)
 
-_unregistered: list[Callable[..., Any]] = []
-_registering = threading.Lock()
+# What machine code returns in place of a result.
+UNFIT, RAISED = -(2**63), 1 - 2**63
+
+SCALARS: dict[type, type] = {int: ctypes.c_int64, bool: ctypes.c_int64, float: ctypes.c_double}
+
+helpers: list[Callable[..., object]] = []
+_loading = threading.Lock()
+if hasattr(os, "register_at_fork"):  # or a child could be born with the lock held for good
+    _hold, _free = _loading.acquire, _loading.release
+    os.register_at_fork(before=_hold, after_in_parent=_free, after_in_child=_free)
 
 
 def helper(function: Callable[P, R]) -> Callable[P, R]:
-    """Let kernels call `function`. Keep it in their file, or their cache misses its edits."""
-    _unregistered.append(function)
+    """Let kernels call `function`."""
+    helpers.append(function)
     return function
 
 
-@helper
 def prefetch(address: int) -> None:
     """Ask for the cache line at an address without waiting for it. Any address is safe."""
 
 
-def kernel(function: Callable[P, R]) -> Callable[P, R]:
-    """Compile `function` for each combination of argument types that it is called with."""
-    compiled: dict[tuple[object, ...], Callable[..., R]] = {}
+def on_stack(size: int, dtype: type[np.generic]) -> Array:
+    """A few kilobytes, not zeroed, until the kernel returns. Never ask for them in a loop."""
+    return np.empty(size, dtype)
+
+
+def kernel(function: Callable[P, Returned]) -> Callable[P, Returned]:
+    """Compile `function` for each combination of argument types that it is called with.
+
+    It takes arrays, Python's numbers and None by position, and returns an integer or nothing.
+    """
+    loaded: dict[tuple[object, ...], Callable[..., int]] = {}
+    ndarray = np.ndarray
 
     @functools.wraps(function)
-    def call(*args: P.args, **kwargs: P.kwargs) -> R:
-        types = tuple([arg.dtype if type(arg) is np.ndarray else type(arg) for arg in args])
-        if types not in compiled:
-            compiled[types] = _compile(function, args)
-        return compiled[types](*args, **kwargs)
+    def call(*args: object) -> int:
+        types = tuple([arg.dtype if isinstance(arg, ndarray) else type(arg) for arg in args])
+        if (run := loaded.get(types)) is None:
+            with _loading:
+                run = loaded[types] = loaded.get(types) or _load(function, args)
+        if (result := run(*args) or 0) > RAISED:
+            return result
+        if result == RAISED:
+            raise IndexError(f"The kernel {function.__name__} went out of bounds.")
+        raise TypeError(f"An array does not have the layout that {function.__name__} needs.")
 
-    return call
-
-
-def _compile(function: Callable[..., R], args: tuple[Any, ...]) -> Callable[..., R]:
-    import numba  # half a second, so not before a kernel is needed
-
-    with _registering:
-        _register()
-
-    parameters = inspect.signature(function).parameters.values()
-    signature = tuple(
-        numba.types.Array(
-            numba.from_dtype(arg.dtype),
-            arg.ndim,
-            "C",
-            readonly=p.annotation not in (Out, Out | None),
-        )
-        if isinstance(arg, np.ndarray)
-        else numba.typeof(arg)
-        for p, arg in zip(parameters, args, strict=True)
-    )
-    # Numba names cache files after the function. With one signature to a name, processes that
-    # compile at the same moment cannot pair one signature's index with another's code.
-    variant = FunctionType(function.__code__, function.__globals__)
-    variant.__qualname__ = "_".join([function.__name__, *map(_type_name, args)])
-    jit = functools.partial(numba.njit, signature, nogil=True, error_model="numpy")
-    for _ in range(2):
-        with contextlib.suppress(Exception):  # a cache that is damaged, or cannot be written
-            return jit(cache=True)(variant)  # type: ignore[no-any-return]
-        with contextlib.suppress(Exception):
-            numba.core.caching.FunctionCache(variant).flush()
-    return jit(cache=False)(variant)  # type: ignore[no-any-return]
+    return cast("Callable[P, Returned]", call)
 
 
-def _register() -> None:
-    import numba
-    from llvmlite import ir
+def _load(function: Callable[..., object], args: tuple[object, ...]) -> Callable[..., int]:
+    from . import machine_code
 
-    def emit_prefetch(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        pointer, flag = ir.IntType(8).as_pointer(), ir.IntType(32)
-        kind = ir.FunctionType(ir.VoidType(), [pointer, flag, flag, flag])
-        intrinsic = builder.module.declare_intrinsic("llvm.prefetch", [pointer], kind)
-        reading, every_level, data = flag(0), flag(3), flag(1)
-        builder.call(intrinsic, [builder.inttoptr(args[0], pointer), reading, every_level, data])
-        return context.get_dummy_value()
+    entry = machine_code.Entry(function, args)
+    if (code := entry.read()) and (run := machine_code.linked(code, args)):
+        return run
+    from . import compiler
 
-    while _unregistered:
-        function = _unregistered.pop()
-        if function is prefetch:
-            numba.extending.type_callable(prefetch)(lambda _: lambda address: numba.void)
-            numba.extending.lower_builtin(prefetch, numba.types.Integer)(emit_prefetch)
-        else:
-            numba.extending.register_jitable(error_model="numpy", forceinline=True)(function)
-
-
-def _type_name(arg: object) -> str:
-    return arg.dtype.str[1:] if isinstance(arg, np.ndarray) else type(arg).__name__
+    if (code := compiler.object_file(function, args)) and (run := machine_code.linked(code, args)):
+        entry.write(code)
+        return run
+    return cast("Callable[..., int]", compiler.through_numba(function, args))

@@ -11,9 +11,10 @@ from typing import Any
 
 import numpy as np
 
-from .jit import Array, Out, helper, kernel, prefetch
+from .jit import Array, Out, helper, kernel, on_stack, prefetch
 
 BLOCK = 512  # samples whose keys and bins stay in the first-level cache between two passes
+TOGETHER = 4
 
 
 @kernel
@@ -21,7 +22,7 @@ def count_ranges(
     bits: Array, first_range: Array | None, plan: Array, range_of_bin: Array, sizes: Out
 ) -> None:
     """Add to `sizes` how many scores each range receives. Groups differ in `first_range`."""
-    keys, bins = np.empty(BLOCK, bits.dtype), np.empty(BLOCK, np.uint32)
+    keys, bins = on_stack(BLOCK, bits.dtype.type), on_stack(BLOCK, np.uint32)
     for start in range(0, bits.size, BLOCK):
         block = bits[start : start + BLOCK]
         _locate(block, plan, keys, bins)
@@ -42,35 +43,88 @@ def deal(
     slots: Out | None,
 ) -> None:
     """Write each key, with its label as the lowest bit, at its range's cursor, noted in `slots`."""
-    keys, bins = np.empty(BLOCK, bits.dtype), np.empty(BLOCK, np.uint32)
+    keys, bins = on_stack(BLOCK, bits.dtype.type), on_stack(BLOCK, np.uint32)
+    places = on_stack(TOGETHER, np.uint64)
     for start in range(0, bits.size, BLOCK):
         block, labels = bits[start : start + BLOCK], positive[start : start + BLOCK]
         _locate(block, plan, keys, bins)
         for i in range(block.size):
             keys[i] = (keys[i] << np.uint8(1)) | labels[i]
-        for i in range(block.size):
-            prefetch(block.ctypes.data + (BLOCK + i) * bits.itemsize)
-            target = _range(range_of_bin[bins[i]], first_range, start + i)
-            at = np.uint64(cursors[target])
-            cursors[target] += 1
-            packed[at] = keys[i]
-            # The processor cannot foresee so many streams of writes by itself.
-            prefetch(packed.ctypes.data + cursors[target] * bits.itemsize + 64)
-            if slots is not None:
-                slots[np.uint64(start + i)] = at
+        located = keys, bins, range_of_bin, start
+        whole = block.size // TOGETHER
+        for i in range(whole):
+            prefetch(block.ctypes.data + (BLOCK + i * TOGETHER) * bits.itemsize)
+            _write(located, first_range, i * TOGETHER, TOGETHER, places, cursors, packed, slots)
+        for i in range(whole * TOGETHER, block.size):
+            _write(located, first_range, i, 1, places, cursors, packed, slots)
+
+
+@helper
+def _write(
+    located: tuple[Array, Array, Array, int],
+    first_range: Array | None,
+    first: int,
+    count: int,
+    places: Out,
+    cursors: Out,
+    packed: Out,
+    slots: Out | None,
+) -> None:
+    """Write a few keys, a step for all before the next: a read waits for the writes before it."""
+    keys, bins, range_of_bin, start = located
+    for i in range(count):
+        in_group = range_of_bin[bins[np.uint64(first + i)]]
+        places[i] = _range(in_group, first_range, start + first + i)
+    for i in range(count):
+        target = places[i]
+        places[i] = cursors[target]
+        cursors[target] += 1
+    for i in range(count):
+        packed[places[i]] = keys[np.uint64(first + i)]
+        # The processor cannot foresee so many streams of writes by itself.
+        prefetch(packed.ctypes.data + int(np.int64(places[i])) * packed.itemsize + 64)
+        if slots is not None:
+            slots[np.uint64(start + first + i)] = places[i]
+
+
+@kernel
+def deal_halves(bits: Array, plan: Array, marks: Array, done: int, lower: int, packed: Out) -> int:
+    """Deal into two ranges, which fill `packed` from its two ends and so need no counting first.
+
+    `marks` holds the labels, eight to a byte. Of the `done` keys so far, `lower` were below the
+    middle. Returns that number anew.
+    """
+    own = bits.dtype.type
+    top = own(np.iinfo(own).bits - 1)
+    flip, is_float = plan[0], plan[1] != 0
+    front, back = np.uint64(lower), np.uint64(packed.size - 1 - (done - lower))
+    for i in range(bits.size):
+        key = _key(bits[i], flip, is_float, top)
+        label = own(marks[i >> 3] >> (7 - (i & 7)) & 1)
+        # The sign comes at random, so write to both ends rather than branch.
+        packed[front] = packed[back] = own(key << own(1)) | label
+        front += np.uint64(own(key >> top) ^ own(1))
+        back -= np.uint64(key >> top)
+    return int(np.int64(front))
+
+
+@helper
+def _key(bits: Any, flip: Any, is_float: bool, top: Any) -> Any:
+    own = type(bits)  # casting back to it keeps the vector lanes narrow
+    # Negating a negative float's bits reverses their order, and puts -0.0 on 0.0.
+    return own(own(0) - bits) if is_float & (own(bits >> top) != 0) else own(bits ^ flip)
 
 
 @helper
 def _locate(bits: Array, plan: Array, keys: Out, bins: Out) -> None:
-    own = bits.dtype.type  # casting back to it keeps the vector lanes narrow
+    own = bits.dtype.type
     flip, is_float, lowest, highest, shift = plan[0], plan[1] != 0, plan[2], plan[3], plan[4]
-    top = own(8 * bits.itemsize - 1)
+    top = own(np.iinfo(own).bits - 1)  # a constant, which `itemsize` is not
     for i in range(bits.size):
-        # Negating a negative float's bits reverses their order, and puts -0.0 on 0.0.
-        negative = is_float & (own(bits[i] >> top) != 0)
-        keys[i] = key = own(own(0) - bits[i]) if negative else own(bits[i] ^ flip)
+        keys[i] = key = _key(bits[i], flip, is_float, top)
         # Keys past the middle move up by one bin, so that no bin holds both halves.
-        bins[i] = own(own(min(max(key, lowest), highest) - lowest) >> (shift & top)) + (key >> top)
+        offset = own(min(max(key, lowest), highest) - lowest)
+        bins[i] = own(offset >> own(shift & top)) + own(key >> top)
 
 
 @helper

@@ -6,24 +6,51 @@ import numpy as np
 
 from .jit import Array, Out, helper, kernel, prefetch
 
+PLAIN_TERMS = 32
+"""How many weights a cell adds plainly, before their sum is added with its rounding error."""
+
+BLOCK = 512
+
 
 @kernel
-def accumulate(cells: Array, first: int, weights: Array | None, counts: Out, sums: Out) -> bool:
-    """Count samples by cell, from `first` on, and add weights to a row of sums and one of errors.
+def accumulate(cells: Array, weights: Array | None, counts: Out, sums: Out | None) -> int:
+    """Count samples by cell, and sum their weights. Returns 0 if it met one that is unfit."""
+    for start in range(0, cells.size, BLOCK):
+        if not add_block(cells[start : start + BLOCK], weights, start, counts, sums):
+            return 0
+    return 1
 
-    Returns whether every weight was finite and not negative.
+
+@helper
+def add_block(
+    cells: Array, weights: Array | None, start: int, counts: Out, sums: Out | None
+) -> bool:
+    """Add samples whose weights begin at `start`, unless one is negative or not finite.
+
+    A cell's weight is in three parts, a row of `sums` each: its latest terms, the total of the
+    earlier ones, and what that total lost by rounding.
     """
-    valid = True
-    for i in range(cells.size):
-        cell = np.uint64(np.int64(cells[i]) - first)
-        counts[cell] += 1
-        if weights is not None:
-            weight = np.float64(weights[i])
-            valid &= bool((weight >= 0) & (weight < np.inf))
-            prefetch(weights.ctypes.data + (i + 256) * weights.itemsize)
-            sums[0, cell], error = _add(sums[0, cell], weight)
-            sums[1, cell] += error
-    return valid
+    if weights is None:
+        for i in range(cells.size // 4):  # four reads at once, as each waits for earlier writes
+            a, b, c, d = cells[4 * i], cells[4 * i + 1], cells[4 * i + 2], cells[4 * i + 3]
+            for each in a, b, c, d:
+                counts[np.uint64(each)] += 1
+        for i in range(cells.size // 4 * 4, cells.size):
+            counts[np.uint64(cells[i])] += 1
+        return True
+    assert sums is not None
+    own, fit = weights[start : start + cells.size], True
+    for i in range(own.size):
+        fit &= bool((own[i] >= 0) & (own[i] < np.inf))
+    for i in range(own.size if fit else 0):
+        prefetch(own.ctypes.data + (BLOCK + i) * own.itemsize)
+        cell = np.uint64(cells[i])
+        counts[cell] = count = counts[cell] + 1
+        sums[0, cell] += own[i]
+        if not count & (PLAIN_TERMS - 1):
+            sums[1, cell], error = two_sum(sums[1, cell], sums[0, cell])
+            sums[0, cell], sums[2, cell] = 0, sums[2, cell] + error
+    return fit
 
 
 @kernel
@@ -31,23 +58,43 @@ def running_sum(values: Array, start: float, sums: Out) -> None:
     """Write `start` plus the sum of the values up to and including each."""
     total, errors = sums.dtype.type(start), sums.dtype.type(0)
     for i in range(values.size):
-        total, error = _add(total, values[i])
+        total, error = two_sum(total, values[i])
         errors += error
         sums[i] = total + errors
 
 
-@kernel
 def dot(a: Array, b: Array) -> tuple[float, float]:
     """The sum of products in two parts, so precise that the order of terms does not show."""
+    _dot(a, b, parts := np.empty(2))
+    return parts.item(0), parts.item(1)
+
+
+@kernel
+def _dot(a: Array, b: Array, parts: Out) -> None:
     total = errors = 0.0
     for i in range(a.size):
-        total, error = _add(total, np.float64(a[i]) * b[i])
+        total, error = two_sum(total, np.float64(a[i]) * b[i])
         errors += error
-    return total, errors
+    parts[0], parts[1] = total, errors
+
+
+@kernel
+def weigh_pairs(positives: Array, negatives: Array, of_p: float, of_n: float, pairs: Out) -> None:
+    """Write twice the weight of the pairs that the positive wins, in ascending steps.
+
+    A tie is half. Each class's weights are scaled by its factor first.
+    """
+    total = errors = below = below_errors = 0.0
+    for i in range(positives.size):
+        tied = negatives[i] * of_n
+        total, error = two_sum(total, positives[i] * of_p * (2 * (below + below_errors) + tied))
+        below, below_error = two_sum(below, tied)
+        errors, below_errors = errors + error, below_errors + below_error
+    pairs[0] = total + errors
 
 
 @helper
-def _add(a: Any, b: Any) -> tuple[Any, Any]:
+def two_sum(a: Any, b: Any) -> tuple[Any, Any]:
     """Knuth's two-sum: the rounded sum, and exactly what the rounding lost."""
     total = a + b
     b_part = total - a

@@ -3,13 +3,19 @@
 import numpy as np
 
 from .jit import Array, Out, helper, kernel
+from .summing import two_sum
 
 SHORT_TIE = 12
 
 
-@kernel
 def rank_sum(packed: Array) -> tuple[int, int]:
     """The positives, and twice the pairs in which the positive scores higher (a tie is half)."""
+    pairs = _rank_sum(packed, positives := np.empty(1, np.int64))
+    return positives.item(), pairs
+
+
+@kernel
+def _rank_sum(packed: Array, found: Out) -> int:
     own = packed.dtype.type
     positives = ranks = np.int64(0)
     for i in range(packed.size):
@@ -18,8 +24,8 @@ def rank_sum(packed: Array) -> tuple[int, int]:
         ranks += i & -label
     # A tie sorts its negatives first, so this counts its pairs in full.
     pairs = ranks - positives * (positives - 1) // 2
-
-    return int(positives), int(2 * pairs - _tied_pairs(packed))
+    found[0] = positives
+    return int(2 * pairs - _tied_pairs(packed))
 
 
 @helper
@@ -66,18 +72,35 @@ def collapse(packed: Array, distinct: Out, positives: Out, negatives: Out) -> in
 
 
 @kernel
-def number_steps(packed: Array, ascending: Array, distinct: Out, cells: Out) -> int:
-    """Give unsorted keys their cell: twice the rank of their score, plus their label.
+def sum_steps(
+    packed: Array,
+    ascending: Array,
+    weights: Array | None,
+    distinct: Out,
+    masses: Out,
+    cells: Out | None,
+) -> int:
+    """Total unsorted keys by score, given the order that sorts them. Returns how many scores.
 
-    Writes one key of each distinct score as well, and returns how many there are.
+    Writes one key of each, and into two rows of zeros its negatives and positives. `cells` gets
+    twice the rank of each sample's score, plus its label.
     """
     own = packed.dtype.type
-    step = np.uint64(0)
+    step, total, errors, count = np.uint64(0), 0.0, 0.0, np.int64(0)
     previous = packed[ascending[0]]
     for i in range(packed.size):
         sample = np.uint64(ascending[i])
         key = packed[sample]
         step += np.uint64((key ^ previous) > own(1))
+        # Ties come at random, so every sample rewrites its step rather than branch.
+        same, label = key == previous, np.uint64(key & own(1))
+        if weights is None:
+            masses[label, step] = count = (count & -np.int64(same)) + 1
+        else:
+            total, error = two_sum(total if same else 0.0, np.float64(weights[sample]))
+            errors = (errors if same else 0.0) + error
+            masses[label, step] = total + errors
         distinct[step] = previous = key
-        cells[sample] = step + step + np.uint64(key & own(1))
+        if cells is not None:
+            cells[sample] = step + step + label
     return int(step) + 1

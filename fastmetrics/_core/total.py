@@ -1,0 +1,55 @@
+"""A sum whose parts wait, so that a step of `total += part` costs about what the part does."""
+
+from collections.abc import Callable
+from typing import Generic, TypeVar
+
+T = TypeVar("T")
+
+PATIENCE = 1 << 16
+"""Parts wait until they have this many entries, and more than the largest among them."""
+
+_OVERHEAD = 64  # a part costs something even when it is short
+
+
+class Total(Generic[T]):
+    """Immutable in what it stands for. It joins its parts when read, or when they grow many."""
+
+    __slots__ = ("_largest", "_parts", "_size")
+
+    def __init__(self, part: T, size: int) -> None:
+        self._parts: list[T] | tuple[Total[T], Total[T]] = [part]
+        self._size = self._largest = size + _OVERHEAD
+
+    def plus(self, other: "Total[T]", join: Callable[[list[T]], "Total[T]"]) -> "Total[T]":
+        """Both sums. `join` makes one part of several, and is passed to `value` too."""
+        total: Total[T] = Total.__new__(Total)
+        total._parts = self, other
+        total._size, total._largest = self._size + other._size, max(self._largest, other._largest)
+        if total._size - total._largest > max(total._largest, PATIENCE):
+            total.value(join)
+        return total
+
+    def value(self, join: Callable[[list[T]], "Total[T]"]) -> T:
+        """The sum as one part."""
+        if len(parts := self.parts()) == 1:
+            return parts[0]
+        joined = join(parts)
+        self._parts, self._size, self._largest = joined._parts, joined._size, joined._largest
+        return joined.parts()[0]
+
+    def parts(self) -> list[T]:
+        """The parts that are not yet joined, in order."""
+        found: list[T] = []
+        unread = [self]
+        while unread:  # not by recursion, since a loop's sum is as deep as the loop was long
+            if isinstance(parts := unread.pop()._parts, list):
+                found += parts
+            else:
+                unread += reversed(parts)
+        return found
+
+    def __getstate__(self) -> tuple[list[T], int, int]:
+        return self.parts(), self._size, self._largest
+
+    def __setstate__(self, state: tuple[list[T], int, int]) -> None:
+        self._parts, self._size, self._largest = state
