@@ -95,7 +95,8 @@ class Process:
             ["time", "-f", "%M", *self.command],
             capture_output=True,
             text=True,
-            env=os.environ | self.environment(),
+            # Python keeps bytecode, as it does for any installed package.
+            env=os.environ | {"PYTHONDONTWRITEBYTECODE": ""} | self.environment(),
         )
         assert ran.returncode == 0, ran.stderr
         self.peak_megabytes = max(self.peak_megabytes, int(ran.stderr.split()[-1]) * 1024 / 1e6)

@@ -156,7 +156,7 @@ def test_where(folder):
     return {US: ours(*pair, where=where), "np.bincount": bincount(*pair, 10, lambda: where)}
 
 
-@contest("50M uint8 pairs with weights", AWKWARD, 32, rounds=5)
+@contest("50M uint8 pairs with weights", {"np.bincount": 2.5}, 32, rounds=5)
 def test_weights(folder):
     pair = labels(10)
     weights = np.random.default_rng(2).random(pair[0].size)
@@ -166,7 +166,7 @@ def test_weights(folder):
     }
 
 
-@contest("50M int64 pairs, 1,000 classes", {"np.bincount": 1}, rounds=3)
+@contest("50M int64 pairs, 1,000 classes", {"np.bincount": 2}, rounds=5)
 def test_many_classes(folder):
     pair = labels(1000, np.int64)
     return {US: ours(*pair), "np.bincount": bincount(*pair, 1000)}

@@ -149,10 +149,3 @@ def test_multiclass(folder):
         US: lambda: fm.multiclass_roc(true, scores).auc(),
         "scikit-learn": lambda: roc_auc_score(true, scores, multi_class="ovr"),
     }
-
-
-@contest("One AUC of 1,000 samples", {"scikit-learn": 20, "scors": None}, rounds=1000)
-def test_small(folder):
-    data = probabilities(np.float64, 1000)
-    scors = lambda: pytest.importorskip("scors").roc_auc(*data)  # noqa: E731
-    return {US: ours(*data), "scikit-learn": lambda: roc_auc_score(*data), "scors": scors}

@@ -5,16 +5,16 @@ import math
 import os
 import re
 import shutil
-import threading
+import sys
 from pathlib import Path
 
+import decoding
 import numpy as np
 import pyogrio.raw
 import pytest
 import rasterio
 import shapely
 from contest import SCALE, US, Process, command, contest
-from inputs import on_threads
 from rasterio.vrt import WarpedVRT
 from rasterio.windows import Window
 
@@ -68,7 +68,10 @@ def r_kappa_matrix(output):
 
 
 @contest(
-    "20,480² GeoTIFF pair, whole process", {"Orfeo ToolBox": 4, "GRASS r.kappa": 4}, 300, rounds=3
+    "20,480² GeoTIFF pair, whole process",
+    {"a process that only decodes": 0.5, "Orfeo ToolBox": 4, "GRASS r.kappa": 4},
+    200,
+    rounds=5,
 )
 def test_command(folder):
     true, pred = pair(folder)
@@ -80,6 +83,7 @@ def test_command(folder):
     )
     return {
         US: ours([true, pred]),
+        "a process that only decodes": Process([sys.executable, decoding.__file__, true, pred]),
         "Orfeo ToolBox": program(
             "otbcli_ComputeConfusionMatrix",
             *orfeo,
@@ -92,21 +96,7 @@ def test_command(folder):
 
 
 def decode(files):
-    """A call that only decodes the files, on all cores, with a handle for each thread."""
-
-    def call():
-        own = threading.local()
-
-        def rows(top):
-            own.files = getattr(own, "files", None) or [rasterio.open(path) for path in files]
-            for file in own.files:
-                for left in range(0, file.width, 8 * TILE):
-                    file.read(1, window=Window(left, top, 8 * TILE, TILE))
-
-        with rasterio.Env(GDAL_CACHEMAX=32 << 20), rasterio.open(files[0]) as first:
-            on_threads(rows, range(0, first.height, TILE))
-
-    return call
+    return lambda: decoding.decode(files)
 
 
 @contest("20,480² GeoTIFF pair, after imports", {"only decoding": 0.5}, rounds=5)

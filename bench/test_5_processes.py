@@ -162,10 +162,15 @@ FIRST = "import numpy as np; y = np.arange(1000) % 3 == 0; s = np.sin(np.arange(
 OUR_FIRST = FIRST + "import fastmetrics as fm; print(fm.roc(y, s).auc())"
 
 
-@contest("A new process to its first AUC, cache warm", {"scikit-learn": 1.2}, rounds=5)
+@contest(
+    "A new process to its first AUC, cache warm",
+    {"only importing NumPy": 1 / 2.5, "scikit-learn": 1.2},
+    rounds=9,
+)
 def test_start(folder):
     return {
         US: python(OUR_FIRST),
+        "only importing NumPy": python("import numpy", lambda _: None),
         "scikit-learn": python(
             FIRST + "from sklearn.metrics import roc_auc_score as f; print(f(y, s))"
         ),
