@@ -37,7 +37,7 @@ def show(output: Output, warnings: Iterable[str]) -> bool:
     if output.format == "json":
         sys.stdout.write(json.dumps(report.to_dict(), allow_nan=False) + "\n")
     else:
-        sections = report.sections()
+        sections = report.sections(brief=output.format == "text")
         sys.stdout.write(as_csv(sections) if output.format == "csv" else as_text(sections) + "\n")
     sys.stdout.flush()
     for warning in warnings:

@@ -6,7 +6,7 @@ import functools
 import itertools
 import math
 import operator
-from collections.abc import Callable, Hashable, Iterable
+from collections.abc import Callable, Hashable, Iterable, Iterator
 from typing import TYPE_CHECKING
 
 import dask
@@ -25,7 +25,7 @@ from .client import active_client
 from .remote import on_cluster
 
 if TYPE_CHECKING:
-    from distributed import Future
+    from distributed import Client, Future
 
 FAN_OUT = 8
 """How many ways a stage splits each part. Stages keep the graph near n·log(n) tasks, not n²."""
@@ -43,16 +43,17 @@ def order(
 ) -> Found:
     """All pieces in order."""
     parts = list(map(dask.delayed(functools.partial(_settled, on_piece), name="order"), pieces))
+    arrivals = _Arrivals(resources)
     if (client := active_client()) is None:
-        threads = resources.threads
-        return _through_disk(parts, threads, Spill(resources.scratch or Scratch(), threads))
+        return _through_disk(parts, arrivals)
     # Futures from here on: building as many delayed values takes time as their square.
     submit = functools.partial(client.submit, pure=False)
     parts = client.compute(parts)
-    totals, samples = zip(*client.gather(client.map(_outline, parts, pure=False)), strict=True)
+    samples = client.gather(client.map(_sample, parts, pure=False))
     if sum(size for sample in samples for size, _ in sample.values()) <= LOCAL_ENTRIES:
-        return rules.join(*client.gather(parts))
-    found, bounds = rules.join(*totals), _bounds(samples, len(parts))
+        return rules.join(arrivals.total(_fetched(client, parts)))
+    totals = _fetched(client, client.map(_without_runs, parts, pure=False))
+    found, bounds = arrivals.total(totals), _bounds(samples, len(parts))
     ranges = _exchange(submit, [submit(Found.piles, part) for part in parts], bounds, 0, len(parts))
     del parts  # so that the workers can drop each as soon as it is split
     return on_cluster(found, ranges, client)
@@ -62,17 +63,35 @@ def _settled(on_piece: Callable[[Source], Found], piece: Source) -> Found:
     return on_piece(piece).settled()
 
 
-def _through_disk(parts: list[Delayed], threads: int, spill: Spill) -> Found:
-    """On a local scheduler the client is the only machine, so it spills to its own disk."""
+class _Arrivals:
+    """What comes to the client, which spills it to its own disk past the budget."""
+
+    def __init__(self, resources: Resources) -> None:
+        self._held = 0
+        self._spill = Spill(resources.scratch or Scratch(), resources.threads)
+        self.plus = functools.partial(Found.plus, threads=resources.threads)
+
+    def kept(self, found: Found) -> Found:
+        self._held += STEP_BYTES * (found.unsorted + sum(p.size for p in found.piles().values()))
+        return found.moved(self._spill) if self._held > self._spill.budget else found
+
+    def total(self, parts: Iterable[Found]) -> Found:
+        return functools.reduce(self.plus, map(self.kept, parts))
+
+
+def _fetched(client: Client, parts: list[Future]) -> Iterator[Found]:
+    """A few at a time, since small groups come whole."""
+    for start in range(0, len(parts), FAN_OUT):
+        yield from client.gather(parts[start : start + FAN_OUT])
+
+
+def _through_disk(parts: list[Delayed], arrivals: _Arrivals) -> Found:
+    """On a local scheduler the client is the only machine."""
     arrived: dict[object, Found] = {}
-    held = 0
 
     def take(key: object, result: object, *_: object) -> None:
-        nonlocal held
         if key in boxes and isinstance(result, list):
-            found = result.pop()  # so that the scheduler does not hold on to it
-            held += STEP_BYTES * sum(pile.size for pile in found.piles().values())
-            arrived[key] = _spilled(found, spill) if held > spill.budget else found
+            arrived[key] = arrivals.kept(result.pop())  # so that the scheduler does not hold it
 
     # One computation, since a second might put a shuffled frame's rows in other partitions.
     boxes = {box.key: box for box in map(dask.delayed(_boxed), parts)}
@@ -80,20 +99,19 @@ def _through_disk(parts: list[Delayed], threads: int, spill: Spill) -> Found:
     results = dask.compute(*boxes.values(), callbacks=callbacks, optimize_graph=False)
     # A scheduler that has no callbacks leaves its parts in their boxes.
     ordered = (box[0] if box else arrived.pop(key) for key, box in zip(boxes, results, strict=True))
-    return functools.reduce(functools.partial(Found.plus, threads=threads), ordered)
+    return functools.reduce(arrivals.plus, ordered)
 
 
 def _boxed(found: Found) -> list[Found]:
     return [found]
 
 
-def _spilled(found: Found, spill: Spill) -> Found:
-    keep = spill.keeper()
-    return found.changed(lambda _, pile: pile.moved(spill, keep))
+def _without_runs(found: Found) -> Found:
+    return found.changed(lambda _, pile: pile._replace(runs=()))
 
 
-def _outline(found: Found) -> tuple[Found, Samples]:
-    """The accounts alone, and each pile's size with scores that are evenly spaced through it."""
+def _sample(found: Found) -> Samples:
+    """Each pile's size, with scores that are evenly spaced through it."""
     samples = {}
     for key, pile in found.piles().items():
         step, scores = pile.size // _SAMPLES + 1, []
@@ -103,7 +121,7 @@ def _outline(found: Found) -> tuple[Found, Samples]:
                 data.part(i, i + 1).low for i in range(min(step, data.size) // 2, data.size, step)
             ]
         samples[key] = pile.size, scores
-    return found.changed(lambda _, pile: pile._replace(runs=())), samples
+    return samples
 
 
 def _bounds(samples: Iterable[Samples], ranges: int) -> dict[Hashable, list[float]]:

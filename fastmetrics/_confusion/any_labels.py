@@ -8,7 +8,7 @@ from fastmetrics_kernels import coding
 from fastmetrics_kernels.jit import Array
 
 from .._inputs.batch import Batch, Skipping, checked_weights
-from .._inputs.coding import factorize, group_numbers
+from .._inputs.coding import factorize
 from .._inputs.column import Column, as_bits, both
 from .._inputs.tally import Sheets, Tally, tally
 from .cells import Cells, Side
@@ -18,8 +18,8 @@ from .close_labels import MAX_CELLS
 class AnyLabels:
     """Shared by the threads."""
 
-    def __init__(self, skipping: Skipping) -> None:
-        self.cells, self.skipping = Cells(), skipping
+    def __init__(self, skipping: Skipping, threads: int) -> None:
+        self.cells, self.skipping = Cells(threads), skipping
         self._sheets, self._room, self._lock = Sheets(), MAX_CELLS, threading.Lock()
         self._with_sheets: set[_Layout] = set()
         self._previous: _Layout | None = None
@@ -28,24 +28,48 @@ class AnyLabels:
         """Count one batch."""
         keeps = [both(keep, batch.where) for keep in self.skipping.sides(batch)]
         coded = [factorize(column.values) for column in batch.pair]
-        groups = batch.groups and group_numbers(batch.groups, self.cells.groups)
-        layout = _Layout(batch, coded[0][1], coded[1][1], len(self.cells.groups.keys))
-        dtype = np.uint32 if layout.size < 1 << 32 else np.int64
-        cells = np.zeros(coded[0][0].size, dtype) if groups is None else groups.astype(dtype)
-        for (codes, stored), keep in zip(coded, keeps, strict=True):
-            coding.append_digit(
-                codes, None if keep is None else as_bits(keep), stored.size + 1, cells
-            )
         weights = batch.weights and checked_weights(batch.weights, both(*keeps))
+        groups = batch.groups and self.cells.groups(batch.groups)
+        size = batch.true.values.size
+        span = 0 if groups is None else int(groups.max()) - int(groups.min())
+        if span * coded[0][1].size * coded[1][1].size > 2 * size:
+            self._add_each(batch, coded, keeps, weights, groups)
+            return
+        places, codes = (np.zeros(size, np.uint32), None) if groups is None else factorize(groups)
+        layout = _Layout(batch, coded[0][1], coded[1][1], codes)
+        cells = places.astype(np.uint32 if layout.size < 1 << 32 else np.int64)
+        for (own, stored), keep in zip(coded, keeps, strict=True):
+            _append_digit(own, keep, stored.size + 1, cells)
         if (where := batch.where) is not None:
             dropped = tally(cells[~where] // (layout.height * layout.width))
-            self.cells.exclude(dropped.counts, None if groups is None else dropped.cells)
+            self.cells.exclude(dropped.counts, None if codes is None else codes[dropped.cells])
             cells, weights = cells[where], None if weights is None else weights[where]
         if not self._reserve(layout):
             self._add_tally(layout, tally(cells, weights))
             return
         with self._sheets.borrow(layout, layout.size, weights is not None) as sheet:
             sheet.add(cells, weights)
+
+    def _add_each(
+        self,
+        batch: Batch,
+        coded: list[tuple[Array, Array]],
+        keeps: list[Array | None],
+        weights: Array | None,
+        groups: Array | None,
+    ) -> None:
+        """Where there are more cells than samples, a table would not gather any."""
+        used = slice(None) if batch.where is None else batch.where
+        if batch.where is not None and groups is not None:
+            dropped = groups[~batch.where]
+            self.cells.exclude(np.ones(dropped.size, np.int64), dropped)
+        sides = []
+        for column, (own, stored), keep in zip(batch.pair, coded, keeps, strict=True):
+            _append_digit(own, keep, 0, codes := np.zeros(own.size, np.uint32))
+            sides.append(Side(column, stored, codes[used]))
+        weights = None if weights is None else weights[used].astype(np.float64)
+        counts = np.ones(sides[0].codes.size, np.int64)
+        self.cells.add(sides[0], sides[1], counts, weights, None if groups is None else groups[used])
 
     def _reserve(self, layout: "_Layout") -> bool:
         """Whether a layout has sheets, which it gets once it recurs, if there is room."""
@@ -68,7 +92,8 @@ class AnyLabels:
                 layout.sides, np.divmod(pair, layout.width), strict=True
             )
         )
-        self.cells.add(true, pred, found.counts, found.weights, group if layout.groups else None)
+        groups = None if layout.groups is None else layout.groups[group]
+        self.cells.add(true, pred, found.counts, found.weights, groups)
 
     def finish(self) -> Cells:
         """The cells, with what the threads still held."""
@@ -77,18 +102,22 @@ class AnyLabels:
         return self.cells
 
 
+def _append_digit(codes: Array, keep: Array | None, base: int, cells: Array) -> None:
+    coding.append_digit(codes, None if keep is None else as_bits(keep), base, cells)
+
+
 class _Layout:
     """What the cells of a batch stand for: (group, 1 + true code, 1 + predicted code)."""
 
-    def __init__(self, batch: Batch, true: Array, pred: Array, groups: int) -> None:
+    def __init__(self, batch: Batch, true: Array, pred: Array, groups: Array | None) -> None:
         columns = (
             Column(c.name, c.values[:0].copy(), c.categories, remap=c.remap) for c in batch.pair
         )
         self.sides = list(zip(columns, (true, pred), strict=True))
         self.groups, self.height, self.width = groups, true.size + 1, pred.size + 1
-        self.size = max(groups, 1) * self.height * self.width
+        self.size = (1 if groups is None else groups.size) * self.height * self.width
         self._key = (
-            groups,
+            groups is None or groups.tobytes(),
             *(
                 (
                     c.name,

@@ -7,18 +7,25 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from fastmetrics_kernels import coding, segments
+from fastmetrics_kernels.segments import ABSENT, EXCLUDED, FIRST_LABEL, PRESENT, SIDE
 from fastmetrics_kernels.jit import Array
 
 from .._inputs.coding import Numbering
 from .._inputs.column import Column
 from .._inputs.labels import MAX_CLASSES, Label, check_class_count
 from .._inputs.skipped import Skipped
-from .._inputs.tally import Tally
+from .._inputs.tally import Sheet, Tally, hashed
+from .._threads import in_order
+from .merging import ascending, merged
+from .._inputs.containers import read
+from .._inputs.group_codes import GroupCodes
+from .._inputs.batch import check_total_weight
 
-# A cell is (group << 32) | (true << 16) | pred. These stand on a side in place of a label:
-_ABSENT, _PRESENT, _EXCLUDED, _FIRST_LABEL = range(4)
-_SIDE = 0xFFFF
-_SKIPPED = [_EXCLUDED, _ABSENT, _PRESENT, _ABSENT], [_ABSENT, _PRESENT, _ABSENT, _ABSENT]
+Labels: TypeAlias = tuple[list[Label], list[Label]]
+"""Those of the truth, and those of the prediction."""
+
+_SKIPPED = [EXCLUDED, ABSENT, PRESENT, ABSENT], [ABSENT, PRESENT, ABSENT, ABSENT]
 """The true and the predicted mark of each reason, in the order of the fields of `Skipped`."""
 
 
@@ -35,7 +42,7 @@ class Pairs(NamedTuple):
 
     names: Sequence[str]
     """Of the two sides, for messages."""
-    labels: tuple[list[Label], list[Label]]
+    labels: Labels
     true: Array
     pred: Array
     counts: Array
@@ -55,17 +62,17 @@ class Pairs(NamedTuple):
 class Cells:
     """Memory follows the cells that occur, so no large matrix exists before the final one."""
 
-    def __init__(self) -> None:
-        self.names = ["y_true", "y_pred"]
-        self.groups = Numbering()
+    def __init__(self, threads: int = 1) -> None:
+        self.names, self.threads = ["y_true", "y_pred"], threads
+        self.groups: GroupCodes = GroupCodes()
+        self.are_grouped = False
         self._labels = Numbering(), Numbering()
         self._parts: list[Tally] = []
-        self._is_summed = False
-        self._room = 1 << 18
+        self._waiting = self._merged = 0
         self._lock = threading.Lock()
 
     @property
-    def labels(self) -> tuple[list[Label], list[Label]]:
+    def labels(self) -> Labels:
         """The true and the predicted labels that were counted."""
         return self._labels[0].keys, self._labels[1].keys
 
@@ -77,121 +84,145 @@ class Cells:
         weights: Array | None = None,
         groups: Array | None = None,
     ) -> None:
-        """Add the distinct cells of one batch."""
-        counted = (true.codes != 0) & (pred.codes != 0)
-        cells = self._numbers(0, true, counted) << 16 | self._numbers(1, pred, counted)
-        self._append(Tally(cells if groups is None else cells | groups << 32, counts, weights))
+        """Add the cells of one batch. `groups` holds their codes."""
+        used = [np.zeros(side.stored.size + 1, np.uint8) for side in (true, pred)]
+        coding.mark_counted(true.codes, pred.codes, *used)
+        numbers = self._numbers(0, true, used[0]), self._numbers(1, pred, used[1])
+        cells = np.empty(counts.size, np.int64)
+        segments.make_cells(groups, true.codes, numbers[0], pred.codes, numbers[1], cells)
+        self._append(Tally(cells, counts, weights), groups is not None)
 
-    def exclude(self, counts: Array, groups: Array | int | None = None) -> None:
+    def exclude(self, counts: Array, groups: Array | None = None) -> None:
         """Add samples that were left out by request."""
-        cells = np.full(counts.size, _EXCLUDED << 16)
-        self._append(Tally(cells if groups is None else cells | groups << 32, counts, None))
+        cells = np.full(counts.size, EXCLUDED << 16)
+        cells = cells if groups is None else cells | groups.astype(np.int64) << 32
+        self._append(Tally(cells, counts, None), groups is not None)
 
     def absorb(self, other: "Cells | Pairs") -> "Cells":
         """Add the cells that a table or another process counted."""
-        found = other._total() if isinstance(other, Cells) else _as_tally(other)
-        marks = np.arange(_FIRST_LABEL)
-        true, pred = (
-            np.append(marks, self._number(side, other.names[side], other.labels[side]))
-            for side in (0, 1)
-        )
-        cells = true[found.cells >> 16 & _SIDE] << 16 | pred[found.cells & _SIDE]
-        if isinstance(other, Cells) and other.groups.keys:
-            cells |= self.groups(other.groups.keys)[found.cells >> 32] << 32
-        self._append(found._replace(cells=cells))
+        keys, found = (None, _as_tally(other)) if isinstance(other, Pairs) else other._whole()
+        return self._take(other.names, other.labels, keys, found)
+
+    def _whole(self) -> tuple[Array | None, Tally]:
+        if not self.are_grouped:
+            return None, merged(self._parts)
+        true, pred = (np.arange(len(own)) for own in self.labels)
+        return self.by_group(true, pred)
+
+    def _take(self, names: Sequence[str], labels: Labels, keys: Array | None, found: Tally) -> "Cells":
+        true, pred = (self._number(i, names[i], labels[i]) for i in range(2))
+        codes = None if keys is None else self.groups(read("groups", keys))
+        self._append(renumbered(found, codes, true, pred), keys is not None)
         return self
 
     def pooled(self) -> Pairs:
         """The cells of all groups together."""
-        found = self._total()
-        if self.groups.keys:
-            found = _summed([found._replace(cells=found.cells & 0xFFFFFFFF)])
-        return self._pairs(found)
+        parts = self._parts
+        if self.are_grouped:
+            parts = list(in_order(_without_groups, parts, self.threads))
+        return pairs_of_group(merged(parts, self.threads), self.names, self.labels)
 
-    def of_group(self, number: int) -> Pairs:
-        """The cells of one group, by its place in `groups`."""
-        found = self._total()
-        own = slice(*found.cells.searchsorted([number << 32, (number + 1) << 32]))
-        weights = None if found.weights is None else found.weights[own]
-        return self._pairs(Tally(found.cells[own], found.counts[own], weights))
+    def by_group(self, true: Array, pred: Array) -> tuple[Array, Tally]:
+        """The keys in order, and the cells with their numbers and these ones for the labels."""
+        places = self.groups.places()
 
-    def _pairs(self, found: Tally) -> Pairs:
-        true, pred = found.cells >> 16 & _SIDE, found.cells & _SIDE
-        counted = true >= _FIRST_LABEL
-        marks = np.zeros((_FIRST_LABEL, _FIRST_LABEL), np.int64)
-        np.add.at(marks, (true[~counted], pred[~counted]), found.counts[~counted])
-        counts = found.counts[counted]
-        excluded, true_only, pred_only, both = marks[_SKIPPED].tolist()
-        return Pairs(
-            self.names,
-            self.labels,
-            true[counted] - _FIRST_LABEL,
-            pred[counted] - _FIRST_LABEL,
-            counts,
-            None if found.weights is None else found.weights[counted],
-            Skipped(excluded, true_only, pred_only, both, int(counts.sum())),
-        )
+        def placed(part: Tally) -> Tally:
+            part = renumbered(part, None, true, pred)
+            own = places((part.cells >> 32).astype(np.uint32)).astype(np.int64)
+            part = part._replace(cells=part.cells & 0xFFFFFFFF | own << 32)
+            return part if (part.cells[1:] > part.cells[:-1]).all() else ascending(part)
 
-    def _numbers(self, index: int, side: Side, counted: Array) -> Array:
+        found = merged(list(in_order(placed, self._parts, self.threads)), self.threads)
+        cells, used = np.empty_like(found.cells), np.empty(found.cells.size, np.uint32)
+        groups = segments.close_up(found.cells, cells, used)
+        return places.keys(used[:groups]), found._replace(cells=cells)
+
+    def _numbers(self, index: int, side: Side, used: Array) -> Array:
         """Only values in counted samples have to be labels."""
-        used = np.zeros(side.stored.size + 1, bool)
-        used[side.codes[counted]] = True
-        stored = side.stored[used[1:]][: MAX_CLASSES + 1]
-        labels = side.column.labels(stored)
+        codes = np.flatnonzero(used[1:])[: MAX_CLASSES + 1]
+        labels = side.column.labels(side.stored[codes])
         check_class_count(len(labels), side.column.name)
         numbers = np.zeros(used.size, np.int64)
-        numbers[used] = self._number(index, side.column.name, labels)
-        return np.where(counted, numbers[side.codes], side.codes != _ABSENT)
+        numbers[codes + 1] = self._number(index, side.column.name, labels) + FIRST_LABEL
+        return numbers
 
     def _number(self, index: int, name: str, labels: list[Label]) -> Array:
         self.names[index] = name
         numbers = self._labels[index](labels)
         check_class_count(len(self._labels[index].keys), name)
-        return numbers + _FIRST_LABEL
+        return numbers
 
-    def _append(self, part: Tally) -> None:
+    def _append(self, part: Tally, grouped: bool) -> None:
+        part = ascending(part)
         with self._lock:
+            self.are_grouped |= grouped
             self._parts.append(part)
-            self._is_summed = False
-            self._room -= part.cells.size + 64  # an array costs something even when it is short
-            if self._room < 0:
-                self._room = (1 << 18) + self._total().cells.size
+            self._waiting += part.cells.size + 2048  # an array costs something even when short
+            # Groups have so many cells that merging often would be most of the work.
+            if self._waiting > (1 << 22 if grouped else 1 << 18) + (1 + grouped) * self._merged:
+                self._parts = [merged(self._parts)]
+                self._waiting, self._merged = 0, self._parts[0].cells.size
 
-    def _total(self) -> Tally:
-        """All cells, ascending."""
-        if not self._is_summed:
-            self._parts, self._is_summed = [_summed(self._parts)], True
-        return self._parts[0]
+    def __getstate__(self) -> tuple[list[str], Labels, Array | None, Tally]:
+        return self.names, self.labels, *self._whole()
 
-    def __getstate__(self) -> dict[str, Any]:
-        return {"names": self.names, "keys": (self.groups.keys, *self.labels), "all": self._total()}
-
-    def __setstate__(self, state: dict[str, Any]) -> None:
-        self.__init__()  # type: ignore[misc]
-        self.names, self._parts = state["names"], [state["all"]]
-        for numbering, keys in zip((self.groups, *self._labels), state["keys"], strict=True):
-            numbering(keys)
+    def __setstate__(self, state: tuple[list[str], Labels, Array | None, Tally]) -> None:
+        Cells.__init__(self)
+        self._take(*state)
 
 
-def _summed(parts: list[Tally]) -> Tally:
-    if not parts:
-        return Tally(np.zeros(0, np.int64), np.zeros(0, np.int64), None)
-    cells = np.concatenate([part.cells for part in parts])
-    order = cells.argsort(kind="stable")  # which makes use of the sorted runs among them
-    cells = cells[order]
-    starts = np.flatnonzero(np.diff(cells, prepend=-1))
-    counts = np.add.reduceat(np.concatenate([part.counts for part in parts])[order], starts)
-    if all(part.weights is None for part in parts):
-        return Tally(cells[starts], counts, None)
-    masses = np.concatenate([part.masses for part in parts], dtype=np.float64)
-    with np.errstate(over="ignore", invalid="ignore"):  # the total is checked at the end
-        return Tally(cells[starts], counts, np.add.reduceat(masses[order], starts))
+def renumbered(found: Tally, groups: Array | None, true: Array, pred: Array) -> Tally:
+    """The same cells, given the new number of each label and, unless they stay, of each group."""
+    cells = np.empty(found.cells.size, np.int64)
+    sides = (np.append(np.arange(FIRST_LABEL), side + FIRST_LABEL) for side in (true, pred))
+    segments.renumber_cells(np.ascontiguousarray(found.cells), groups, next(sides), next(sides), cells)
+    return found._replace(cells=cells)
+
+
+def _without_groups(found: Tally) -> Tally:
+    codes, distinct = hashed(found.cells.astype(np.uint32))  # which keeps the low bits
+    counts = np.zeros(distinct.size, np.int64)
+    np.add.at(counts, codes, found.counts)
+    weights = None if found.weights is None else _sums(codes, found.weights, distinct.size)
+    return ascending(Tally(distinct.astype(np.int64), counts, weights))
+
+
+def _sums(codes: Array, weights: Array, size: int) -> Array:
+    check_total_weight(weights)
+    sheet = Sheet(size, weighted=True)
+    sheet.add(codes, np.ascontiguousarray(weights))
+    return sheet.masses()
+
+
+def pairs_of_group(
+    found: Tally, names: Sequence[str], labels: Labels
+) -> Pairs:
+    """The cells of one group, or of all together."""
+    true, pred = found.cells >> 16 & SIDE, found.cells & SIDE
+    counted = true >= FIRST_LABEL
+    marks = np.zeros((FIRST_LABEL, FIRST_LABEL), np.int64)
+    np.add.at(marks, (true[~counted], pred[~counted]), found.counts[~counted])
+    _, counts, weights = found.take(counted)
+    excluded, true_only, pred_only, both = marks[_SKIPPED].tolist()
+    skipped = Skipped(excluded, true_only, pred_only, both, int(counts.sum()))
+    rows, columns = true[counted] - FIRST_LABEL, pred[counted] - FIRST_LABEL
+    return Pairs(names, labels, rows, columns, counts, weights, skipped)
+
+
+def accounts_of(found: Tally, groups: int) -> Array:
+    """A row for each field of `Skipped`, and a column for each group."""
+    field = np.full((FIRST_LABEL + 1, FIRST_LABEL + 1), 4)
+    field[_SKIPPED] = range(4)
+    true, pred = (np.minimum(found.cells >> shift & SIDE, FIRST_LABEL) for shift in (16, 0))
+    accounts = np.zeros(5 * groups, np.int64)
+    np.add.at(accounts, field[true, pred] * groups + (found.cells >> 32), found.counts)
+    return accounts.reshape(5, groups)
 
 
 def _as_tally(pairs: Pairs) -> Tally:
     skipped = astuple(pairs.skipped)[:4]
     true, pred = (
-        np.concatenate([marks, side + _FIRST_LABEL], dtype=np.int64)
+        np.concatenate([marks, side + FIRST_LABEL], dtype=np.int64)
         for marks, side in zip(_SKIPPED, (pairs.true, pairs.pred), strict=True)
     )
     weights = None if pairs.weights is None else np.concatenate([np.zeros(4), pairs.weights])

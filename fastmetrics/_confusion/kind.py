@@ -1,15 +1,19 @@
 """The confusion matrix as a kind of result: its metrics, in the order of a report."""
 
 import functools
-from operator import methodcaller
+from dataclasses import replace
+from operator import methodcaller, truediv
+
+import numpy as np
 
 from .._core.kind import Extras, Kind, Saving
 from .._core.metric import Confidence, Metric, Scope
 from .._estimate import Estimate
 from .._inputs.labels import Label
 from .._plain import Json
-from . import drawing, saving
-from .formulas import PROPORTIONS, SYNONYMS, Counts, KappaWeights
+from . import columns, drawing, saving
+from .formulas import PROPORTIONS, SYNONYMS, Counts, KappaWeights, Proportion, f_measure
+from .groups import read_groups
 from .result import Confusion
 from .view import VIEW
 
@@ -38,17 +42,32 @@ def _interval(
     return cm.interval(name, label, weights=weights, **how)
 
 
+def _overall(name: str, title: str, value: Callable[[Confusion], float] | None = None) -> Metric[Confusion]:
+    formula = columns.OVERALL.get(name)
+    column = formula and (lambda some, _: formula(some))
+    return Metric(name, value or methodcaller(name), title, column=column)
+
+
 def _estimated(name: str, title: str, *, listed: bool = True) -> Metric[Confusion]:
     interval = functools.partial(_interval, name)
-    return Metric(name, methodcaller(name), title, interval=interval, lists_interval=listed)
+    return replace(_overall(name, title), interval=interval, lists_interval=listed)
 
 
 def _disagreement(part: str, title: str) -> Metric[Confusion]:
-    return Metric(part, lambda cm: getattr(cm.disagreement(), part), title)
+    return _overall(part, title, lambda cm: getattr(cm.disagreement(), part))
+
+
+def _formula(name: str) -> Proportion:
+    return f_measure(1) if name == "f1" else PROPORTIONS[SYNONYMS.get(name, name)]
 
 
 def _average(average: str, name: str) -> Metric[Confusion]:
-    return Metric(f"{average}.{name}", methodcaller(name, average=average), scope=Scope.AVERAGE)
+    return Metric(
+        f"{average}.{name}",
+        methodcaller(name, average=average),
+        scope=Scope.AVERAGE,
+        column=lambda some, _: some.average(average, _formula(name)),
+    )
 
 
 def _by_class(name: str) -> Metric[Confusion]:
@@ -60,25 +79,27 @@ def _by_class(name: str) -> Metric[Confusion]:
         Scope.CLASS,
         functools.partial(_interval, name) if is_proportion else None,
         lists_interval=name in _LISTED_INTERVALS,
+        column=lambda some, label: some.of_class(label, lambda c: truediv(*_formula(name)(c))),
     )
 
 
 def _tally(name: str, *parts: str) -> Metric[Confusion]:
-    def masses(cm: Confusion) -> list[float]:
-        number = int if cm._cells.masses.dtype.kind == "i" else float
-        columns = (getattr(cm._counts, part) for part in parts)
-        return [number(sum(own)) for own in zip(*columns, strict=True)]
+    def total(counts: Counts) -> Array:
+        return np.asarray(sum(getattr(counts, part) for part in parts))
 
-    return Metric(name, masses, scope=Scope.CLASS)
+    def masses(cm: Confusion) -> list[float]:
+        return list(map(int if cm._cells.masses.dtype.kind == "i" else float, total(cm._counts)))
+
+    return Metric(name, masses, scope=Scope.CLASS, column=lambda some, x: some.of_class(x, total))
 
 
 METRICS: tuple[Metric[Confusion], ...] = (
     _estimated("accuracy", "Overall accuracy"),
     _estimated("error_rate", "Error rate", listed=False),
-    Metric("expected_accuracy", Confusion.expected_accuracy, "Chance agreement (Pe)"),
+    _overall("expected_accuracy", "Chance agreement (Pe)"),
     _estimated("kappa", "Kappa"),
-    Metric("mcc", Confusion.mcc, "MCC"),
-    Metric("balanced_accuracy", Confusion.balanced_accuracy, "Balanced accuracy"),
+    _overall("mcc", "MCC"),
+    _overall("balanced_accuracy", "Balanced accuracy"),
     *(_disagreement(part, title) for part, title in DISAGREEMENT_TITLES.items()),
     *(_average(how, name) for how in ("macro", "micro", "weighted") for name in _AVERAGED),
     *map(_by_class, (*_AVERAGED, "prevalence")),
@@ -98,7 +119,7 @@ def _extras(kappa_weights: KappaWeights) -> Extras[Confusion]:
         return Extras()
     weighted: Metric[Confusion] = Metric(
         f"kappa_{kappa_weights}",
-        lambda cm: cm.kappa(kappa_weights),
+        methodcaller("kappa", kappa_weights),
         f"Kappa, {kappa_weights} weights",
         interval=functools.partial(_interval, "kappa", weights=kappa_weights),
     )
@@ -118,7 +139,7 @@ CONFUSION: Kind[Confusion] = Kind(
         "accuracy": drawing.accuracy,
     },
     main_plots=("matrix", "accuracy"),
-    saving=Saving(saving.write, saving.read),
+    saving=Saving(saving.write, saving.read, read_groups),
     options=("kappa_weights",),
     extras=_extras,
 )

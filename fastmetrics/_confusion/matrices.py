@@ -75,46 +75,47 @@ class Matrices:
 
     def pooled(self) -> Confusion:
         """The matrix of all samples."""
-        return self._matrix(self._counted.pooled(), self._true, self._pred)
-
-    def __getitem__(self, group: int) -> Confusion:
-        """A group's matrix, over the classes that it holds or that were declared."""
-        assert isinstance(self._counted, Cells)
-        pairs = self._counted.of_group(group)
-        (true, rows), (pred, columns) = _held(self._true, pairs.true), _held(self._pred, pairs.pred)
-        return self._matrix(pairs._replace(true=rows, pred=columns), true, pred)
-
-    def by_group(self) -> Grouped[Confusion]:
-        """The matrix of each group."""
-        keys = self._counted.groups.keys if isinstance(self._counted, Cells) else []
-        if len(keys) * len({*self._declared, *self._true, *self._pred}) ** 2 > MAX_CELLS:
-            sizes = accumulate(len(self[group].labels) ** 2 for group in range(len(keys)))
-            if any(size > MAX_CELLS for size in sizes):
-                raise InputError(
-                    f"The groups' matrices would have more than {MAX_CELLS:,} cells together, "
-                    "which is the limit. Use fewer groups or classes."
-                )
-        return Grouped.of(keys, self).arranged(sorted(keys, key=sort_key))
-
-    def _matrix(self, pairs: Pairs, true: list[Label], pred: list[Label]) -> Confusion:
-        declared, rows, columns = self._declared, pairs.true, pairs.pred
+        declared, true, pred = self._declared, self._true, self._pred
         if self._all_declared:
             legend = Legend(declared, len(declared), self._ignored, self._names)
         else:
             legend = Legend.of(declared, true + pred, self._ignored, self._names)
-        if not (*true,) == (*pred,) == legend.labels:
-            rows, columns = legend.places(true)[rows], legend.places(pred)[columns]
-        cells = Occupied(legend.labels, rows, columns, pairs.masses)
-        if pairs.weights is None:
-            return confusion_of(cells, legend, pairs.skipped, "counts")
-        check_total_weight(pairs.weights)
-        return confusion_of(cells, legend, pairs.skipped, "weights")
+        return matrix_of(self._counted.pooled(), true, pred, legend)
+
+    def by_group(self) -> Grouped[Confusion]:
+        """The matrix of each group."""
+        if not (isinstance(cells := self._counted, Cells) and cells.are_grouped):
+            return Grouped.of([], [])
+        from .groups import GroupedCells
+
+        legend = Legend.of(self._declared, self._true + self._pred, self._ignored, self._names)
+        keys, found = cells.by_group(legend.places(self._true), legend.places(self._pred))
+        return Grouped(keys, GroupedCells(found, keys.size, legend, cells.threads))
 
 
-def _held(labels: list[Label], numbers: Array) -> tuple[list[Label], Array]:
-    """The labels that some numbers stand for, and the place of each number among those."""
-    used, places = np.unique(numbers, return_inverse=True)
-    return [labels[number] for number in used.tolist()], places
+def matrix_of(pairs: Pairs, true: list[Label], pred: list[Label], legend: Legend) -> Confusion:
+    """The result of some pairs, whose two sides have these labels."""
+    rows, columns = pairs.true, pairs.pred
+    if not (*true,) == (*pred,) == legend.labels:
+        rows, columns = legend.places(true)[rows], legend.places(pred)[columns]
+    cells = Occupied(legend.labels, rows, columns, pairs.masses)
+    if pairs.weights is None:
+        return confusion_of(cells, legend, pairs.skipped, "counts")
+    check_total_weight(pairs.weights)
+    return confusion_of(cells, legend, pairs.skipped, "weights")
+
+
+def each_matrix(groups: Grouped[Confusion]) -> dict[Hashable, Confusion]:
+    """The matrices of all groups at once, unless they would be too large together."""
+    matrices, cells = {}, 0
+    for key, matrix in groups.items():
+        matrices[key] = matrix
+        if (cells := cells + len(matrix.labels) ** 2) > MAX_CELLS:
+            raise InputError(
+                f"The groups' matrices would have more than {MAX_CELLS:,} cells together, "
+                "which is the limit. Use fewer groups or classes."
+            )
+    return matrices
 
 
 def _without_booleans(true: list[Label], pred: list[Label]) -> tuple[list[Label], list[Label]]:

@@ -21,21 +21,21 @@ class Count(Joinable[None, Counted]):
         self._skipping, self.long_chunks = skipping, not skipping.makes_masks
 
     def start(self, resources: Resources) -> "_Counting":
-        return _Counting(self._skipping)
+        return _Counting(self._skipping, resources.threads)
 
     def join(self, *parts: Counted) -> Cells:
         return functools.reduce(Cells.absorb, parts, Cells())
 
 
 class _Counting:
-    def __init__(self, skipping: Skipping) -> None:
-        self._skipping, self._close = skipping, CloseLabels(skipping)
+    def __init__(self, skipping: Skipping, threads: int) -> None:
+        self._skipping, self._threads, self._close = skipping, threads, CloseLabels(skipping)
         self._made: dict[None, AnyLabels] = {}
 
     @property
     def _any(self) -> AnyLabels:
         """Made at first use. Of threads that race to it, `setdefault` lets one win."""
-        return self._made.get(None) or self._made.setdefault(None, AnyLabels(self._skipping))
+        return self._made.get(None) or self._made.setdefault(None, AnyLabels(self._skipping, self._threads))
 
     def prepare(self, batch: Batch) -> None:
         batch = self._skipping.ignore(batch)

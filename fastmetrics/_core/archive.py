@@ -13,6 +13,7 @@ from fastmetrics_kernels.jit import Array
 
 from .._errors import InputError, SpillError, quoted
 from .._files import StrPath, whole_file
+from .._inputs.group_keys import as_keys, united
 from .._inputs.skipped import Skipped
 from .._plain import Json
 from .grouped import Grouped
@@ -21,7 +22,7 @@ from .reduction import Resources
 from .result import Addable, groups_of, kind_of, with_groups
 
 FORMAT = "fastmetrics"
-VERSION = 1
+VERSION = 2
 
 Put: TypeAlias = Callable[[Array], str]
 """Stores an array, and returns the name by which the manifest refers to it."""
@@ -46,13 +47,23 @@ def save(result: Addable, path: StrPath) -> None:
             counts = [skipped.excluded, skipped.true_only, skipped.pred_only, skipped.both]
             return {"n": part.n, "skipped": counts} | kind.saving.write(part, put)
 
+        def grouping(groups: Grouped[Addable]) -> Json:
+            keys, store = groups.stored, groups.store
+            columns = store.write(put)
+            return {
+                "names": groups.names,
+                "typed": groups.typed,
+                "keys": keys.tolist() if keys.dtype == object else put(keys),
+                "columns": columns,
+                "results": None if columns else [state(store[i]) for i in range(keys.size)],
+            }
+
         manifest = {
             "format": FORMAT,
             "version": VERSION,
             "kind": kind.name,
             "result": state(result),
-            "group_columns": groups.columns,
-            "groups": [{"key": key, "result": state(part)} for key, part in groups.items()],
+            "groupings": {"groups": grouping(groups)} if groups.names else {},
         }
         text = json.dumps(manifest, default=_refuse_key)
         put(np.frombuffer(text.encode(), np.uint8), "manifest")
@@ -101,23 +112,50 @@ def expect(condition: object, otherwise: str) -> None:
 
 
 def _with_its_groups(manifest: Json, kinds: Iterable[AnyKind], reader: "Reader") -> Addable:
-    readers = {kind.name: kind.saving.read for kind in kinds if kind.saving}
+    known = [kind.saving for kind in kinds if kind.saving and kind.name == manifest["kind"]]
+    expect(known, "its kind is unknown")
+    (saving,) = known
 
     def read(state: Json) -> Addable:
         counts = [*state["skipped"], state["n"]]
         whole = all(type(n) is int and n >= 0 for n in counts)
         expect(len(counts) == 5 and whole, "a count is wrong")
-        expect(manifest["kind"] in list(readers), "its kind is unknown")
-        result: Addable = readers[manifest["kind"]](state, Skipped(*counts), reader)
+        result: Addable = saving.read(state, Skipped(*counts), reader)
         return result
 
     pooled = read(manifest["result"])
-    keys = [tuple(key) if isinstance(key := g["key"], list) else key for g in manifest["groups"]]
-    groups = Grouped.of(keys, [read(group["result"]) for group in manifest["groups"]])
-    if not (columns := tuple(map(str, manifest["group_columns"]))):
+    if not (state := _groupings(manifest).get("groups")):
         return pooled
-    expect(len(columns) == 1 or all(len(key) == len(columns) for key in keys), "a key is wrong")
-    return with_groups(pooled, columns, groups)
+    names, keys = tuple(map(str, state["names"])), state["keys"]
+    if isinstance(keys, str):
+        keys = reader.array(keys, "iu")
+    else:
+        keys = as_keys([tuple(key) if isinstance(key, list) else key for key in keys])
+    stored, (numbers,) = united([keys])
+    expect(names and stored.size == keys.size, "a key is wrong")
+    expect(len(names) == 1 or all(len(key) == len(names) for key in keys), "a key is wrong")
+    if state["columns"] is None:
+        expect(len(state["results"]) == keys.size, "its groups are uneven")
+        groups = Grouped.of(keys.tolist(), list(map(read, state["results"])))
+    else:
+        expect((numbers[1:] > numbers[:-1]).all(), "its keys are out of order")
+        if saving.read_groups is None:
+            raise ValueError("its kind has no columns")
+        groups = Grouped(stored, saving.read_groups(pooled, state["columns"], keys.size, reader))
+    return with_groups(pooled, groups.named(names, typed=bool(state["typed"])))
+
+
+def _groupings(manifest: Json) -> Json:
+    if manifest["version"] > 1:
+        return dict(manifest["groupings"])
+    groups = {
+        "names": manifest["group_columns"],
+        "typed": False,
+        "keys": [group["key"] for group in manifest["groups"]],
+        "columns": None,
+        "results": [group["result"] for group in manifest["groups"]],
+    }
+    return {"groups": groups} if groups["names"] else {}
 
 
 class Reader:

@@ -4,12 +4,15 @@ import functools
 from collections.abc import Sequence
 from typing import Any
 
+import numpy as np
+
 from .._errors import collect_warnings, one_warning_for_each_cause
 from .._inputs.skipped import Skipped, as_dict
 from .._plain import Json, json_ready
 from .kind import AnyMetric
 from .metric import Confidence, Metric, Scope
 from .result import Result, groups_of, kind_of
+from .store import Some
 
 SCHEMA = 1
 
@@ -18,10 +21,24 @@ def _skipped(key: str, result: Result) -> object:
     return getattr(result.skipped, key)
 
 
+def _accounted(key: str, some: Some, label: object) -> Array:
+    *reasons, n = some.accounts
+    total = sum(reasons, start=np.zeros_like(n))
+    columns = dict(zip(("excluded", "true_only", "pred_only", "both"), reasons, strict=True))
+    share = total / np.maximum(total + n, 1)
+    found: Array = (columns | {"total": total, "share": share})[key]
+    return found
+
+
 COMMON: tuple[Metric[Result], ...] = (
-    Metric("n", lambda result: result.n, scope=Scope.SAMPLES),
+    Metric("n", lambda result: result.n, scope=Scope.SAMPLES, column=lambda some, _: some.accounts[-1]),
     *(
-        Metric(f"skipped.{key}", functools.partial(_skipped, key), scope=Scope.SAMPLES)
+        Metric(
+            f"skipped.{key}",
+            functools.partial(_skipped, key),
+            scope=Scope.SAMPLES,
+            column=functools.partial(_accounted, key),
+        )
         for key in as_dict(Skipped())
     ),
 )
@@ -70,18 +87,24 @@ def find(metric: AnyMetric, data: Json, position: int | None) -> Any:
 
 
 def all_figures(result: Result, extra: Sequence[AnyMetric], confidence: Confidence | None) -> Json:
-    """A result's figures and its groups', with intervals if it is said how to make them."""
-    data, groups = own_figures(result, extra), groups_of(result)
-    if columns := groups.columns:
-        data["groups"] = []
-        for key, part in groups.items():
-            keys = dict(zip(columns, key if len(columns) > 1 else [key], strict=True))
-            with collect_warnings() as warnings:  # they concern this group alone
-                entry = {"group": json_ready(keys)} | all_figures(part, extra, confidence)
-            data["groups"].append(entry | ({"warnings": list(warnings)} if warnings else {}))
+    """The same, with intervals if it is said how to make them."""
+    data = own_figures(result, extra)
     if confidence is not None:
         data["intervals"] = json_ready(_intervals(result, extra, confidence))
     return data
+
+
+def group_figures(
+    result: Result, numbers: Array, extra: Sequence[AnyMetric], confidence: Confidence | None
+) -> list[Json]:
+    """Those of some of a result's groups, each with its key and its own warnings."""
+    groups, entries = groups_of(result), []
+    for number, key in zip(numbers.tolist(), groups.stored[numbers].tolist(), strict=True):
+        keys = dict(zip(groups.names, key if len(groups.names) > 1 else [key], strict=True))
+        with collect_warnings() as warnings:
+            entry = {"group": json_ready(keys)} | all_figures(groups.store[number], extra, confidence)
+        entries.append(entry | ({"warnings": list(warnings)} if warnings else {}))
+    return entries
 
 
 def _intervals(result: Result, extra: Sequence[AnyMetric], confidence: Confidence) -> Json:

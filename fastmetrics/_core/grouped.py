@@ -1,64 +1,100 @@
 """The results of many groups, each made only when it is asked for."""
 
-from collections.abc import Hashable, Iterable, Iterator, Mapping
-from typing import Any, Protocol, TypeVar
+import functools
+from collections.abc import Hashable, Iterator, Mapping, Sequence
+from typing import Any, TypeVar
+
+import numpy as np
+
+from fastmetrics_kernels.jit import Array
+
+from .._inputs.group_codes import check_group_count
+from .._inputs.group_keys import as_keys, numeric_order, spelled_alike, united
+from .store import Figure, Listed, Store
+from .total import Total
 
 R = TypeVar("R")
-R_co = TypeVar("R_co", covariant=True)
-
-
-class Store(Protocol[R_co]):
-    """Holds the summaries of all groups together. A list of results is one."""
-
-    def __getitem__(self, number: int, /) -> R_co: ...
 
 
 class Grouped(Mapping[Any, R]):
     """A read-only mapping from each group's key to its result."""
 
     def __init__(
-        self, numbers: Mapping[Hashable, int], store: Store[R], columns: tuple[str, ...] = ()
+        self, stored: Array, store: Store[R], names: tuple[str, ...] = (), *, typed: bool = True
     ) -> None:
-        """`numbers` says, in the keys' order, where each group is in the store."""
-        self._numbers, self._store = numbers, store
-        self.columns = columns
-        """What the keys are values of. With several columns, a key is a tuple."""
+        self.stored, self.store = stored, store
+        """The keys, sorted as labels are, and their groups."""
+        self.names = names
+        """What the keys are values of. With several names, a key is a tuple."""
+        self.typed = typed
+        """If not, keys may have come from text, and those that spell numbers are listed as such."""
 
     @classmethod
-    def of(cls, keys: Iterable[Hashable], store: Store[R]) -> "Grouped[R]":
-        """From the keys in the order of their store."""
-        return cls({key: number for number, key in enumerate(keys)}, store)
+    def of(cls, keys: Sequence[Hashable], results: list[R]) -> "Grouped[R]":
+        """From results that have been made, and their distinct keys in any order."""
+        stored, (numbers,) = united([as_keys(keys)])
+        return cls(stored, Listed([results[i] for i in numbers.argsort().tolist()]))
 
-    def arranged(self, keys: Iterable[Hashable], columns: tuple[str, ...] = ()) -> "Grouped[R]":
-        """These of the groups, in this order."""
-        return Grouped({key: self._numbers[key] for key in keys}, self._store, columns)
+    def named(self, names: tuple[str, ...], *, typed: bool) -> "Grouped[R]":
+        """The same groups, as a result holds them."""
+        return Grouped(self.stored, self.store, names, typed=typed)
 
-    def __getitem__(self, key: Hashable) -> R:
-        return self._store[self._numbers[key]]
+    def without_none(self) -> "Grouped[R]":
+        """The groups that have a key."""
+        if None not in self:
+            return self
+        numbers = np.append(np.arange(len(self) - 1), -1)  # None sorts last
+        store = self.store.joined([(self.store, numbers)], len(self) - 1)
+        return Grouped(as_keys(self.stored[:-1].tolist()), store, self.names, typed=self.typed)
+
+    def waiting(self) -> Total["Grouped[R]"]:
+        """These groups as the start of a sum."""
+        return Total(self, len(self) + self.store.size)
+
+    @functools.cached_property
+    def order(self) -> Array:
+        """The number in the store of each group, in the order in which they are listed."""
+        order = None if self.typed else numeric_order(self.stored)
+        return np.arange(len(self)) if order is None else order
+
+    def columns(self, figures: Sequence[Figure], rows: slice = slice(None)) -> list[Array]:
+        """Each figure of the groups, or of some of them, in that order."""
+        return self.store.columns(figures, self.order[rows])
+
+    @functools.cached_property
+    def _numbers(self) -> dict[Hashable, int]:
+        return dict(zip(self.stored.tolist(), range(len(self)), strict=True))
+
+    def _number(self, key: object) -> int | None:
+        stored = self.stored
+        if stored.dtype == object or not isinstance(key, int | np.integer):
+            return self._numbers.get(key)
+        if not (stored.size and stored.item(0) <= int(key) <= stored.item(-1)):
+            return None
+        number = int(stored.searchsorted(stored.dtype.type(key)))
+        return number if stored.item(number) == int(key) else None
+
+    def __getitem__(self, key: object) -> R:
+        if (number := self._number(key)) is None:
+            raise KeyError(key)
+        return self.store[number]
 
     def __iter__(self) -> Iterator[Hashable]:
-        return iter(self._numbers)
+        return iter(self.stored[self.order].tolist())
 
     def __len__(self) -> int:
-        return len(self._numbers)
+        return self.stored.size
 
     def __contains__(self, key: object) -> bool:
-        return key in self._numbers
+        return self._number(key) is not None
 
-    # The rest is what a MappingProxyType passes on, as it would to a dict.
 
-    def copy(self) -> dict[Hashable, R]:
-        """Every result, in a dict."""
-        return dict(self.items())
-
-    def __or__(self, other: Mapping[Hashable, R]) -> dict[Hashable, R]:
-        return {**self, **other}
-
-    def __ror__(self, other: Mapping[Hashable, R]) -> dict[Hashable, R]:
-        return {**other, **self}
-
-    def __reversed__(self) -> Iterator[Hashable]:
-        return reversed(list(self._numbers))
-
-    def __repr__(self) -> str:
-        return repr(self.copy())
+def joined(parts: list[Grouped[R]]) -> Total[Grouped[R]]:
+    """The groups of all parts, with those of one key added up."""
+    stored, numbers = united(spelled_alike([part.stored for part in parts]))
+    check_group_count(stored.size, "The sum")
+    stores = [part.store for part in parts]
+    pairs = list(zip(stores, numbers, strict=True))
+    alike = len(set(map(type, stores))) == 1
+    store = (stores[0] if alike else Listed[R]([])).joined(pairs, stored.size)
+    return Grouped(stored, store, parts[0].names, typed=all(p.typed for p in parts)).waiting()

@@ -9,6 +9,7 @@ from .._inputs.skipped import Skipped
 from .._plain import Json
 from .._render.view import View
 from .metric import Metric
+from .store import Store
 
 if TYPE_CHECKING:
     from .._render.plots.layout import Panel
@@ -34,6 +35,8 @@ class Saving(NamedTuple, Generic[R]):
 
     write: Callable[[R, "Put"], Json]
     read: Callable[[Json, Skipped, "Reader"], R]
+    read_groups: Callable[[R, Json, int, "Reader"], Store[R]] | None = None
+    """The store of so many groups of a pooled result, from what `Store.write` gave."""
 
 
 class Extras(NamedTuple, Generic[R]):

@@ -27,7 +27,7 @@ class Confidence(TypedDict):
     weights_are_counts: bool
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Metric(Generic[R_contra]):
     """One figure of a result, or one for each of its classes."""
 
@@ -44,3 +44,5 @@ class Metric(Generic[R_contra]):
     """Whether a report with intervals lists this one. A gate can have it regardless."""
     is_estimate: bool = False
     """Whether the value is itself an `Estimate`."""
+    column: Callable[[Any, Label | None], Array] | None = None
+    """The figure of many groups at once, from `Some` of them. Without it, each is asked."""

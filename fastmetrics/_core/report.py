@@ -5,25 +5,61 @@ from dataclasses import dataclass
 
 from .._plain import Json, json_ready
 from .._render.view import Section
-from .figures import all_figures, find
+from .figures import all_figures, find, group_figures
+from .group_table import across_groups
 from .kind import AnyMetric, Extras
-from .metric import Confidence
-from .result import Result, kind_of
+from .metric import Confidence, Scope
+from .result import Result, groups_of, kind_of
 
 _NOTHING_MORE: Extras[Result] = Extras()
+MAX_SHOWN_GROUPS = 50
+
+
+@dataclass(frozen=True)
+class GroupReport:
+    """Groups may be millions, so all but the worst get their figures only if JSON is asked for."""
+
+    across: Json
+    worst: list[Json]
+    extra: Sequence[AnyMetric]
+    confidence: Confidence | None
+    in_a_file: bool = False
+    """If so, the JSON does not list them."""
+
+    @classmethod
+    def of(
+        cls, result: Result, extra: Sequence[AnyMetric], confidence: Confidence | None
+    ) -> "GroupReport":
+        """The worst are those with the lowest first metric. Those that lack it come last."""
+        groups = groups_of(result)
+        overall = [m for m in (*kind_of(result).metrics, *extra) if m.scope is Scope.OVERALL]
+        across, (first, *_) = across_groups(groups, overall)
+        worst = groups.order[first.argsort(kind="stable")[:MAX_SHOWN_GROUPS]]
+        figures = group_figures(result, worst, extra, confidence)
+        return cls(json_ready(across), figures, extra, confidence)
+
+    def to_dict(self, result: Result, *, brief: bool) -> Json:
+        """The keys that groups add to a result's."""
+        groups, data = groups_of(result), {"across_groups": self.across}
+        if brief:
+            return {"groups": self.worst, "groups_left_out": len(groups) - len(self.worst)} | data
+        if self.in_a_file:
+            return data
+        return {"groups": group_figures(result, groups.order, self.extra, self.confidence)} | data
 
 
 @dataclass(frozen=True)
 class Report:
-    """Its figures are computed when it is made, so it outlives a spill or a cluster."""
+    """Its figures are computed when it is made, so it outlives a cluster."""
 
     result: Result
     figures: Json
-    """The result's and its groups'."""
+    """The pooled result's."""
     titles: Mapping[str, str]
     """Of the metrics that have one."""
     plots: tuple[str, ...]
     """Those that go into a file."""
+    groups: "GroupReport | None" = None
     source: Json | None = None
     challengers: Sequence["Report"] = ()
     comparison: Json | None = None
@@ -44,7 +80,9 @@ class Report:
         kind = kind_of(result)
         figures = all_figures(result, extras.metrics, confidence)
         titles = {m.name: m.title for m in (*kind.metrics, *extras.metrics) if m.title}
-        return cls(result, figures | json_ready(extras.sections(result)), titles, kind.main_plots)
+        groups = GroupReport.of(result, extras.metrics, confidence) if groups_of(result).names else None
+        figures |= json_ready(extras.sections(result))
+        return cls(result, figures, titles, kind.main_plots, groups)
 
     def figure(
         self, metric: AnyMetric, position: int | None, part: str, confidence: Confidence
@@ -62,25 +100,29 @@ class Report:
         number: float | None = found[part] if isinstance(found, dict) else found
         return number
 
-    def to_dict(self) -> Json:
-        """The JSON. It shares its parts with the report, so it must not be changed."""
+    def to_dict(self, *, brief: bool = False) -> Json:
+        """The JSON. It shares its parts with the report, so it must not be changed.
+
+        If `brief`, it has only the worst groups, and says how many are left out.
+        """
+        of_groups = self.groups.to_dict(self.result, brief=brief) if self.groups else {}
         added: Json = {
             "source": self.source,
-            "challengers": [report.to_dict() for report in self.challengers],
+            "challengers": [report.to_dict(brief=brief) for report in self.challengers],
             "comparison": self.comparison,
         }
         if self.companion is not None:
             added[kind_of(self.companion.result).name] = self.companion.to_dict()
         added |= {"requirements": list(self.verdicts), "warnings": list(self.warnings)}
-        return self.figures | {key: value for key, value in added.items() if value}
+        return self.figures | of_groups | {key: value for key, value in added.items() if value}
 
     def with_companion(self) -> list["Report"]:
         """This report, and its companion if it has one."""
         return [self, *filter(None, [self.companion])]
 
-    def sections(self) -> list[Section]:
+    def sections(self, *, brief: bool = True) -> list[Section]:
         """What is printed."""
         return [
-            Section(kind_of(report.result).view, report.titles, report.to_dict())
+            Section(kind_of(report.result).view, report.titles, report.to_dict(brief=brief))
             for report in self.with_companion()
         ]

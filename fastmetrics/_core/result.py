@@ -11,10 +11,11 @@ from .._files import StrPath
 from .._inputs.group_keys import in_key_order, spelled_alike
 from .._inputs.skipped import Skipped, counted
 from .._plain import Json
-from .grouped import Grouped
+from .grouped import Grouped, joined
 from .total import Total
 
 if TYPE_CHECKING:
+    from .group_view import Groups
     from .kind import AnyKind
     from .report import Report
 
@@ -30,7 +31,7 @@ class Result(ABC):
 
     _skipped: Skipped
     _group_columns: tuple[str, ...] = ()
-    _groups: Total[Grouped[Any]] = Total(Grouped({}, []), 0)
+    _groups: Total[Grouped[Any]] = Grouped.of([], []).waiting()
     _report: "Report | None" = None
     """All that the job behind this result found, which stands in for its own figures."""
 
@@ -50,9 +51,11 @@ class Result(ABC):
         return self._skipped
 
     @property
-    def groups(self) -> Mapping[Any, Self]:
-        """The result of each group or zone, where a job on files was asked for them."""
-        return MappingProxyType(groups_of(self))
+    def groups(self) -> "Groups[Self]":
+        """The result of each group or zone, where they were asked for."""
+        from .group_view import Groups
+
+        return Groups(self)
 
     def to_dict(self) -> Json:
         """Every figure as plain data that is valid JSON. An undefined value is None."""
@@ -103,7 +106,7 @@ class Addable(Result):
             )
         total = self._plus(other)
         if columns:
-            total._group_columns, total._groups = columns, self._groups.plus(other._groups, _joined)
+            total._group_columns, total._groups = columns, self._groups.plus(other._groups, joined)
         return total
 
     def __radd__(self, other: int) -> Self:
@@ -122,24 +125,20 @@ def kind_of(result: Result) -> "AnyKind":
 
 
 def groups_of(result: R) -> Grouped[R]:
-    """A result's groups, with their columns."""
-    return result._groups.value(_joined)
+    """A result's groups."""
+    return result._groups.value(joined)
 
 
-def _joined(parts: list[Grouped[Any]]) -> Total[Grouped[Any]]:
-    sums: dict[Hashable, Addable] = {}
-    keys = spelled_alike([key for part in parts for key in part])
-    for key, result in zip(keys, (r for part in parts for r in part.values()), strict=True):
-        sums[key] = sums[key] + result if key in sums else result
-    groups = Grouped.of(sums, list(sums.values()))
-    return Total(groups.arranged(in_key_order(sums), parts[0].columns), len(sums))
+def with_groups(result: R, groups: Grouped[R]) -> R:
+    """The same result, with the named groups that it pools."""
+    twin = _twin(result)
+    twin._group_columns, twin._groups = groups.names, groups.waiting()
+    return twin
 
 
-def with_groups(result: R, columns: tuple[str, ...], groups: Grouped[R]) -> R:
-    """The same result, with the groups that it pools."""
-    twin = copy.copy(result)
-    twin._group_columns = columns
-    twin._groups = Total(groups.arranged(in_key_order(groups), columns), len(groups))
+def _twin(result: R) -> R:
+    twin = object.__new__(type(result))  # not by `copy`, which works out what pickling needs
+    vars(twin).update(vars(result))
     return twin
 
 
@@ -158,6 +157,6 @@ def report_of(result: Result) -> "Report":
 
 def with_report(result: R, report: "Report") -> R:
     """The same result, described by a report."""
-    twin = copy.copy(result)
+    twin = _twin(result)
     twin._report = report
     return twin

@@ -13,7 +13,6 @@ from .column import Column, as_bits
 from .labels import check_class_count
 from .tally import hashed, tally
 
-MAX_GROUPS = 1_000_000
 
 
 def factorize(values: Array) -> tuple[Array, Array]:
@@ -77,8 +76,6 @@ def group_numbers(column: Column, numbering: Numbering) -> Array:
     )
     if known.size < used.size:
         numbers[-1] = numbering([None])[0]
-    if len(numbering.keys) > MAX_GROUPS:
-        raise InputError(f"{column.name} has more than {MAX_GROUPS:,} groups, which is the limit.")
     return numbers.take(codes)
 
 

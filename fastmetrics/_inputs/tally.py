@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from fastmetrics_kernels import coding, summing
+from fastmetrics_kernels import coding, grouping, summing
 from fastmetrics_kernels.jit import Array
 
 from .column import as_bits
@@ -23,6 +23,11 @@ class Tally(NamedTuple):
     def masses(self) -> Array:
         """What a metric adds up: the weights if there are any, else the counts."""
         return self.counts if self.weights is None else self.weights
+
+    def take(self, index: Array | slice) -> "Tally":
+        """Some of the cells."""
+        weights = None if self.weights is None else self.weights[index]
+        return Tally(self.cells[index], self.counts[index], weights)
 
 
 class Sheet:
@@ -93,6 +98,20 @@ def hashed(values: Array) -> tuple[Array, Array]:
     while True:
         distinct = np.empty(capacity, values.dtype)
         slots = np.zeros(4 * capacity, np.uint32)
-        if (found := coding.number(as_bits(values), slots, as_bits(distinct), codes)) >= 0:
+        if (found := coding.number(as_bits(values), 0, slots, as_bits(distinct), codes)) >= 0:
             return codes, distinct[:found]
         capacity = min(capacity << 4, 1 << values.size.bit_length())
+
+
+def repeated(values: Array, counts: Array) -> Array:
+    """`np.repeat`, a few times sooner."""
+    found = np.empty(int(counts.sum()), values.dtype)
+    grouping.repeat(values, counts, found)
+    return found
+
+
+def spans(starts: Array, sizes: Array) -> Array:
+    """The positions in some spans, end to end."""
+    positions = repeated(starts - (sizes.cumsum() - sizes), sizes)
+    positions += np.arange(positions.size)
+    return positions

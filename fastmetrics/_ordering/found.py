@@ -4,8 +4,14 @@ import enum
 from collections.abc import Callable, Hashable
 from typing import NamedTuple, TypeAlias
 
+from fastmetrics_kernels.jit import Array
+
+from .._inputs.group_codes import check_group_count
+from .._inputs.group_keys import united
 from .._inputs.skipped import Skipped
 from .piles import Pile
+from .segments import GroupScores, joined
+from .storage import Storage
 from .target import Target
 
 Piles: TypeAlias = dict[Hashable, Pile]
@@ -28,30 +34,63 @@ class Ordered(NamedTuple):
         return Ordered(pile, self.positives + other.positives, self.skipped + other.skipped)
 
 
+class Keyed(NamedTuple):
+    """Groups, and their keys in order."""
+
+    keys: Array
+    scores: GroupScores
+
+    def plus(self, other: "Keyed", threads: int) -> "Keyed":
+        """The groups of both, with those of one key added up."""
+        keys, (ours, theirs) = united([self.keys, other.keys])
+        check_group_count(keys.size, "The input")
+        return Keyed(keys, joined([(self.scores, ours), (other.scores, theirs)], keys.size, threads))
+
+
+def both_groups(ours: Keyed | None, theirs: Keyed | None, threads: int) -> Keyed | None:
+    """The sum of groups that either side may lack."""
+    return ours.plus(theirs, threads) if ours and theirs else ours or theirs
+
+
 class Found(NamedTuple):
     """All samples, each group's, and the target with the labels that were met."""
 
     pooled: Ordered
-    groups: dict[Hashable, Ordered]
+    groups: Keyed | None
     target: Target
 
     def plus(self, other: "Found", threads: int) -> "Found":
         """What both sources together come to."""
-        target, groups = self.target.join(other.target), dict(self.groups)
-        for key, ordered in other.groups.items():
-            groups[key] = groups[key].plus(ordered, threads) if key in groups else ordered
-        return Found(self.pooled.plus(other.pooled, threads), groups, target)
+        target, pooled = self.target.join(other.target), self.pooled.plus(other.pooled, threads)
+        return Found(pooled, both_groups(self.groups, other.groups, threads), target)
 
     def settled(self) -> "Found":
         """The same samples, with each pile in one run."""
         return self.changed(lambda _, pile: pile.settled(1))
 
     def piles(self) -> Piles:
-        """The pooled pile and each group's."""
-        return {_Key.POOLED: self.pooled.pile} | {k: group.pile for k, group in self.groups.items()}
+        """The pooled pile and each large group's."""
+        piles: Piles = {}
+        self.changed(piles.setdefault)
+        return piles
+
+    @property
+    def unsorted(self) -> int:
+        """How many samples the small groups have."""
+        return sum(part.edges.item(-1) for part in self.groups.scores.parts) if self.groups else 0
 
     def changed(self, change: Callable[[Hashable, Pile], Pile]) -> "Found":
         """The same accounts, with each of `piles` replaced."""
         pooled = self.pooled._replace(pile=change(_Key.POOLED, self.pooled.pile))
-        groups = {k: group._replace(pile=change(k, group.pile)) for k, group in self.groups.items()}
-        return Found(pooled, groups, self.target)
+        if self.groups is None:
+            return Found(pooled, None, self.target)
+        keys, scores = self.groups
+        scores = scores.changed(lambda number, pile: change(keys.item(number), pile))
+        return Found(pooled, Keyed(keys, scores), self.target)
+
+    def moved(self, storage: Storage) -> "Found":
+        """The same samples, put away."""
+        keep = storage.keeper()
+        found = self.changed(lambda _, pile: pile.moved(storage, keep))
+        groups = found.groups and found.groups._replace(scores=found.groups.scores.moved(storage))
+        return found._replace(groups=groups)

@@ -9,14 +9,13 @@ import numpy as np
 from fastmetrics_kernels.jit import Array
 
 from .._inputs.batch import Batch, Skipping, checked_weights
-from .._inputs.coding import Numbering, group_numbers
 from .._inputs.column import Column, both
+from .._inputs.group_codes import GroupCodes, Places
 from .._inputs.skipped import Skipped
-from .._inputs.tally import tally
+from .._inputs.tally import Tally, tally
 
-# A group's account is the fields of Skipped, in their order, and then its positives.
-_COUNTED, _POSITIVES, _FIELDS = 4, 5, 6
-_NO_GROUPS = np.zeros(0, np.int64)
+# An account is the fields of Skipped, in their order, and then the positives.
+COUNTED, POSITIVES = 4, 5
 
 
 class Kept(NamedTuple):
@@ -47,9 +46,15 @@ class Intake:
 
     def __init__(self, skipping: Skipping) -> None:
         self._skipping, self._lock = skipping, threading.Lock()
-        self.groups = Numbering()
-        self._account = [0] * _FIELDS
-        self._of_groups = _NO_GROUPS
+        self._account = [0] * (POSITIVES + 1)
+        self._codes: dict[None, GroupCodes] = {}
+        self._skipped: list[Tally] = []
+        """A cell is a group's code, times 4, plus the reason."""
+
+    @property
+    def groups(self) -> GroupCodes:
+        """Made at first use. Of threads that race to it, `setdefault` lets one win."""
+        return self._codes.get(None) or self._codes.setdefault(None, GroupCodes())
 
     def __call__(self, batch: Batch) -> Kept:
         if [score for score in batch.preds if score.categories is not None]:
@@ -58,14 +63,18 @@ class Intake:
         has_true, has_score = self._skipping.sides(batch)
         used = both(both(has_true, has_score), batch.where)
         weights = batch.weights and checked_weights(batch.weights, used)
-        groups = batch.groups and group_numbers(batch.groups, self.groups)
+        groups = batch.groups and self.groups(batch.groups)
         kept = Kept(batch.true, [score.values for score in batch.preds], weights, groups)
         if used is None or used.all():
-            self._record(batch.true.values.size, groups, _COUNTED)
+            self.record(COUNTED, batch.true.values.size)
             return kept
         lacking = [0 if has is None else (~has).view(np.uint8) for has in (has_true, has_score)]
-        reasons = lacking[0] + 2 * lacking[1] + np.uint8(_COUNTED) * used
-        self._record(used.size, groups, reasons if batch.where is None else reasons * batch.where)
+        reasons = lacking[0] + 2 * lacking[1] + np.uint8(COUNTED) * used
+        reasons = reasons if batch.where is None else reasons * batch.where
+        for field in range(POSITIVES):
+            self.record(field, int(np.count_nonzero(reasons == field)))
+        if groups is not None:
+            self._record_skipped(tally(groups[~used].astype(np.int64) << 2 | reasons[~used]))
         index = used.nonzero()[0]
         return Kept(
             batch.true.part(index),
@@ -74,32 +83,38 @@ class Intake:
             None if groups is None else groups.take(index),
         )
 
-    def record_positives(self, samples: Samples, positives: int) -> None:
-        """Add the positives among some samples that were kept."""
-        groups = samples.groups
-        groups = None if groups is None else groups.compress(samples.positive().view(bool))
-        self._record(positives, groups, _POSITIVES)
-
-    def _record(self, size: int, groups: Array | None, fields: int | Array) -> None:
-        """Add samples to one field, or each to its own."""
-        found = None if groups is None else tally(groups * _FIELDS + fields)
-        if isinstance(fields, int):
-            sizes = {fields: size}
-        else:
-            sizes = {i: int(np.count_nonzero(fields == i)) for i in range(_POSITIVES)}
+    def record(self, field: int, samples: int) -> None:
+        """Add samples to a field of the account."""
         with self._lock:
-            for field, own in sizes.items():
-                self._account[field] += own
-            if found is not None:
-                if (short := _FIELDS * len(self.groups.keys) - self._of_groups.size) > 0:
-                    self._of_groups = np.append(self._of_groups, np.zeros(short, np.int64))
-                self._of_groups[found.cells] += found.counts
+            self._account[field] += samples
+
+    def _record_skipped(self, found: Tally) -> None:
+        with self._lock:
+            self._skipped.append(found)
+            if sum(own.cells.size + 64 for own in self._skipped) > 4 * self._skipped[0].cells.size + 2**14:
+                cells, counts, _ = zip(*self._skipped, strict=True)
+                total = tally(np.concatenate(cells), np.concatenate(counts, dtype=np.float64))
+                self._skipped = [Tally(total.cells, total.masses.astype(np.int64), None)]
 
     def pooled(self) -> tuple[int, Skipped]:
         """The positives and the skipped of all samples."""
-        return self._account[_POSITIVES], Skipped(*self._account[:_POSITIVES])
+        return self._account[POSITIVES], Skipped(*self._account[:POSITIVES])
 
-    def by_group(self) -> dict[Hashable, tuple[int, Skipped]]:
-        """The same of each group, in the order of their numbers."""
-        rows = zip(self.groups.keys, self._of_groups.reshape(-1, _FIELDS).tolist(), strict=True)
-        return {key: (positives, Skipped(*skipped)) for key, (*skipped, positives) in rows}
+    @property
+    def skipped_in_groups(self) -> bool:
+        """Whether any group has skipped samples."""
+        return bool(self._skipped)
+
+    def by_group(self, places: Places, also: Array | None = None) -> tuple[Array, Array]:
+        """The places of the groups with skipped samples, and of those in `also`; and their accounts.
+
+        An account is a column, in which only the skipped are filled in.
+        """
+        empty = np.zeros(0, np.int64)
+        cells = np.concatenate([empty, *(found.cells for found in self._skipped)])
+        counts = np.concatenate([empty, *(found.counts for found in self._skipped)])
+        own = places(cells >> 2)
+        present = np.union1d(own, empty if also is None else also)
+        accounts = np.zeros((POSITIVES + 1, present.size), np.int64)
+        np.add.at(accounts, (cells & 3, present.searchsorted(own)), counts)
+        return present, accounts

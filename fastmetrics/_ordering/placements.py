@@ -21,7 +21,7 @@ def placements(samples: list[Samples], threads: int) -> list[Array]:
     slots: list[Array] = [
         np.empty(part.scores.size, np.uint32 if total < 2**32 else np.int64) for part in samples
     ]
-    ranges = list(deal(samples, 0, threads, slots))
+    ranges = list(deal(samples, threads, slots))
     positives, negatives = np.array(list(map(_class_totals, ranges)), np.float64).T
     positives_from = running_sum(positives[::-1])[::-1]
     negatives_below = running_sum(negatives) - negatives

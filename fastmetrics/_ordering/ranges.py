@@ -26,7 +26,6 @@ TASK = 1 << 20
 class Range(NamedTuple):
     """The keys of one range, each with its label as the lowest bit, not yet sorted."""
 
-    group: int
     upper: bool
     start: int
     """Where it starts among all dealt keys."""
@@ -44,17 +43,17 @@ class _Plan(NamedTuple):
 
 
 def deal(
-    samples: list[Samples], groups: int, threads: int, slots: list[Array] | None = None
+    samples: list[Samples], threads: int, slots: list[Array] | None = None
 ) -> Iterable[Range]:
-    """The ranges that got any samples, by group and then ascending. `groups` is 0 to pool them.
+    """The ranges that got any samples, ascending.
 
     All scores have one dtype. `slots` receives where each sample went, part by part.
     """
     dtype, total = sortable(samples[0].scores.dtype), sum([part.scores.size for part in samples])
-    plan = _plan(samples, dtype, min(total // (RANGE * max(groups, 1)), MAX_RANGES), total)
-    if total < 2 * RANGE and not (groups or slots) and samples[0].weights is None:
+    plan = _plan(samples, dtype, min(total // RANGE, MAX_RANGES), total)
+    if total < 2 * RANGE and not slots and samples[0].weights is None:
         return _in_halves(samples, dtype, plan, total)
-    return _in_ranges(samples, dtype, plan, total, groups, threads, slots)
+    return _in_ranges(samples, dtype, plan, total, threads, slots)
 
 
 def _in_halves(samples: list[Samples], dtype: DType, plan: _Plan, total: int) -> list[Range]:
@@ -63,8 +62,8 @@ def _in_halves(samples: list[Samples], dtype: DType, plan: _Plan, total: int) ->
         bits = as_bits(part.scores.astype(dtype, copy=False))
         lower = ordering.deal_halves(bits, plan.numbers, part.marks, done, lower, packed)
         done += bits.size
-    halves = [Range(0, False, 0, packed[:lower], None)] if lower else []
-    return halves if lower == total else [*halves, Range(0, True, lower, packed[lower:], None)]
+    halves = [Range(False, 0, packed[:lower], None)] if lower else []
+    return halves if lower == total else [*halves, Range(True, lower, packed[lower:], None)]
 
 
 def _in_ranges(
@@ -72,11 +71,10 @@ def _in_ranges(
     dtype: DType,
     plan: _Plan,
     total: int,
-    groups: int,
     threads: int,
     slots: list[Array] | None,
 ) -> Iterator[Range]:
-    width = plan.ranges * max(groups, 1)
+    width = plan.ranges
     task_size = max(min(TASK, total // (4 * threads)), 8 * width, 2 * RANGE)
     tasks = list(batched(range(len(samples)), lambda i: samples[i].scores.size, task_size))
     cursors = np.zeros((len(tasks), width), np.int64)
@@ -84,10 +82,9 @@ def _in_ranges(
     weighted = samples[0].weights
     weights = None if weighted is None else np.empty(total, weighted.dtype)
 
-    def located(part: Samples) -> tuple[Array, Array | None, Array, Array]:
-        first_range = part.groups * plan.ranges if groups and part.groups is not None else None
+    def located(part: Samples) -> tuple[Array, Array, Array]:
         bits = as_bits(part.scores.astype(dtype, copy=False))
-        return bits, first_range, plan.numbers, plan.range_of_bin
+        return bits, plan.numbers, plan.range_of_bin
 
     def count(task: int) -> None:
         sizes = cursors[task].copy()  # neighbouring rows would share cache lines between threads
@@ -100,11 +97,8 @@ def _in_ranges(
         for i in tasks[task]:
             part = samples[i]
             went = slots[i] if slots else None
-            if went is None and weights is not None:
-                went = np.empty(part.scores.size, np.intp)
-            ordering.deal(*located(part), part.positive(), own, packed, went)
-            if weights is not None:
-                weights[went] = part.weights
+            carried, beside = (None if w is None else as_bits(w) for w in (part.weights, weights))
+            ordering.deal(*located(part), part.positive(), carried, own, packed, beside, went)
 
     list(in_order(count, range(len(tasks)), threads))
     sizes = cursors.sum(axis=0)
@@ -114,9 +108,8 @@ def _in_ranges(
 
     for number in sizes.nonzero()[0].tolist():
         own = slice(ends.item(number) - sizes.item(number), ends.item(number))
-        group, in_group = divmod(number, plan.ranges)
-        upper = in_group >= plan.first_upper
-        yield Range(group, upper, own.start, packed[own], None if weights is None else weights[own])
+        upper = number >= plan.first_upper
+        yield Range(upper, own.start, packed[own], None if weights is None else weights[own])
 
 
 def _plan(samples: list[Samples], dtype: DType, ranges: int, total: int) -> _Plan:

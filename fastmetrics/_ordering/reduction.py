@@ -8,12 +8,14 @@ import numpy as np
 from .._core.reduction import Joinable, Resources
 from .._inputs.batch import Batch, Skipping
 from .._inputs.dtypes import DType, is_bfloat16
-from .found import Found, Ordered
-from .intake import Intake, Samples
+from .by_group import separated
+from .found import Found, Keyed, Ordered, both_groups
+from .intake import POSITIVES, Intake, Samples
 from .keys import sortable
 from .narrow import ScoreCounter, binned
 from .piles import NOTHING, Pile
-from .sort import STEP_BYTES, order
+from .segments import GroupScores, piled
+from .sort import STEP_BYTES
 from .storage import MEMORY, Spill, Storage
 from .target import Marker, Target
 
@@ -51,9 +53,8 @@ class Check:
         """The samples of one batch that count."""
         kept = self.intake(batch)
         positive = self.mark(kept.true)
-        samples = Samples(kept.scores[0], np.packbits(positive), kept.weights, kept.groups)
-        self.intake.record_positives(samples, int(np.count_nonzero(positive)))
-        return samples
+        self.intake.record(POSITIVES, int(np.count_nonzero(positive)))
+        return Samples(kept.scores[0], np.packbits(positive), kept.weights, kept.groups)
 
     def take(self, prepared: Samples) -> None:
         """Drop the samples."""
@@ -75,7 +76,7 @@ class Sorter:
         self._bytes = 0
         self._storage: Storage = MEMORY
         self._pooled = NOTHING
-        self._groups: dict[int, Pile] = {}
+        self._groups: Keyed | None = None
 
     def trial(self) -> Check:
         """A pass that raises what this one would on further batches."""
@@ -112,10 +113,11 @@ class Sorter:
         self._order_waiting()
         for pile in self._counter.drain():
             self._pool(pile)
-        accounts = enumerate(self._intake.by_group().items()) if self._intake.groups.keys else ()
-        groups = {
-            key: Ordered(self._groups.get(i, NOTHING), *found) for i, (key, found) in accounts
-        }
+        groups, intake = self._groups, self._intake
+        if intake.skipped_in_groups:
+            present, accounts = intake.by_group(places := intake.groups.places())
+            skipped = Keyed(places.keys(present), GroupScores(accounts, [], {}, MEMORY))
+            groups = both_groups(groups, skipped, self._threads)
         return Found(Ordered(self._pooled, *self._intake.pooled()), groups, self._check.mark.target)
 
     def _spend(self, size: int, spill: Spill) -> None:
@@ -134,13 +136,11 @@ class Sorter:
 
     def _order(self, samples: list[Samples]) -> None:
         storage, threads = self._storage, self._threads
-        dtype, weighted = samples[0].scores.dtype, samples[0].weights is not None
-        for run in order(samples, 0, threads, storage).values() if self._rules.pooled else ():
-            self._pool(Pile((run,) if run else (), dtype, weighted, storage))
-        if groups := len(self._intake.groups.keys):
-            for group, run in order(samples, groups, threads, storage).items():
-                pile = Pile((run,) if run else (), dtype, weighted, storage)
-                self._groups[group] = self._groups.get(group, NOTHING).plus(pile, threads)
+        if self._rules.pooled:
+            self._pool(piled(samples, samples[0].scores.dtype, threads, storage))
+        if samples[0].groups is not None:
+            groups = Keyed(*separated(samples, self._intake.groups.places(), threads, storage))
+            self._groups = both_groups(self._groups, groups, threads)
 
 
 def _cost(part: Samples) -> int:
@@ -149,4 +149,4 @@ def _cost(part: Samples) -> int:
     entry = sortable(part.scores.dtype).itemsize
     if part.weights is not None:
         entry += part.weights.itemsize + STEP_BYTES
-    return 600 + held + part.scores.size * entry * (1 if part.groups is None else 2)
+    return 600 + held + part.scores.size * entry * (1 if part.groups is None else 4)

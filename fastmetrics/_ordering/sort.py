@@ -16,25 +16,18 @@ from .storage import Storage
 STEP_BYTES = 24
 
 
-def order(samples: list[Samples], groups: int, threads: int, storage: Storage) -> dict[int, Run]:
-    """The run of each group by its number, or of group 0 alone if `groups` is 0.
-
-    The samples share one dtype, and either all or none have weights.
-    """
+def order(samples: list[Samples], threads: int, storage: Storage) -> Run:
+    """The run of samples that share one dtype, and of which either all or none have weights."""
     dtype = sortable(samples[0].scores.dtype)
     limit = storage.block_size(dtype.itemsize if samples[0].weights is None else STEP_BYTES)
     keep = storage.keeper()
 
-    def finish(ranges: list[Range]) -> list[tuple[int, Run]]:
-        return [(r.group, list(map(keep, cut(_sorted(r, dtype), limit)))) for r in ranges]
+    def finish(ranges: list[Range]) -> Run:
+        return [keep(block) for dealt in ranges for block in cut(_sorted(dealt, dtype), limit)]
 
-    runs: dict[int, Run] = {}
-    dealt = deal(samples, groups, threads)
+    dealt = deal(samples, threads)
     tasks = [dealt] if isinstance(dealt, list) else batched(dealt, lambda r: r.keys.size, 4 * RANGE)
-    for finished in in_order(finish, tasks, threads):
-        for group, blocks in finished:
-            runs.setdefault(group, []).extend(blocks)
-    return runs
+    return [block for blocks in in_order(finish, tasks, threads) for block in blocks]
 
 
 def _sorted(dealt: Range, dtype: DType) -> Sorted:

@@ -5,6 +5,8 @@ from typing import NamedTuple, TypeVar
 
 import numpy as np
 
+from fastmetrics_kernels.jit import Array
+
 from .._core.scratch import Scratch, ScratchFile
 from .._errors import InputError
 from .._inputs.dtypes import DType
@@ -28,6 +30,10 @@ class Storage:
     def keeper(self) -> Callable[[Block], Block]:
         """A call that puts away the blocks of one new run, from any thread."""
         return lambda block: block
+
+    def shelve(self, array: Array) -> "Array | Shelved":
+        """Put away an array, of which slices are read later."""
+        return array
 
     def map(self, read: Callable[[T], R], tasks: Iterable[T], threads: int) -> Iterator[R]:
         """Run tasks that read blocks, near to where the blocks are."""
@@ -63,12 +69,32 @@ class Spill(Storage):
         file = self._scratch.file()
         return lambda block: block._replace(data=_stored(block.data.load(), file))
 
+    def shelve(self, array: Array) -> "Shelved":
+        return Shelved(array, self._scratch.file())
+
     def check_open(self) -> None:
         if self._scratch.closed:
             raise InputError(
                 "This result was spilled to disk, and its RocAccumulator has closed. "
                 "Read it, or save it, inside the `with` block."
             )
+
+
+class Shelved:
+    """An array on the disk."""
+
+    def __init__(self, array: Array, file: ScratchFile) -> None:
+        self._file, self._start = file, file.put([array])
+        self._size, self._dtype = array.size, array.dtype
+
+    def __getitem__(self, span: slice) -> Array:
+        first, stop, _ = span.indices(self._size)
+        values = np.empty(stop - first, self._dtype)
+        self._file.get(self._start + first * values.itemsize, [values])
+        return values
+
+    def __reduce__(self) -> tuple[object, ...]:
+        return np.asarray, (self[:],)
 
 
 def _stored(data: Sorted, file: ScratchFile) -> "_Stored":

@@ -20,7 +20,7 @@ def as_csv(sections: Sequence[Section]) -> str:
     text = io.StringIO()
     writer = csv.writer(text, lineterminator="\n")
     writer.writerow(
-        map(_cell, ["scope", *columns, "score", "label", "predicted", "metric", *FIGURE])
+        map(as_cell, ["scope", *columns, "score", "label", "predicted", "metric", *FIGURE])
     )
     for result in data, *data.get("challengers", ()), *further:
         score = result.get("source", {}).get("score", {}).get("column")
@@ -30,7 +30,7 @@ def as_csv(sections: Sequence[Section]) -> str:
             for *place, figure in _rows(part):
                 estimate = figure if isinstance(figure, dict) else {"value": figure}
                 numbers = [estimate.get(key) for key in FIGURE]
-                writer.writerow([*map(_cell, [scope, *keys, score, *place]), *numbers])
+                writer.writerow([*map(as_cell, [scope, *keys, score, *place]), *numbers])
     return text.getvalue()
 
 
@@ -41,6 +41,8 @@ def _rows(data: Json) -> Iterator[Row]:
     whole |= {key: intervals.get(key, value) for key, value in data["overall"].items()}
     for average, figures in data.get("averages", {}).items():
         whole |= {f"{average}.{key}": value for key, value in figures.items()}
+    for name, summary in data.get("across_groups", {}).items():
+        whole |= {f"{key}.{name}": value for key, value in summary.items()}
     whole |= {f"comparison.{key}": value for key, value in data.get("comparison", {}).items()}
     if best := data.get("best_threshold"):
         positive = best["confusion"]["classes"][1]
@@ -53,7 +55,7 @@ def _rows(data: Json) -> Iterator[Row]:
     for entry, estimates in zip(classes, intervals.get("classes", classes), strict=True):
         for metric, figure in (entry | estimates).items():
             if metric != "label":
-                yield entry["label"], None, metric, _cell(figure)
+                yield entry["label"], None, metric, as_cell(figure)
     for label, row in zip(data.get("labels", ()), data.get("matrix") or (), strict=False):
         for predicted, cell in zip(data["labels"], row, strict=True):
             yield label, predicted, "matrix", cell
@@ -61,7 +63,7 @@ def _rows(data: Json) -> Iterator[Row]:
         yield from ((row["bin"], None, f"gains.{k}", v) for k, v in row.items() if k != "bin")
 
 
-def _cell(value: object) -> object:
+def as_cell(value: object) -> object:
     """Text that a spreadsheet would run as a formula gets the apostrophe that keeps it text."""
     if not isinstance(value, str):
         return value

@@ -16,6 +16,7 @@ def tables(section: Section) -> Iterator[Table]:
     if "challengers" in data:
         yield _challengers(data)
     if data.get("groups"):
+        yield _across_groups(section)
         yield _groups(section)
     if "requirements" in data:
         rows = [
@@ -89,7 +90,22 @@ def _groups(section: Section) -> Table:
         for group in data["groups"]
     ]
     columns = printable(", ".join(data["groups"][0]["group"]))
-    return Table("Groups", [columns, "Samples", *(titles[key] for key in keys)], rows)
+    note = f"Groups are listed by {titles[keys[0]]}, the worst first."
+    if left_out := data["groups_left_out"]:
+        note += f" {left_out:,} more are left out."
+    return Table("Groups", [columns, "Samples", *(titles[key] for key in keys)], rows, 0, note)
+
+
+def _across_groups(section: Section) -> Table:
+    view, titles, data = section
+    rows = [
+        [titles[key], *(rate(own[part]) for part in ("mean", "weighted_mean", "min", "max"))]
+        + [amount(own["undefined"])]
+        for key, own in data["across_groups"].items()
+        if key in (view.group_figures or titles)
+    ]
+    header = ["Metric", "Mean", "Weighted by samples", "Lowest", "Highest", "Undefined in"]
+    return Table("Across groups", header, rows)
 
 
 def level_of(data: Json) -> str:

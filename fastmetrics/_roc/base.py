@@ -1,5 +1,6 @@
 """What the exact ROC and its sketch share: positives and negatives in order of score."""
 
+import functools
 import numbers
 from typing import TYPE_CHECKING, Generic, Self, TypeVar
 
@@ -7,11 +8,11 @@ import numpy as np
 
 from fastmetrics_kernels.jit import Array
 
-from .._core.grouped import Grouped
 from .._core.result import Addable
 from .._errors import InputError, quoted, undefined
 from .._ordering.found import Found, Ordered
 from .._ordering.piles import Pile
+from .._ordering.segments import GroupScores
 from .._ordering.target import Target
 from .._plain import Json
 from . import curves
@@ -27,7 +28,7 @@ R = TypeVar("R", bound="Ranked")
 class Ranked(Addable):
     """A pile of runs, and what they were ranked for."""
 
-    _pile: Pile
+    _unpooled: GroupScores
     _target: Target
     _positives: int
     _threads: int
@@ -52,6 +53,11 @@ class Ranked(Addable):
     def negatives(self) -> int:
         """The number of negative samples, whatever their weight."""
         return self.n - self._positives
+
+    @functools.cached_property
+    def _pile(self) -> Pile:
+        """Set from the start, except by `pooled_on_demand`."""
+        return self._unpooled.pile(0, self._unpooled.accounts.shape[1], self._threads)
 
     @property
     def _sweep(self) -> Sweep:
@@ -133,28 +139,18 @@ class Ranked(Addable):
         return f"<{name} of {self.positives:,} positives and {self.negatives:,} negatives>"
 
 
-class _Groups(Generic[R]):
-    """The store of a `Grouped`: each group's pile and account."""
-
-    def __init__(self, kind: type[R], parts: list[Ordered], target: Target, threads: int) -> None:
-        self._kind, self._parts, self._target, self._threads = kind, parts, target, threads
-
-    def __getitem__(self, number: int) -> R:
-        part = self._parts[number]
-        if len(part.pile.runs) > 1:  # merged once, however often the group is asked for
-            part = self._parts[number] = part._replace(pile=part.pile.settled(self._threads))
-        return self._kind._make(part, self._target, self._threads)
-
-
 def pooled(kind: type[R], found: Found, threads: int) -> R:
     """The result of all samples."""
     return kind._make(found.pooled, found.target, threads)
 
 
-def by_group(kind: type[R], found: Found, threads: int) -> Grouped[R]:
-    """The result of each group."""
-    store = _Groups(kind, list(found.groups.values()), found.target, threads)
-    return Grouped.of(found.groups, store)
+def pooled_on_demand(kind: type[R], found: Found, threads: int) -> R:
+    """The same from groups alone. They are pooled only if a metric needs that."""
+    result = pooled(kind, found, threads)
+    if found.groups is not None:
+        del result._pile
+        result._unpooled = found.groups.scores
+    return result
 
 
 def target_of(result: Ranked) -> Target:

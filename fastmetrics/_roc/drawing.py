@@ -55,7 +55,7 @@ def thresholds(result: Roc, drawing: Drawing) -> list["Panel"]:
 
 def _score_name(report: Report | None) -> str | None:
     """Only a job names its inputs, and making a report would sweep all scores again."""
-    return input_name(report.to_dict(), "score") if report else None
+    return input_name(report.to_dict(brief=True), "score") if report else None
 
 
 def _panel(kind: str, scores: list[tuple[str, Roc | RocSketch]]) -> "Panel":

@@ -13,7 +13,10 @@ from .._inputs.class_columns import match
 from .._inputs.coding import Numbering, label_numbers
 from .._inputs.labels import Label, plain, sort_key
 from .._inputs.skipped import Skipped, counted
+from .._core.store import Store
+from .._ordering.intake import COUNTED, POSITIVES
 from .._ordering.keep import Rows
+from .._ordering.segments import edges_of
 from .._threads import in_order
 from .multiclass import ClassScores, MulticlassRoc, joined
 
@@ -42,24 +45,29 @@ def gather(
         np.concatenate(weights, dtype=np.float64) if weights else None,
     )
     pooled = MulticlassRoc(legend, data, intake.pooled()[1], lower, threads)
-    numbers = [np.zeros(0, np.uint32), *(k.groups for k in batches if k.groups is not None)]
-    accounts = [skipped for _, skipped in intake.by_group().values()]
-    ends = np.cumsum([0, *map(counted, accounts)])
-    store = _Groups(pooled, np.concatenate(numbers).argsort(), ends, accounts)
-    return pooled, Grouped.of(intake.groups.keys, store)
+    places = intake.groups.places()
+    own = places(np.concatenate([np.zeros(0, np.uint32), *(k.groups for k in batches if k.groups is not None)]))
+    present, accounts = intake.by_group(places, own)
+    accounts[COUNTED] = np.bincount(present.searchsorted(own), minlength=present.size)
+    store = _Groups(pooled, own.argsort(kind="stable"), edges_of(accounts[COUNTED]), accounts)
+    return pooled, Grouped(places.keys(present), store)
 
 
 @dataclass
-class _Groups:
-    """The store of a `Grouped`: which of the pooled rows each group has."""
+class _Groups(Store[MulticlassRoc]):
+    """Which of the pooled rows each group has."""
 
     pooled: MulticlassRoc
     rows: Array
     ends: Array
-    accounts: list[Skipped]
+    accounts: Array
+
+    @property
+    def size(self) -> int:
+        return self.rows.size
 
     def __getitem__(self, number: int) -> MulticlassRoc:
         whole = self.pooled
         data = whole._data.take(self.rows[self.ends[number] : self.ends[number + 1]])
-        skipped = self.accounts[number]
+        skipped = Skipped(*self.accounts[:POSITIVES, number].tolist())
         return MulticlassRoc(whole._legend, data, skipped, whole._lower, whole._threads)

@@ -18,17 +18,17 @@ from .sketch import RocSketch
 from .thresholds import Goal, Measure
 
 OF_A_SCORE: tuple[Metric[Roc], ...] = (
-    Metric("auc", Roc.auc, "AUC", interval=lambda roc, _, how: roc.interval("auc", **how)),
-    Metric("average_precision", Roc.average_precision, "Average precision"),
-    Metric("accuracy_ratio", Roc.accuracy_ratio, "Accuracy ratio (Gini)"),
-    Metric("captured_at_50", Roc.captured, "Captured at 50%"),
-    Metric("ks", Roc.ks, "KS"),
+    Metric("auc", Roc.auc, "AUC", interval=lambda roc, _, how: roc.interval("auc", **how), column=lambda some, _: some.auc()),
+    Metric("average_precision", Roc.average_precision, "Average precision", column=lambda some, _: some.average_precision()),
+    Metric("accuracy_ratio", Roc.accuracy_ratio, "Accuracy ratio (Gini)", column=lambda some, _: some.accuracy_ratio()),
+    Metric("captured_at_50", Roc.captured, "Captured at 50%", column=lambda some, _: some.captured()),
+    Metric("ks", Roc.ks, "KS", column=lambda some, _: some.ks()),
 )
 """A multiclass ROC reports each of these too, for every class."""
 
 _SIZES: tuple[Metric[Ranked], ...] = (
-    Metric("positives", lambda result: result.positives, scope=Scope.SAMPLES),
-    Metric("negatives", lambda result: result.negatives, scope=Scope.SAMPLES),
+    Metric("positives", lambda result: result.positives, scope=Scope.SAMPLES, column=lambda some, _: some.positives),
+    Metric("negatives", lambda result: result.negatives, scope=Scope.SAMPLES, column=lambda some, _: some.negatives),
 )
 _CURVES = ("roc", "pr", "cap")
 
@@ -59,7 +59,7 @@ ROC: Kind[Roc] = Kind(
         "thresholds": drawing.thresholds,
     },
     main_plots=(*_CURVES, "thresholds"),
-    saving=Saving(saving.write_ranked, partial(saving.read_ranked, Roc)),
+    saving=Saving(saving.write_ranked, partial(saving.read_ranked, Roc), saving.read_groups),
     options=("best", "cost_fp", "cost_fn", "min_precision", "min_recall", "max_fpr"),
     extras=_with_best_threshold,
     outputs={"curve": drawing.write_points},
@@ -78,7 +78,7 @@ SKETCH: Kind[RocSketch] = Kind(
     view=view.SKETCH,
     plots={"roc": partial(drawing.with_challengers, "roc")},
     main_plots=("roc",),
-    saving=Saving(saving.write_ranked, partial(saving.read_ranked, RocSketch)),
+    saving=Saving(saving.write_ranked, partial(saving.read_ranked, RocSketch), saving.read_groups),
     outputs={"curve": drawing.write_points},
 )
 

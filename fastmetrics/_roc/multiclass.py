@@ -120,7 +120,7 @@ class MulticlassRoc(Addable):
 
     def _roc(self, position: int, threads: int) -> Roc:
         data = self._data
-        run = order(data.against_rest(position), 0, threads, MEMORY).get(0) if self.n else None
+        run = order(data.against_rest(position), threads, MEMORY) if self.n else None
         pile = Pile((run,) if run else (), data.scores[position].dtype, data.weights is not None)
         positives = int(np.count_nonzero(data.truth == position))
         target = Target(self.labels[position], True, self._lower)

@@ -6,13 +6,13 @@ from .jit import Array, Out, kernel
 
 
 @kernel
-def number(values: Array, slots: Out, distinct: Out, codes: Out) -> int:
+def number(values: Array, found: int, slots: Out, distinct: Out, codes: Out) -> int:
     """Number values in order of first appearance. Returns how many differ, or -1 if too many.
 
-    `slots` is a zeroed hash table, a power of two long and longer than `distinct`.
+    `slots` is a hash table of the `found` earlier ones, a power of two long and longer than
+    `distinct`.
     """
     last_slot = np.uint64(slots.size - 1)
-    found = 0
     for i in range(values.size):
         value = values[i]
         # Folding the halves first spreads floats too, whose low bits are often all zero.
@@ -58,3 +58,21 @@ def mark_second(values: Array, is_second: Out) -> int:
         is_second[i] = values[i] != first
         third = np.uint8(third | np.uint8((values[i] != first) & (values[i] != second)))
     return -1 if third else start
+
+
+@kernel
+def code_small(values: Array, limit: int, codes: Out) -> int:
+    """Write four times each value. Returns 1 + the greatest, or 0 if one reaches the limit."""
+    greatest = values.dtype.type(0)
+    for i in range(values.size):
+        greatest = max(greatest, values[i])
+        codes[i] = np.uint32(values[i]) << np.uint32(2)
+    return int(np.int64(greatest)) + 1 if greatest < np.uint64(limit) else 0
+
+
+@kernel
+def mark_counted(true: Array, pred: Array, true_used: Out, pred_used: Out) -> None:
+    """Mark the codes that occur where neither side's is 0."""
+    for i in range(true.size):
+        counted = (true[i] != 0) & (pred[i] != 0)
+        true_used[np.uint64(true[i] * counted)] = pred_used[np.uint64(pred[i] * counted)] = 1

@@ -18,31 +18,33 @@ TOGETHER = 4
 
 
 @kernel
-def count_ranges(
-    bits: Array, first_range: Array | None, plan: Array, range_of_bin: Array, sizes: Out
-) -> None:
-    """Add to `sizes` how many scores each range receives. Groups differ in `first_range`."""
+def count_ranges(bits: Array, plan: Array, range_of_bin: Array, sizes: Out) -> None:
+    """Add to `sizes` how many scores each range receives."""
     keys, bins = on_stack(BLOCK, bits.dtype.type), on_stack(BLOCK, np.uint32)
     for start in range(0, bits.size, BLOCK):
         block = bits[start : start + BLOCK]
         _locate(block, plan, keys, bins)
         for i in range(block.size):
             prefetch(block.ctypes.data + (BLOCK + i) * bits.itemsize)
-            sizes[_range(range_of_bin[bins[i]], first_range, start + i)] += 1
+            sizes[range_of_bin[bins[i]]] += 1
 
 
 @kernel
 def deal(
     bits: Array,
-    first_range: Array | None,
     plan: Array,
     range_of_bin: Array,
     positive: Array,
+    carried: Array | None,
     cursors: Out,
     packed: Out,
+    beside: Out | None,
     slots: Out | None,
 ) -> None:
-    """Write each key, with its label as the lowest bit, at its range's cursor, noted in `slots`."""
+    """Write each key, with its label as the lowest bit, at its range's cursor, noted in `slots`.
+
+    What a sample has in `carried` goes to the same place in `beside`.
+    """
     keys, bins = on_stack(BLOCK, bits.dtype.type), on_stack(BLOCK, np.uint32)
     places = on_stack(TOGETHER, np.uint64)
     for start in range(0, bits.size, BLOCK):
@@ -50,41 +52,42 @@ def deal(
         _locate(block, plan, keys, bins)
         for i in range(block.size):
             keys[i] = (keys[i] << np.uint8(1)) | labels[i]
-        located = keys, bins, range_of_bin, start
-        whole = block.size // TOGETHER
+        own, whole = (keys, bins, range_of_bin, start, places, cursors), block.size // TOGETHER
         for i in range(whole):
             prefetch(block.ctypes.data + (BLOCK + i * TOGETHER) * bits.itemsize)
-            _write(located, first_range, i * TOGETHER, TOGETHER, places, cursors, packed, slots)
+            _write(own, i * TOGETHER, TOGETHER, carried, packed, beside, slots)
         for i in range(whole * TOGETHER, block.size):
-            _write(located, first_range, i, 1, places, cursors, packed, slots)
+            _write(own, i, 1, carried, packed, beside, slots)
 
 
 @helper
 def _write(
-    located: tuple[Array, Array, Array, int],
-    first_range: Array | None,
+    block: tuple[Array, Array, Array, int, Array, Array],
     first: int,
     count: int,
-    places: Out,
-    cursors: Out,
+    carried: Array | None,
     packed: Out,
+    beside: Out | None,
     slots: Out | None,
 ) -> None:
     """Write a few keys, a step for all before the next: a read waits for the writes before it."""
-    keys, bins, range_of_bin, start = located
+    keys, bins, range_of_bin, start, places, cursors = block
     for i in range(count):
-        in_group = range_of_bin[bins[np.uint64(first + i)]]
-        places[i] = _range(in_group, first_range, start + first + i)
+        places[i] = range_of_bin[bins[np.uint64(first + i)]]
     for i in range(count):
         target = places[i]
         places[i] = cursors[target]
         cursors[target] += 1
     for i in range(count):
-        packed[places[i]] = keys[np.uint64(first + i)]
+        at, sample = places[i], np.uint64(start + first + i)
+        packed[at] = keys[np.uint64(first + i)]
         # The processor cannot foresee so many streams of writes by itself.
-        prefetch(packed.ctypes.data + int(np.int64(places[i])) * packed.itemsize + 64)
+        prefetch(packed.ctypes.data + int(np.int64(at)) * packed.itemsize + 64)
+        if carried is not None and beside is not None:
+            beside[at] = carried[sample]
+            prefetch(beside.ctypes.data + int(np.int64(at)) * beside.itemsize + 64)
         if slots is not None:
-            slots[np.uint64(start + first + i)] = places[i]
+            slots[sample] = at
 
 
 @kernel
@@ -99,7 +102,7 @@ def deal_halves(bits: Array, plan: Array, marks: Array, done: int, lower: int, p
     flip, is_float = plan[0], plan[1] != 0
     front, back = np.uint64(lower), np.uint64(packed.size - 1 - (done - lower))
     for i in range(bits.size):
-        key = _key(bits[i], flip, is_float, top)
+        key = key_of(bits[i], flip, is_float, top)
         label = own(marks[i >> 3] >> (7 - (i & 7)) & 1)
         # The sign comes at random, so write to both ends rather than branch.
         packed[front] = packed[back] = own(key << own(1)) | label
@@ -109,7 +112,8 @@ def deal_halves(bits: Array, plan: Array, marks: Array, done: int, lower: int, p
 
 
 @helper
-def _key(bits: Any, flip: Any, is_float: bool, top: Any) -> Any:
+def key_of(bits: Any, flip: Any, is_float: bool, top: Any) -> Any:
+    """The key of a score's bits. `top` is the number of its highest bit."""
     own = type(bits)  # casting back to it keeps the vector lanes narrow
     # Negating a negative float's bits reverses their order, and puts -0.0 on 0.0.
     return own(own(0) - bits) if is_float & (own(bits >> top) != 0) else own(bits ^ flip)
@@ -121,14 +125,7 @@ def _locate(bits: Array, plan: Array, keys: Out, bins: Out) -> None:
     flip, is_float, lowest, highest, shift = plan[0], plan[1] != 0, plan[2], plan[3], plan[4]
     top = own(np.iinfo(own).bits - 1)  # a constant, which `itemsize` is not
     for i in range(bits.size):
-        keys[i] = key = _key(bits[i], flip, is_float, top)
+        keys[i] = key = key_of(bits[i], flip, is_float, top)
         # Keys past the middle move up by one bin, so that no bin holds both halves.
         offset = own(min(max(key, lowest), highest) - lowest)
         bins[i] = own(offset >> own(shift & top)) + own(key >> top)
-
-
-@helper
-def _range(in_group: Any, first_range: Array | None, i: int) -> np.uint64:
-    if first_range is None:
-        return np.uint64(in_group)
-    return np.uint64(in_group) + np.uint64(first_range[np.uint64(i)])

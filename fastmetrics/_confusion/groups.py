@@ -1,0 +1,117 @@
+"""The matrices of many groups, as one ascending list of cells."""
+
+import functools
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from fastmetrics_kernels.jit import Array
+from fastmetrics_kernels.segments import FIRST_LABEL, SIDE
+
+from .._core.archive import Put, Reader, expect, narrowed
+from .._core.store import Figure, Store
+from .._inputs.tally import Tally, repeated, spans
+from .._plain import Json
+from .._threads import in_order
+from .cells import accounts_of, pairs_of_group, renumbered
+from .columns import SomeMatrices
+from .legend import Legend
+from .matrices import matrix_of
+from .merging import ascending, merged
+from .result import Confusion, legend_of
+
+CHUNK = 1 << 16
+"""About how many cells have their figures worked out at a time."""
+
+
+class GroupedCells(Store[Confusion]):
+    """A cell's labels are positions in the legend of all groups."""
+
+    def __init__(self, found: Tally, groups: int, legend: Legend, threads: int) -> None:
+        self._found, self._groups, self._legend, self._threads = found, groups, legend, threads
+
+    @property
+    def size(self) -> int:
+        return self._found.cells.size
+
+    @functools.cached_property
+    def _starts(self) -> Array:
+        return np.append(0, np.bincount(self._found.cells >> 32, minlength=self._groups).cumsum())
+
+    def __getitem__(self, number: int) -> Confusion:
+        """A group's matrix, over the classes that it holds or that were declared."""
+        whole = self._legend
+        pairs = pairs_of_group(self._found.take(slice(*self._starts[number : number + 2])), (), ([], []))
+        used, places = np.unique(np.append(pairs.true, pairs.pred), return_inverse=True)
+        labels, (rows, columns) = [whole.labels[i] for i in used.tolist()], places.reshape(2, -1)
+        legend = Legend.of(whole.labels[: whole.declared], labels, whole.ignored, whole.names)
+        legend = replace(legend, ambiguous=whole.ambiguous)
+        return matrix_of(pairs._replace(true=rows, pred=columns), labels, labels, legend)
+
+    def columns(self, figures: Sequence[Figure], numbers: Array) -> list[Array]:
+        starts = self._starts[numbers]
+        sizes = self._starts[numbers + 1] - starts
+        cuts = np.unique(sizes.cumsum().searchsorted(np.arange(CHUNK, sizes.sum(), CHUNK)))
+        chunks = [slice(a, b) for a, b in zip([0, *cuts], [*cuts, None], strict=True)]
+
+        def of_some(own: slice) -> tuple[list[Array | None], Array]:
+            some = SomeMatrices(self._gathered(starts[own], sizes[own]), sizes[own], self._legend)
+            with np.errstate(all="ignore"):
+                found = [m.column and m.column(some, label) for m, label in figures]
+            return found, some.hard()
+
+        found, hard = zip(*in_order(of_some, chunks, self._threads), strict=True)
+        columns = [None if c[0] is None else np.concatenate(c) for c in zip(*found, strict=True)]
+        return self.completed(figures, numbers, columns, np.concatenate(hard))
+
+    def _gathered(self, starts: Array, sizes: Array) -> Tally:
+        """Some groups' cells, with the groups numbered from 0."""
+        if starts.size and (starts[1:] == (starts + sizes)[:-1]).all():
+            found = self._found.take(slice(starts[0], starts[-1] + sizes[-1]))
+            return found._replace(cells=found.cells - (found.cells[0] >> 32 << 32))
+        found = self._found.take(spans(starts, sizes))
+        groups = repeated(np.arange(sizes.size) << 32, sizes)
+        return found._replace(cells=found.cells & 0xFFFFFFFF | groups)
+
+    def joined(
+        self, parts: Sequence[tuple[Store[Confusion], Array]], groups: int
+    ) -> Store[Confusion]:
+        stores = [(store, numbers) for store, numbers in parts if isinstance(store, GroupedCells)]
+        legend = functools.reduce(Legend.join, [store._legend for store, _ in stores])
+
+        def placed(part: tuple[GroupedCells, Array]) -> Tally:
+            store, numbers = part
+            labels = legend.places(store._legend.labels)
+            found = renumbered(store._found, numbers, labels, labels)
+            found = found.take(found.cells >= 0) if (numbers < 0).any() else found
+            return found if (found.cells[1:] > found.cells[:-1]).all() else ascending(found)
+
+        found = merged(list(map(placed, stores)), self._threads)
+        return GroupedCells(found, groups, legend, self._threads)
+
+    def write(self, put: Put) -> Json:
+        cells, counts, weights = self._found
+        return {
+            "labels": self._legend.labels,
+            "sizes": put(narrowed(np.diff(self._starts))),
+            "cells": [put(narrowed(a)) for a in (cells >> 16 & SIDE, cells & SIDE, counts)],
+            "weights": None if weights is None else put(weights),
+        }
+
+
+def read_groups(pooled: Confusion, state: Json, groups: int, reader: Reader) -> GroupedCells:
+    """The reverse of `GroupedCells.write`."""
+    legend, sizes = legend_of(pooled), reader.masses(state["sizes"], False)
+    true, pred, counts = (reader.masses(name, False) for name in state["cells"])
+    weights = None if state["weights"] is None else reader.masses(state["weights"], True)
+    lengths = {array.size for array in (true, pred, counts, weights) if array is not None}
+    expect(sizes.size == groups and lengths == {sum(sizes.tolist())}, "its groups are uneven")
+    expect(sizes.all(), "a group is empty")
+    labels = legend.places(state["labels"])
+    known = np.maximum(true, pred) < FIRST_LABEL + labels.size
+    expect((known & ((true < FIRST_LABEL) == (pred < FIRST_LABEL))).all(), "a cell is unknown")
+    cells = repeated(np.arange(groups) << 32, sizes) | true << 16 | pred
+    found = ascending(renumbered(Tally(cells, counts, weights), None, labels, labels))
+    expect(accounts_of(found, groups)[-1].sum() <= pooled.n, "its groups' total is wrong")
+    return GroupedCells(found, groups, legend, reader.resources.threads)

@@ -1,0 +1,140 @@
+"""The groups of a result as a table, with a row for each: its columns, summary and file."""
+
+import csv
+import functools
+import math
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from fastmetrics_kernels.jit import Array
+from fastmetrics_kernels.summing import dot
+
+from .._errors import InputError, listing, quoted
+from .._estimate import Estimate
+from .._inputs.group_keys import as_keys
+from .._plain import Json
+from .._render.csv import as_cell
+from .._render.tables import MAX_MATRIX_CLASSES
+from .figures import COMMON
+from .grouped import Grouped
+from .kind import AnyMetric
+from .metric import Confidence, Metric, Scope
+from .names import class_position, figure_named
+from .result import Result, groups_of, kind_of
+from .store import Figure
+
+FILE_SUFFIXES = (".csv", ".parquet")
+_CELLS_AT_A_TIME = 1 << 22
+
+
+def figure_of(result: Result, name: str) -> Figure:
+    """The figure that a caller names."""
+    kind = kind_of(result)
+    metric, text = figure_named(name, [*kind.metrics, *COMMON])
+    if text is None:
+        return Figure(metric)
+    classes = kind.classes(result)
+    if (position := class_position(classes, text)) is None:
+        known = listing((entry.get("name", entry["label"]) for entry in classes), 20)
+        raise InputError(f"There is no class {quoted(text)}; the classes are {known}.")
+    return Figure(metric, classes[position]["label"])
+
+
+def every_figure(
+    result: Result, extra: Sequence[AnyMetric] = (), confidence: Confidence | None = None
+) -> dict[str, Figure]:
+    """The table's figures by name. Those of each class are left out if there are many classes."""
+    kind = kind_of(result)
+    classes = kind.classes(result)
+    figures = {}
+    for metric in sorted([*COMMON, *kind.metrics, *extra], key=lambda m: list(Scope).index(m.scope)):
+        own = {metric.name: Figure(metric)}
+        if metric.scope is Scope.CLASS:
+            labels = [entry["label"] for entry in classes] * (len(classes) <= MAX_MATRIX_CLASSES)
+            own = {f"{metric.name}/{label}": Figure(metric, label) for label in labels}
+        for name, figure in own.items():
+            figures[name] = figure
+            if confidence and metric.interval and metric.lists_interval:
+                for part in Estimate._fields[1:]:
+                    value = functools.partial(_part_of_interval, figure, part, confidence)
+                    figures[f"{name}.{part}"] = Figure(Metric(part, value))
+    return figures
+
+
+def _part_of_interval(figure: Figure, part: str, confidence: Confidence, result: Any) -> object:
+    metric, label = figure
+    assert metric.interval is not None
+    if label is not None and label not in result.labels:
+        return math.nan
+    return getattr(metric.interval(result, label, confidence), part)
+
+
+def key_columns(groups: Grouped[Any], rows: slice = slice(None)) -> dict[str, Array]:
+    """The keys of the groups, or of some of them, under the name of what they are values of."""
+    keys = groups.stored[groups.order[rows]]
+    if len(groups.names) < 2:
+        return dict.fromkeys(groups.names, keys)
+    tuples = keys.tolist()
+    return {name: as_keys([key[i] for key in tuples]) for i, name in enumerate(groups.names)}
+
+
+def mean_of(values: Array, weights: Array | None) -> float:
+    """The mean of the values that are defined, or NaN."""
+    defined = ~np.isnan(values)
+    shares = defined if weights is None else weights * defined
+    total = shares.sum()
+    return sum(dot(np.where(defined, values, 0.0), shares * 1.0)) / total.item() if total else math.nan
+
+
+def across_groups(groups: Grouped[Any], metrics: Sequence[AnyMetric]) -> tuple[Json, list[Array]]:
+    """How each of some overall figures varies over the groups, and its column."""
+    n, *columns = groups.columns([Figure(metric) for metric in (COMMON[0], *metrics)])
+    summary = {}
+    for metric, column in zip(metrics, columns, strict=True):
+        defined = column[~np.isnan(column)]
+        summary[metric.name] = {
+            "mean": mean_of(column, None),
+            "weighted_mean": mean_of(column, n),
+            "min": defined.min().item() if defined.size else math.nan,
+            "max": defined.max().item() if defined.size else math.nan,
+            "undefined": column.size - defined.size,
+        }
+    return summary, columns
+
+
+def write_groups(result: Result, figures: dict[str, Figure], path: Path) -> None:
+    """Write the table as CSV or Parquet, some rows at a time."""
+    groups = groups_of(result)
+    keys = key_columns(groups)
+    # A key's column may be called as a figure is.
+    header = [*(f"group.{name}" if name in figures else name for name in keys), *figures]
+    step = _CELLS_AT_A_TIME // len(header) + 1
+    rows = [slice(start, start + step) for start in range(0, len(groups), step)]
+    parts = ((own, groups.columns(list(figures.values()), own)) for own in rows or [slice(0)])
+    if path.suffix.lower() == ".csv":
+        with path.open("w", newline="", encoding="utf-8") as file:
+            writer = csv.writer(file, lineterminator="\n")
+            writer.writerow(map(as_cell, header))
+            for own, columns in parts:
+                named = [list(map(as_cell, column[own].tolist())) for column in keys.values()]
+                numbers = [np.where(np.isnan(c), None, c).tolist() for c in columns]
+                writer.writerows(zip(*named, *numbers, strict=True))
+        return
+    import pyarrow as pa
+    import pyarrow.parquet as pq
+
+    whole = [pa.array(column) for column in keys.values()]
+    types = [column.type for column in whole]
+    types += [pa.int64() if _is_a_count(figure) else pa.float64() for figure in figures.values()]
+    schema = pa.schema(list(zip(header, types, strict=True)))
+    with pq.ParquetWriter(path, schema, use_dictionary=False) as writer:
+        for own, columns in parts:
+            numbers = [pa.array(column, from_pandas=True) for column in columns]  # NaN is null
+            writer.write_table(pa.table([*(c[own] for c in whole), *numbers], header).cast(schema))
+
+
+def _is_a_count(figure: Figure) -> bool:
+    return figure.metric.scope is Scope.SAMPLES and figure.metric.name != "skipped.share"

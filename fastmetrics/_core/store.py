@@ -1,0 +1,112 @@
+"""Where the summaries of all groups are kept together, and columns of figures are read off."""
+
+import math
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any, Generic, NamedTuple, Protocol, TypeVar
+
+import numpy as np
+
+from fastmetrics_kernels.jit import Array
+
+from .._errors import collect_warnings
+from .._inputs.labels import Label
+from .._plain import Json
+from .metric import Metric, Scope
+
+if TYPE_CHECKING:
+    from .archive import Put
+
+R = TypeVar("R")
+
+
+class Figure(NamedTuple):
+    """A metric, and the class that it is of if it has one for each."""
+
+    metric: Metric[Any]
+    label: Label | None = None
+
+
+class Some(Protocol):
+    """Some groups of a store. A kind's own has more, which its metrics' `column`s read."""
+
+    @property
+    def accounts(self) -> Array:
+        """A row for each field of `Skipped`, and a column for each group."""
+
+
+class Store(ABC, Generic[R]):
+    """Its groups are numbered from 0, in the order of their keys."""
+
+    @abstractmethod
+    def __getitem__(self, number: int) -> R:
+        """One group's result."""
+
+    @property
+    @abstractmethod
+    def size(self) -> int:
+        """About how many entries it holds."""
+
+    def columns(self, figures: Sequence[Figure], numbers: Array) -> list[Array]:
+        """Each figure of some groups. This makes each one's result, which most stores need not."""
+        rows = []
+        with collect_warnings():
+            for number in numbers.tolist():
+                rows.append(_figures_of(self[number], figures))
+        return [np.array([row[i] for row in rows]) for i in range(len(figures))]
+
+    def completed(
+        self, figures: Sequence[Figure], numbers: Array, found: Sequence[Array | None], hard: Array
+    ) -> list[Array]:
+        """Columns, with each group's own result asked for those that are None and where `hard`."""
+        lacking = [i for i, column in enumerate(found) if column is None]
+        known = [i for i, column in enumerate(found) if column is not None]
+        columns = {i: column for i, column in enumerate(found) if column is not None}
+        if lacking:
+            own = Store.columns(self, [figures[i] for i in lacking], numbers)
+            columns |= zip(lacking, own, strict=True)
+        known = [i for i in known if figures[i].metric.scope is not Scope.SAMPLES]
+        if known and hard.any():
+            own = Store.columns(self, [figures[i] for i in known], numbers[hard])
+            for i, values in zip(known, own, strict=True):
+                columns[i] = columns[i].astype(np.result_type(columns[i], values))
+                columns[i][hard] = values
+        return [columns[i] for i in range(len(figures))]
+
+    def joined(self, parts: Sequence[tuple["Store[R]", Array]], groups: int) -> "Store[R]":
+        """The sum of some stores, given the new number of each one's groups, or -1 to drop it."""
+        sums: dict[int, Any] = {}
+        for store, numbers in parts:
+            for old, new in enumerate(numbers.tolist()):
+                if new >= 0:
+                    sums[new] = sums[new] + store[old] if new in sums else store[old]
+        return Listed([sums[number] for number in range(groups)])
+
+    def write(self, put: "Put") -> Json | None:
+        """The state of all groups as columns. None to save each group's result by itself."""
+        return None
+
+
+class Listed(Store[R]):
+    """Results that have been made already."""
+
+    def __init__(self, results: list[R]) -> None:
+        self._results = results
+
+    def __getitem__(self, number: int) -> R:
+        return self._results[number]
+
+    @property
+    def size(self) -> int:
+        return 64 * len(self._results)
+
+
+def _figures_of(result: Any, figures: Sequence[Figure]) -> list[object]:
+    values = {metric: metric.value(result) for metric in {figure.metric for figure in figures}}
+    found = []
+    for metric, label in figures:
+        value: Any = values[metric]
+        if metric.scope is Scope.CLASS:
+            value = value[result.labels.index(label)] if label in result.labels else math.nan
+        found.append(value)
+    return found

@@ -1,0 +1,59 @@
+"""Bring each group's samples together: deal them into ranges of key, and count each range out."""
+
+import numpy as np
+
+from fastmetrics_kernels.jit import Array
+
+from .._inputs.group_codes import Places
+from .._threads import in_order
+from .intake import COUNTED, POSITIVES, Samples
+from .keys import sortable
+from .piles import Pile
+from .ranges import Range, deal
+from .segments import GroupScores, Segments, Tagged, piled
+from .storage import Storage
+
+LARGE = 1 << 12
+"""A group of more samples is sorted at once. That is worth some Python objects, and folds ties."""
+
+
+def separated(
+    samples: list[Samples], places: Places, threads: int, storage: Storage
+) -> tuple[Array, GroupScores]:
+    """The keys and the groups of samples of one form."""
+    dtype = samples[0].scores.dtype
+
+    def by_place(part: Samples) -> Samples:
+        assert part.groups is not None
+        # The place is what is dealt, and the score rides along as a weight would.
+        return Samples(places(part.groups), part.marks, part.scores.astype(sortable(dtype), copy=False))
+
+    def count_out(dealt: tuple[Range, Range | None]) -> tuple[Segments, Segments, dict[int, Pile]]:
+        scored, weighed = dealt
+        assert scored.weights is not None
+        part = Segments.of(Tagged(scored.keys, scored.weights, weighed and weighed.weights), 0, dtype)
+        is_large = np.diff(part.edges[::2]) > LARGE
+        piles = {
+            place: piled([part.between(place, place + 1).samples()], dtype, 1, storage)
+            for place in part.groups[is_large].tolist()
+        }
+        small = part.take((~is_large).nonzero()[0]) if piles else part
+        return part._replace(scores=np.zeros(0), weights=None), small.moved(storage), piles
+
+    keyed = list(in_order(by_place, samples, threads))
+    scored = list(deal(keyed, threads))
+    weighed: list[Range | None] = [None] * len(scored)
+    if samples[0].weights is not None:  # dealt alike, so they come to the same places
+        again = [k._replace(weights=p.weights) for k, p in zip(keyed, samples, strict=True)]
+        weighed = list(deal(again, threads))
+    outlines, parts, piles = zip(*in_order(count_out, zip(scored, weighed, strict=True), threads), strict=True)
+
+    present = np.concatenate([part.groups for part in outlines])
+    negatives, positives = np.concatenate([part.sizes for part in outlines]).T
+    accounts = np.zeros((POSITIVES + 1, present.size), np.int64)
+    accounts[COUNTED], accounts[POSITIVES] = negatives + positives, positives
+    numbers = np.empty(present[-1] + 1, np.int64)
+    numbers[present] = np.arange(present.size)
+    small = [part.renumbered(numbers, storage) for part in parts if part.groups.size]
+    large = {numbers.item(place): pile for some in piles for place, pile in some.items()}
+    return places.keys(present), GroupScores(accounts, small, large, storage)

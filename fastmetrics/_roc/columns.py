@@ -1,0 +1,112 @@
+"""The figures of many small groups at once. They are those of result.py, in arrays."""
+
+import functools
+
+import numpy as np
+
+from fastmetrics_kernels import grouping, segments
+from fastmetrics_kernels.jit import Array
+
+from .._inputs import dtypes
+from .._inputs.column import as_bits
+from .._ordering.by_group import LARGE
+from .._ordering.intake import COUNTED, POSITIVES
+from .._ordering.keys import flip
+from .._ordering.segments import GroupScores, Tagged, chunks, together
+from .._threads import in_order
+
+MAX_SWEPT = 1 << 17
+"""A larger group is sorted sooner by itself. With weights the limit is LARGE, lest sums drift."""
+
+
+class Sweeps:
+    """All groups of a store. What it gives for those that are `hard` means nothing."""
+
+    def __init__(self, scores: GroupScores, rising: bool, threads: int) -> None:
+        self._scores, self._rising, self._threads = scores, rising, threads
+        self.accounts, self.positives = scores.accounts[:POSITIVES], scores.accounts[POSITIVES]
+        self._weighted = any(part.weights is not None for part in scores.parts)
+        self._alone = self.accounts[COUNTED] > (LARGE if self._weighted else MAX_SWEPT)
+        self._alone[list(scores.piles)] = True
+
+    @property
+    def negatives(self) -> Array:
+        """How many each group has, whatever their weight."""
+        found: Array = self.accounts[COUNTED] - self.positives
+        return found
+
+    def hard(self) -> Array:
+        """The groups that are large, or whose weights' products floats cannot hold."""
+        if not self._weighted:
+            return self._alone
+        masses = self._pairs[:2]
+        found: Array = self._alone | (~(masses < 1e70) | ((masses < 1e-70) & (masses > 0))).any(axis=0)
+        return found
+
+    def auc(self) -> Array:
+        """See `Roc.auc`."""
+        p, n, won = self._pairs
+        return _within((2 * p * n - won if self._rising else won) / (2 * p * n), 0)
+
+    def accuracy_ratio(self) -> Array:
+        """See `Roc.accuracy_ratio`."""
+        p, n, won = self._pairs
+        return _within((p * n - won if self._rising else won - p * n) / (p * n), -1)
+
+    def average_precision(self) -> Array:
+        """See `Roc.average_precision`."""
+        return _within(self._curves[3] / self._curves[0], 0)
+
+    def ks(self) -> Array:
+        """See `Roc.ks`."""
+        return _within(self._curves[4] / (self._curves[0] * self._curves[1]), 0)
+
+    def captured(self) -> Array:
+        """See `Roc.captured`."""
+        return _within(self._curves[5] / self._curves[0], 0)
+
+    @functools.cached_property
+    def _pairs(self) -> Array:
+        return self._swept(with_curves=False)
+
+    @functools.cached_property
+    def _curves(self) -> Array:
+        return self._swept(with_curves=True)
+
+    def _swept(self, *, with_curves: bool) -> Array:
+        """The rows of `count_pairs`, and perhaps those of `walk_curves` under them."""
+        found, sizes = np.zeros((6 if with_curves else 3, self._alone.size)), self.accounts[COUNTED]
+
+        def sweep(span: tuple[int, int]) -> None:
+            forms, own = self._scores.between(*span), slice(*span)
+            dtype = dtypes.common([dtype for dtype, *_ in forms])
+            ends = sizes[own].cumsum()
+            tagged = together([part for parts in forms.values() for part in parts], dtype)
+            packed, weights = _in_order(tagged, ends - sizes[own])
+            totals, curves = np.empty((2, 3, ends.size))
+            segments.count_pairs(packed, weights, ends, totals)
+            found[:3, own] = totals
+            if with_curves:
+                segments.walk_curves(packed, weights, ends, totals, self._rising, curves)
+                found[3:, own] = curves
+
+        list(in_order(sweep, chunks(sizes * ~self._alone, self._alone), self._threads))
+        return found
+
+
+def _within(shares: Array, least: int) -> Array:
+    return shares.clip(least, 1, out=shares)
+
+
+def _in_order(tagged: Tagged, starts: Array) -> tuple[Array, Array | None]:
+    """Keys that ascend within each group, and their weights."""
+    tags, scores, weights = tagged
+    packed = np.empty(tags.size, np.uint64)
+    if weights is None and scores.itemsize == 4:
+        plan = np.array([flip(scores.dtype), scores.dtype.kind == "f"], np.uint32)
+        grouping.pack_narrow(as_bits(scores), plan, tags, packed)
+        packed.sort()
+        return packed, None
+    moved = None if weights is None else np.empty(tags.size)
+    grouping.pack_ranks(scores, scores.argsort(), tags, weights, starts, packed, moved)
+    return packed, moved
