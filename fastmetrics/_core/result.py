@@ -15,6 +15,8 @@ from .grouped import Grouped
 from .total import Total
 
 if TYPE_CHECKING:
+    import pandas as pd
+
     from .kind import AnyKind
     from .report import Report
 
@@ -61,6 +63,18 @@ class Result(ABC):
         if self._report is None:
             return Report.of(self).to_dict()
         return copy.deepcopy(self._report.to_dict())
+
+    def figures(self) -> dict[str, float]:
+        """Every figure that is one number, named as in "macro.f1" and "recall/water"."""
+        from .flat import flat_figures
+
+        return flat_figures(self)
+
+    def to_frame(self) -> "pd.DataFrame":
+        """The figures as a pandas frame: a row for each class, or one row for a score."""
+        from .flat import as_frame
+
+        return as_frame(self)
 
     def __eq__(self, other: object) -> bool:
         if not isinstance(other, type(self)):

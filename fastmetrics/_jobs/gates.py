@@ -6,11 +6,11 @@ from collections.abc import Iterable
 from typing import NamedTuple
 
 from .._core.kind import AnyMetric
-from .._core.metric import Confidence, Scope
+from .._core.metric import Confidence
+from .._core.names import PATTERN, classes_named, figure_named, form_of
 from .._core.report import Report
 from .._errors import InputError, listing, quoted, warn
 from .._inputs.labels import as_values
-from .._inputs.text import clean, parse_label
 from .._plain import Json
 from .parsing import parse_number
 
@@ -22,13 +22,11 @@ _COMPARISONS = {
     "<": operator.lt,
 }
 _RULE = re.compile(
-    r"\s*(?P<metric>[a-z_0-9.]+?)\s*(?:\[(?P<label>.+)\])?(?:\.(?P<part>value|se|low|high))?"
+    rf"\s*(?P<figure>{PATTERN})(?:\.(?P<part>value|se|low|high))?"
     r"\s*(?P<comparison>[<>=]=|[<>])\s*(?P<limit>[-+]?(?:\d+(?:\.\d*)?|\.\d+)(?:e[-+]?\d+)?)\s*",
     re.ASCII | re.IGNORECASE,
 )
 MAX_RULE = 500
-
-_PER_CLASS = "[class]"
 
 
 class Gate(NamedTuple):
@@ -54,13 +52,11 @@ class Gate(NamedTuple):
 
 def _position(classes: list[Json], text: str) -> int | None:
     """A class by its label or, failing that, by its name."""
-    for key, wanted in ("label", clean(text)), ("label", parse_label(text)), ("name", clean(text)):
-        found = [i for i, entry in enumerate(classes) if entry.get(key) == wanted]
-        if len(found) > 1:
-            labels = listing(classes[i]["label"] for i in found)
-            raise InputError(f"`require` names {quoted(text)}, as are classes {labels}. Give one.")
-        if found:
-            return found[0]
+    if len(found := classes_named(text, classes)) > 1:
+        labels = listing(classes[i]["label"] for i in found)
+        raise InputError(f"`require` names {quoted(text)}, as are classes {labels}. Give one.")
+    if found:
+        return found[0]
     known = listing((entry.get("name", entry["label"]) for entry in classes), 20)
     warn(f"`require` names the class {quoted(text)}, which is absent; there are {known}.")
     return None
@@ -70,7 +66,7 @@ def parse_gates(
     given: object, kind: str, known: Iterable[AnyMetric], intervals: bool
 ) -> list[Gate]:
     """The rules, on the known metrics of a kind, for a report with or without intervals."""
-    metrics = {m.name + _PER_CLASS * (m.scope is Scope.CLASS): m for m in known}
+    metrics = {form_of(metric): metric for metric in known}
     estimated = [key for key, m in metrics.items() if m.is_estimate or (intervals and m.interval)]
     gates = []
     for rule in map(str, as_values(given)):
@@ -79,22 +75,17 @@ def parse_gates(
                 f"`require` is {quoted(rule)}; write a metric, one of >= > <= < ==, and a number, "
                 'in quotes, as in "auc>=0.8" or "recall[water]>=0.9".'
             )
-        metric, label = match["metric"].lower(), match["label"]
+        metric, label = figure_named(
+            match["figure"], metrics.values(), argument="require", kind=kind
+        )
         part = (match["part"] or "value").lower()
-        name = metric if label is None else metric + _PER_CLASS
-        if name not in metrics:
-            related = [key for key in metrics if metric in key] or list(metrics)
-            raise InputError(
-                f"`require` names {quoted(metric)}, which {kind} does not report in that form. "
-                f"It has {listing(related, 80)}."
-            )
-        if part != "value" and name not in estimated:
+        if part != "value" and form_of(metric) not in estimated:
             remedy = f"Only these have one: {listing(sorted(estimated), 20)}"
             raise InputError(
-                f"`require` asks for the interval of {metric}. "
+                f"`require` asks for the interval of {metric.name}. "
                 f"{remedy if estimated else 'Add `intervals`'}."
             )
         limit = parse_number(match["limit"])
         assert not isinstance(limit, str)
-        gates.append(Gate(rule, metrics[name], label, part, match["comparison"], limit))
+        gates.append(Gate(rule, metric, label, part, match["comparison"], limit))
     return gates
