@@ -14,7 +14,7 @@ from fastmetrics._threads import thread_count
 PAGE = Path(__file__).parents[1] / "docs" / "performance.md"
 PACKAGES = (
     "numpy numba scikit-learn opencv-python-headless scors rapidstats polars-ds polars pandas "
-    "pyarrow rasterio dask"
+    "pyarrow rasterio dask torchmetrics"
 )
 
 

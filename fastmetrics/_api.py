@@ -8,6 +8,7 @@ import numpy as np
 from ._area.result import Stratified
 from ._confusion.legend import join_orders
 from ._confusion.matrices import Classes, Matrices
+from ._confusion.positions import by_position, check_truth, name_positions
 from ._confusion.reduction import Count
 from ._confusion.result import Confusion
 from ._core.metric import Confidence
@@ -21,6 +22,7 @@ from ._inputs.batch import Missing, Skipping
 from ._inputs.containers import declared_order, is_instance, sliceable, table_columns
 from ._inputs.labels import Label, LabelLike, declared_labels, sort_key
 from ._inputs.lazy import is_lazy
+from ._inputs.logits import read_logits
 from ._ordering.keep import Keep
 from ._ordering.reduction import Order
 from ._ordering.target import Target
@@ -39,6 +41,7 @@ def confusion(
     y_pred: object,
     *,
     labels: object = None,
+    class_axis: int | None = None,
     sample_weight: object = None,
     where: object = None,
     ignore_true: object = None,
@@ -52,6 +55,8 @@ def confusion(
         y_true: The true class of each sample: booleans, whole numbers or text, in any shape.
         y_pred: The predicted classes, in the same shape.
         labels: The classes in order, unseen ones too. By default, those that occur, sorted.
+        class_axis: A further axis of `y_pred`, which then holds a score for each class. The first
+            largest is the prediction. The classes are `labels`, or else 0, 1, 2, ...
         sample_weight: A finite weight, 0 or more, for each sample.
         where: Booleans, True to use the sample.
         ignore_true: One value or several; a sample with such a truth is skipped.
@@ -61,7 +66,7 @@ def confusion(
     """
     arrays = Arrays(y_true, {"y_pred": y_pred}, sample_weight, where)
     skipping = Skipping.given(ignore_true, ignore_pred, missing, "pred")
-    return _matrices(arrays, labels, skipping, threads).pooled()
+    return _matrices(arrays, labels, skipping, threads, class_axis).pooled()
 
 
 def confusion_by(
@@ -70,6 +75,7 @@ def confusion_by(
     y_pred: object,
     *,
     labels: object = None,
+    class_axis: int | None = None,
     sample_weight: object = None,
     where: object = None,
     ignore_true: object = None,
@@ -80,7 +86,7 @@ def confusion_by(
     """The `confusion` of each group, in one pass. Samples without a group come under None."""
     arrays = Arrays(y_true, {"y_pred": y_pred}, sample_weight, where, _required(groups))
     skipping = Skipping.given(ignore_true, ignore_pred, missing, "pred")
-    return dict(_matrices(arrays, labels, skipping, threads).by_group())
+    return dict(_matrices(arrays, labels, skipping, threads, class_axis).by_group())
 
 
 def roc(
@@ -258,12 +264,39 @@ def stratified(
     )
 
 
-def _matrices(arrays: Arrays, labels: object, skipping: Skipping, threads: int | None) -> Matrices:
+def _matrices(
+    arrays: Arrays,
+    labels: object,
+    skipping: Skipping,
+    threads: int | None,
+    class_axis: int | None = None,
+) -> Matrices:
+    if class_axis is not None:
+        return _of_class_scores(arrays, labels, skipping, threads, class_axis)
     if labels is not None:
         declared: tuple[Label, ...] | None = declared_labels(labels)
     else:
         declared = None if arrays.are_numpy else _categorical_order(arrays, skipping)
     cells = reduce(arrays, Count(skipping), Resources(thread_count(threads)))
+    return Matrices(cells, Classes(declared, skipping.ignore_true))
+
+
+def _of_class_scores(
+    arrays: Arrays, labels: object, skipping: Skipping, threads: int | None, class_axis: int
+) -> Matrices:
+    logits = read_logits(arrays.inputs, class_axis)
+    declared = declared_labels(range(logits.classes) if labels is None else labels)
+    if len(declared) != logits.classes:
+        raise InputError(
+            f"`labels` has {len(declared)} classes, but y_pred has {logits.classes} scores along "
+            f"its axis {class_axis}. Give the class of each score."
+        )
+    classes = class_columns.along_axis(logits.names, declared)
+    positions = arrays.piece({}, list((arrays.inputs | {"y_pred": logits.positions}).values()))
+    rules = Count(by_position(skipping, classes))
+    cells = reduce(positions, rules, Resources(thread_count(threads)))
+    check_truth(cells, classes)
+    name_positions(cells, classes)
     return Matrices(cells, Classes(declared, skipping.ignore_true))
 
 

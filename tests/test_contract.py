@@ -133,6 +133,33 @@ def polygons(name, pixels):
     return geo.vector(f"{name}.gpkg", boxes, code=pixels.ravel())
 
 
+def one_hot(frame, axis):
+    """Scores whose largest is the predicted class."""
+    return np.moveaxis(np.eye(3, dtype="f4")[frame.p], 1, axis)
+
+
+def in_logits(convert):
+    def evaluate(kind, frame, name, threads=None, scheduler=None):
+        data = frame.t.to_numpy(), convert(one_hot(frame, 0))
+        return fm.confusion(*data, class_axis=0, ignore_true=VOID, threads=threads)
+
+    return evaluate
+
+
+def in_class_columns(kind, frame, name, **options):
+    frame = frame.assign(**dict(zip(["s0", "s1", "s2"], one_hot(frame, 0), strict=True)))
+    kind = kind._replace(columns={"class_scores": "s0,s1,s2"})
+    return SOURCES["csv"].evaluate(kind, frame, name, **options)
+
+
+def in_class_bands(kind, frame, name, **options):
+    def write(name, pixels):
+        bands = one_hot(frame, 0).reshape(3, -1, WIDTH)
+        return geotiff(name, bands if name.endswith("-p") else pixels)
+
+    return in_maps(write, argmax=True, labels="0,1,2")(kind, frame, name, **options)
+
+
 class Source(NamedTuple):
     evaluate: Callable
     lacks: str = ""
@@ -140,6 +167,7 @@ class Source(NamedTuple):
 
 
 OF_MAPS = "multiclass_roc area"
+OF_CLASS_SCORES = f"{OF_MAPS} roc roc_sketch"
 SOURCES = {
     "numpy": Source(in_memory(np.asarray), "groups cluster"),
     "dask arrays": Source(in_memory(lambda c: da.from_array(c.to_numpy(), 90)), "groups"),
@@ -153,6 +181,10 @@ SOURCES = {
     "tiles": Source(in_maps(tiles), OF_MAPS),
     "points": Source(in_maps(geotiff, points, true="code"), "multiclass_roc cluster"),
     "polygons": Source(in_maps(geotiff, polygons, true="code"), OF_MAPS),
+    "logits": Source(in_logits(np.asarray), f"{OF_CLASS_SCORES} groups cluster"),
+    "dask logits": Source(in_logits(lambda s: da.from_array(s, 90)), f"{OF_CLASS_SCORES} groups"),
+    "class columns": Source(in_class_columns, OF_CLASS_SCORES),
+    "class bands": Source(in_class_bands, OF_CLASS_SCORES),
 }
 
 

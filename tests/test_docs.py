@@ -27,6 +27,7 @@ def example_files(cli):
         "reference": true,
         "map": pred,
         "probability": np.float32(score.reshape(40, 40)),
+        "class_scores": np.float32([pred == code for code in (1, 2, 3)]),
     }.items():
         geo.raster(f"{name}.tif", pixels)
     geo.raster("other_grid.tif", np.uint8([0, 11, 41, 81])[true[5:]])

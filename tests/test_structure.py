@@ -82,7 +82,7 @@ def test_no_two_modules_of_a_package_differ_only_by_a_suffix():
 def test_the_typed_keywords_are_the_options(source, command):
     typed = getattr(keywords, source.title() + command.title()).__annotations__
     wanted = {f.name for f in options_of(command) if f.metadata["source"] in ("", source)}
-    assert typed.keys() == wanted - {"sketch", "class_scores"}
+    assert typed.keys() == wanted - ({"sketch", "class_scores"} if command == "roc" else set())
     assert typed.items() <= {f.name: f.type for f in fields(Options)}.items()
 
 

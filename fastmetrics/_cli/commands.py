@@ -40,9 +40,15 @@ def confusion(*files: Files, format: FormatFlag = "text", **options: object) -> 
 
     TRUE PRED                            rasters, .npy files, or two folders of tiles
 
+    TRUE PRED --argmax --labels A,B      a band of scores for each class
+
+    TRUE SCORE --threshold T             one band of scores, cut at a threshold
+
     POINTS MAP --true FIELD              points or polygons as the reference
 
     TABLE... --true COL --pred COL       CSV, Parquet, Arrow or JSON Lines
+
+    TABLE... --true COL --class-scores COL,COL
     """
     return Output(_module(files, options).confusion(*files, **options), format)
 

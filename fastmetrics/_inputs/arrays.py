@@ -13,7 +13,7 @@ from fastmetrics_kernels.jit import Array
 from .._errors import InputError
 from .batch import Batch, Reads
 from .column import Column, both
-from .containers import read, sliceable
+from .containers import Deferred, read, sliceable
 from .lazy import computed
 from .source import Source
 from .xarrays import Fills, check_coordinates, fill_values
@@ -23,6 +23,9 @@ CHUNK = 1 << 19
 
 LONG_CHUNK = 1 << 24
 """Samples in a chunk that needs no temporaries: Ctrl-C still waits only some milliseconds."""
+
+SCORE_BYTES = 1 << 24
+"""Bytes in a chunk of class scores, which is copied if its layout or its type is unusual."""
 
 
 class Arrays(Source):
@@ -70,6 +73,9 @@ class Arrays(Source):
         place = functools.partial(_place, shape, axes)
         # Below the least, starting a thread takes longer than the work.
         size, least, most = math.prod(shape), CHUNK // 2, CHUNK
+        if not self.are_numpy and (deferred := _deferred(inputs)):
+            most = min(most, max(SCORE_BYTES // deferred.sample_bytes, 1))
+            least = math.ceil(most / 8)
         if size <= least:
             return [functools.partial(self._read, inputs, fills, None, place, 0)] if size else []
         if long_chunks and not (fills or self._any_mask) and all(map(_is_plain, inputs.items())):
@@ -78,7 +84,7 @@ class Arrays(Source):
         limit = max(least, math.ceil(size / (rounds * threads)))
         return (
             functools.partial(self._read, inputs, fills, index, place, start)
-            for start, index in _cut(_shape_of(next(iter(inputs.values()))), limit)
+            for start, index in slabs(_shape_of(next(iter(inputs.values()))), limit)
         )
 
     def _read(
@@ -115,7 +121,8 @@ def common_shape(inputs: dict[str, Any]) -> tuple[int, ...]:
     for name, other in others:
         if other != shape and tuple(length for length in other if length != 1) != squeezed:
             per_class = len(other) == len(shape) + 1 and name.startswith(("y_", "score"))
-            hint = " If it has a score for each class, take the argmax, or use multiclass_roc."
+            use = "confusion with `class_axis`" if name == "y_pred" else "multiclass_roc"
+            hint = f" If it has a score for each class, use {use}."
             raise InputError(
                 f"{first} has shape {shape} and {name} has shape {other}. Give one value for "
                 f"each sample in both.{hint if per_class else ''}"
@@ -127,17 +134,22 @@ def _shape_of(data: Any) -> tuple[int, ...]:
     return tuple(data.shape) if hasattr(data, "shape") else (len(data),)
 
 
+def _deferred(inputs: dict[str, Any]) -> Deferred | None:
+    return next((data for data in inputs.values() if isinstance(data, Deferred)), None)
+
+
 def _in_memory_order(
     inputs: dict[str, Any], shape: tuple[int, ...]
 ) -> tuple[dict[str, Any], tuple[int, ...] | None]:
-    """Views whose axes run as the first input lies in memory, and flat if that needs no copy."""
+    """Views whose axes run as the main input lies in memory, and flat if that needs no copy."""
     inputs = {n: d.reshape(shape) if isinstance(d, np.ndarray) else d for n, d in inputs.items()}
     if len(shape) == 1:
         return inputs, None
-    strides = np.abs(next(iter(inputs.values())).strides)
+    deferred = _deferred(inputs)  # which is far larger than the first
+    strides = np.abs((deferred or next(iter(inputs.values()))).strides)
     axes = tuple(np.argsort(-strides, kind="stable").tolist())
     inputs = {name: data.transpose(axes) for name, data in inputs.items()}
-    if all(data.flags.c_contiguous for data in inputs.values()):
+    if not deferred and all(data.flags.c_contiguous for data in inputs.values()):
         inputs = {name: data.reshape(-1) for name, data in inputs.items()}
     return inputs, axes
 
@@ -151,7 +163,7 @@ def _is_plain(named: tuple[str, object]) -> bool:
     return name != "groups" and data.dtype.isnative and (whole or data.dtype.char in "fd")
 
 
-def _cut(
+def slabs(
     shape: tuple[int, ...], limit: int
 ) -> Iterator[tuple[int, tuple[int | slice, ...] | slice]]:
     """The first sample and the index of each slab of at most `limit` samples."""

@@ -45,6 +45,12 @@ def match(
     return labels
 
 
+def along_axis(names: Sequence[object], classes: tuple[Label, ...]) -> Sequence[Label]:
+    """The class of each score: in the order given, unless its name is one of just these classes."""
+    named = _by_name([str(name).strip() for name in names], list(classes)) if names else None
+    return named if named and set(named) == set(classes) else classes
+
+
 def _by_name(names: list[str], classes: list[Label]) -> list[Label] | None:
     """Names as they are, or without what they all share, as in "p_cat" and "p_dog"."""
     prefix = os.path.commonprefix(names)  # noqa: RUF071

@@ -1,8 +1,9 @@
 """Read lists, NumPy, pandas, Polars, Arrow, xarray and tensors, without importing any of them."""
 
 import sys
+from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
@@ -19,6 +20,36 @@ if TYPE_CHECKING:
 
 _EXACT_FLOATS = 2**53
 _NATIVE = frozenset(map(np.dtype, "?bBhHiIlLqQefd"))
+
+
+class Deferred(ABC):
+    """An input whose values are worked out of something larger, one slice at a time."""
+
+    @property
+    @abstractmethod
+    def shape(self) -> tuple[int, ...]:
+        """Of the samples, without axes of length one."""
+
+    @property
+    @abstractmethod
+    def sample_bytes(self) -> int:
+        """How much is read for each sample, which decides the size of a slice."""
+
+    @property
+    def strides(self) -> tuple[int, ...]:
+        """As NumPy's. One with several axes overrides this and `transpose`."""
+        return (self.sample_bytes,)
+
+    def transpose(self, axes: tuple[int, ...]) -> Self:
+        """As NumPy's."""
+        return self
+
+    @abstractmethod
+    def __getitem__(self, index: slice | tuple[int | slice, ...]) -> Self: ...
+
+    @abstractmethod
+    def column(self, name: str, place: Callable[[int], str] | None) -> Column:
+        """The values, in the order of the axes."""
 
 
 def is_instance(data: object, module: str, *classes: str) -> bool:
@@ -46,7 +77,7 @@ def table_columns(data: Any) -> dict[Any, Any] | None:
 
 def sliceable(name: str, data: Any) -> Any:
     """A NumPy array or a flat column that `read` takes slices of. Copies only what it must."""
-    if type(data) is np.ndarray or isinstance(data, np.ma.MaskedArray):
+    if type(data) is np.ndarray or isinstance(data, np.ma.MaskedArray | Deferred):
         return data
     if not isinstance(data, dict) and len(columns := table_columns(data) or {}) == 1:
         (data,) = columns.values()
@@ -119,6 +150,8 @@ def read(name: str, piece: Any, place: Callable[[int], str] | None = None) -> Co
     """A slice of what `sliceable` returned, as a flat column whose entries `place` describes."""
     if type(piece) is np.ndarray and piece.dtype in _NATIVE and piece.flags.aligned:
         return Column(name, piece.ravel(), place=place)
+    if isinstance(piece, Deferred):
+        return piece.column(name, place)
     return _converted(name, piece)._replace(place=place)
 
 

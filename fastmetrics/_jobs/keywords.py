@@ -40,6 +40,7 @@ class _Addable(_Every, total=False):
 
 
 class _Confusion(_OfClasses, _Addable, total=False):
+    threshold: float | str | None
     kappa_weights: KappaWeights
 
 
@@ -77,6 +78,8 @@ class _Map(_Raster, total=False):
 class _Reference(_Raster, total=False):
     band_true: int | None
     nodata_true: float | str | None
+    band_score: int | None
+    nodata_score: float | str | None
     zones: StrPath | None
     zone_field: str | None
     all_touched: bool
@@ -91,14 +94,12 @@ class _Columns(TypedDict, total=False):
 
 
 class RasterConfusion(_Confusion, _Map, _Reference, total=False):
+    argmax: bool
     agreement: StrPath | None
 
 
 class RasterRoc(_Roc, _Reference, total=False):
     """But for `sketch`, which decides the type of the result."""
-
-    band_score: int | None
-    nodata_score: float | str | None
 
 
 class RasterArea(_Area, _Map, total=False):
@@ -107,7 +108,7 @@ class RasterArea(_Area, _Map, total=False):
 
 class TableConfusion(_Confusion, _Columns, total=False):
     pred: str | None
-    threshold: float | str | None
+    class_scores: Names | None
 
 
 class TableRoc(_Roc, _Columns, total=False):

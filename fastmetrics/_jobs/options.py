@@ -77,6 +77,7 @@ class Options:
     positive: LabelLike | None = _what(
         "confusion roc", "The class that a score finds. Implied for 0 and 1."
     )
+    threshold: float | str | None = _what("confusion", "Flag each score at or above this value.")
     one_vs_rest: bool = _what("confusion roc", "Take all other classes as negative.", bool)
     lower_is_positive: bool = _what("confusion roc", "Flag low scores first.", bool)
     ignore_true: Values = _what(_EVALUATING, "Skip samples whose truth is one of these values.")
@@ -97,7 +98,10 @@ class Options:
     )
     band_true: int | None = _raster("confusion roc", "The truth's band, from 1.", int)
     band_pred: int | None = _raster("confusion area", "The map's band, from 1.", int)
-    band_score: int | None = _raster("roc", "The score's band, from 1.", int)
+    band_score: int | None = _raster("confusion roc", "The score's band, from 1.", int)
+    argmax: bool = _raster(
+        "confusion", "The map has a band of scores for each of --labels: take the largest.", bool
+    )
     nodata_true: float | str | None = _raster(
         "confusion roc", "The truth's nodata in place of its tag, or none."
     )
@@ -105,7 +109,7 @@ class Options:
         "confusion area", "The map's nodata in place of its tag, or none."
     )
     nodata_score: float | str | None = _raster(
-        "roc", "The score's nodata in place of its tag, or none."
+        "confusion roc", "The score's nodata in place of its tag, or none."
     )
     remap_true: Pairs | None = _raster(
         _EVALUATING, "Recode the truth, as 21=2,22=2 or a two-column file."
@@ -132,8 +136,9 @@ class Options:
     score: Names | None = _table(
         "confusion roc", "A column of scores. Repeat it to compare.", list[str]
     )
-    threshold: float | str | None = _table("confusion", "Flag each --score at or above this value.")
-    class_scores: Names | None = _table("roc", "A column of scores for each class, as a,b,c.")
+    class_scores: Names | None = _table(
+        "confusion roc", "A column of scores for each class, as a,b,c."
+    )
     lower: Names | None = _table(
         "roc", "A --score whose low values are positive. Repeatable.", list[str]
     )

@@ -27,9 +27,13 @@ __all__ = ["area", "confusion", "roc"]
 def confusion(
     reference: StrPath, classified: StrPath, /, **options: Unpack[RasterConfusion]
 ) -> Confusion:
-    """The error matrix of a map against a raster, or points or polygons (`true=FIELD`)."""
-    opener = functools.partial(_opening.open_files, reference, classified, "pred")
-    return confusion_job.confusion(opener, _options("confusion", options))
+    """The error matrix of a map against a raster, or points or polygons (`true=FIELD`).
+
+    The map may be a score to cut at a `threshold`, or with `argmax` a band for each of `labels`.
+    """
+    side = "pred" if options.get("threshold") is None else "score"
+    opener = functools.partial(_opening.open_files, reference, classified, side)
+    return confusion_job.confusion(opener, _options("confusion", options), cut_by="threshold")
 
 
 @overload

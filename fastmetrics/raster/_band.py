@@ -11,6 +11,7 @@ from fastmetrics_kernels.jit import Array
 
 from .._errors import InputError, warn
 from .._inputs.column import Column
+from .._inputs.dtypes import DType
 from .._inputs.labels import Label
 from .._plain import Json
 from . import _pictures
@@ -30,24 +31,29 @@ class Band:
         self._handles = Handles(side.path)
         with self._handles.borrow() as file:
             check_complete(file, self.name)
-            self.band = _pictures.chosen_band(file, side)
+            self._open(file)
             self.grid = Grid.of(file)
             self.block: tuple[int, int] = file.block_shapes[self.band - 1]
             self.paths: list[str] = file.files
-            if "complex" in (kind := file.dtypes[self.band - 1]):
-                raise InputError(f"{self.name} holds complex numbers, not classes or scores.")
-            self.dtype = np.dtype(kind)
-            self._validity = Validity(file, self.band, side)
-            self.palette = _pictures.palette(file, self.band, side)
-            if side.role == "score":
-                self._warn_of_scaling(file)
-            else:
-                _pictures.check_codes(file, self.band, side)
         side.check_ignored(self.dtype)
-        self.nodata = self._validity.nodata
         rows, columns = self.block
         is_large = rows * columns * self.dtype.itemsize > MAX_WINDOW_BYTES
         self._strips = _Strips() if is_large and columns >= self.grid.width else None
+
+    def _open(self, file: DatasetReader) -> None:
+        """Choose the band, and learn what its values are."""
+        side = self.side
+        self.band: int = _pictures.chosen_band(file, side)
+        if "complex" in (kind := file.dtypes[self.band - 1]):
+            raise InputError(f"{self.name} holds complex numbers, not classes or scores.")
+        self.dtype: DType = np.dtype(kind)
+        self._validity = Validity(file, self.band, side)
+        self.nodata = self._validity.nodata
+        self.palette = _pictures.palette(file, self.band, side)
+        if side.role == "score":
+            self._warn_of_scaling(file)
+        else:
+            _pictures.check_codes(file, self.band, side)
 
     def _warn_of_scaling(self, file: DatasetReader) -> None:
         scale, offset = file.scales[self.band - 1], file.offsets[self.band - 1]

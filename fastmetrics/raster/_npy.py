@@ -10,6 +10,7 @@ from fastmetrics_kernels.jit import Array
 from .._errors import InputError
 from .._inputs.arrays import Arrays
 from .._inputs.batch import Batch, Read, Reads
+from .._inputs.class_scores import ScoreArray, fits
 from .._inputs.column import Column
 from .._inputs.source import About
 from .._jobs.options import Options
@@ -43,11 +44,13 @@ class Npy(Pair):
         arrays = _mapped(true), _mapped(pred)
         self._holds_numbers = all(array.dtype.kind in "biuf" for array in arrays)
         for told, array in zip(self._sides, arrays, strict=True):
-            if self._holds_numbers:
+            if self._holds_numbers and told.classes is None:
                 told.check_ignored(array.dtype)
+        self._codes = self._sides[1].codes() if options.argmax else None
+        predicted = _as_bands(*arrays, self._sides[1]) if options.argmax else arrays[1]
         self._arrays = Arrays(
             arrays[0],
-            {pred if pred != true else f"{pred} (again)": arrays[1]},
+            {pred if pred != true else f"{pred} (again)": predicted},
             where=mapped.get("mask"),
             groups=mapped.get("zones"),
             true_name=true,
@@ -64,8 +67,23 @@ class Npy(Pair):
         batch = read()
         if batch.groups:
             check_zones(batch.groups)
-        true, pred = map(_as_told, batch.pair, self._sides)
-        return batch._replace(true=true, preds=(pred,))
+        true, pred = batch.pair
+        if self._codes is None:
+            pred = _as_told(pred, self._sides[1])
+        else:
+            pred = pred._replace(values=self._codes.take(pred.values))
+        return batch._replace(true=_as_told(true, self._sides[0]), preds=(pred,))
+
+
+def _as_bands(true: Array, scores: Array, side: Side) -> ScoreArray:
+    """The classes come first, as the bands of a raster do."""
+    if not (scores.ndim and fits(scores.shape, 0, true.shape)):
+        raise InputError(
+            f"The truth has shape {true.shape} and {side.path} has shape {scores.shape}. With "
+            "`argmax`, the first axis runs over the classes, and the others are the truth's."
+        )
+    side.check_class_count(len(scores))
+    return ScoreArray.of(scores, 0, () if side.nodata in (None, NO_NODATA) else (side.nodata,))
 
 
 def _as_told(column: Column, side: Side) -> Column:

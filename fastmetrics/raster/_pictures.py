@@ -41,14 +41,21 @@ def _several_bands(file: DatasetReader, side: Side) -> str:
     choose = (
         "save the one to use as a file" if is_overlay else f"choose one with `band_{side.role}`"
     )
+    scores = " If each holds the scores of one class, confusion takes `argmax`." * (
+        side.role == "pred"
+    )
     if file.colorinterp[:3] != _RGB:
-        return f"{side.path} has {file.count} bands; {choose}."
+        return f"{side.path} has {file.count} bands; {choose}.{scores}"
     convert = f"onvert it to one band with a {'score' if side.role == 'score' else 'code'} for each"
     if side.role != "score" and _colours(file) is not None:
-        return f"{side.path} is an RGB picture, and its colours are not codes. C{convert} colour."
+        return (
+            f"{side.path} is an RGB picture, and its colours are not codes. C{convert} colour."
+            f"{'' if file.driver in _PICTURE_DRIVERS else scores}"
+        )
     return (
         f"{side.path} has {file.count} bands, marked as RGB. If together they make colours, "
         f"c{convert} colour. Only if they are all the same, or each is a map of its own, {choose}."
+        f"{scores}"
     )
 
 

@@ -19,6 +19,7 @@ from .._jobs.options import Options
 from .._jobs.parsing import listed
 from .._plain import Json
 from ._band import Band
+from ._class_bands import open_map
 from ._features import Features
 from ._on_map import OnMap
 from ._polygons import PolygonFile
@@ -33,7 +34,7 @@ def open_reference(true: str, pred: str, side: str, options: Options) -> OnMap:
     options.refuse("band_true", "nodata_true", because="to a vector reference")
     fields = {"true": options.true} | ({} if options.strata is None else {"strata": options.strata})
     features = Features(true, fields, options.encoding, options.layer)
-    mapped, together = Band(Side.of(pred, side, options)), Together()
+    mapped, together = open_map(Side.of(pred, side, options)), Together()
     features.check_crs(mapped.grid, pred)
     reference = Side.of(true, "true", options)
     classes = _classes(features.columns["true"], reference, mapped, options)

@@ -22,6 +22,7 @@ from .._plain import Json
 from ._agreement import BLOCK, Agreement
 from ._align import align
 from ._band import Band
+from ._class_bands import open_map
 from ._ground import scales
 from ._on_map import Layer, OnMap
 from ._sides import Side, Together, spread
@@ -156,5 +157,5 @@ def _may_hide(tagged: Band, other: Band) -> bool:
 
 def open_rasters(true: str, pred: str, side: str, options: Options, together: Together) -> Scene:
     """A reference raster and a map or score."""
-    reference, mapped = Band(Side.of(true, "true", options)), Band(Side.of(pred, side, options))
+    reference, mapped = Band(Side.of(true, "true", options)), open_map(Side.of(pred, side, options))
     return Scene(reference, mapped, reference.described(), options, together)

@@ -8,11 +8,13 @@ from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
 
 import numpy as np
 
+from fastmetrics_kernels.jit import Array
+
 from .._errors import InputError, listing, quoted, warn
 from .._inputs import pairs
 from .._inputs.column import Column, both
 from .._inputs.dtypes import DType, in_dtype
-from .._inputs.labels import Label
+from .._inputs.labels import Label, declared_labels
 from .._inputs.source import Labeling, Source
 from .._inputs.text import parse_label
 from .._jobs.options import Options
@@ -40,6 +42,8 @@ class Side(NamedTuple):
     """A number, NO_NODATA, or None for the file's own tag."""
     remap: dict[Label, Label] | None = None
     ignored: tuple[object, ...] = ()
+    classes: tuple[Label, ...] | None = None
+    """The class of each band, if the bands are scores of which the largest counts."""
 
     @classmethod
     def of(cls, path: str, role: str, options: Options) -> "Side":
@@ -53,7 +57,28 @@ class Side(NamedTuple):
             getattr(options, f"remap_{role}", None), f"remap_{role}", options.text_encoding
         )
         ignored = listed(getattr(options, f"ignore_{role}"), parse_code)
-        return cls(path, role, getattr(options, f"band_{role}"), nodata, remap or None, ignored)
+        classes = _band_classes(options) if options.argmax and role == "pred" else None
+        band = getattr(options, f"band_{role}")
+        return cls(path, role, band, nodata, remap or None, ignored, classes)
+
+    def check_class_count(self, bands: int) -> None:
+        """Refuse bands of scores that are not one for each of the classes."""
+        if bands < 2:
+            raise InputError(
+                f"`argmax` needs a band for each class, two or more, but {self.path} has {bands}. "
+                "Cut a single score with `threshold`."
+            )
+        if bands != (count := len(self.classes or ())):
+            raise InputError(
+                f"`labels` has {count} classes, but {self.path} has {bands} bands of scores. Give "
+                "the class of each band."
+            )
+
+    def codes(self) -> Array:
+        """The classes of the bands, in the narrowest type that holds them."""
+        codes = np.array(self.classes)
+        narrow = np.min_scalar_type(codes.max()) if codes.min() >= 0 else codes.dtype
+        return codes.astype(narrow)
 
     def check_ignored(self, dtype: DType) -> None:
         """Warn of values to skip that a file cannot hold: a cast has made others of them."""
@@ -78,6 +103,22 @@ class Side(NamedTuple):
         """This side in a report's "source"."""
         remap = {"remap": {str(old): new for old, new in self.remap.items()}} if self.remap else {}
         return {"file": self.path} | details | remap
+
+
+def _band_classes(options: Options) -> tuple[Label, ...]:
+    options.refuse("band_pred", "remap_pred", because="with `argmax`")
+    if options.labels is None:
+        raise InputError(
+            '`argmax` needs the class of each band in order, as in `labels="0,1,2"`, since both 0 '
+            "and 1 are common for the first."
+        )
+    classes = declared_labels(listed(options.labels, parse_code))
+    if others := [c for c in classes if isinstance(c, str) or not -(2**63) <= c < 2**63]:
+        raise InputError(
+            f"`labels` holds {listing(others)}, but the classes of bands are codes such as 0,1,2. "
+            "Give what they stand for in `names`."
+        )
+    return classes
 
 
 @dataclass

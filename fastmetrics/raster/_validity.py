@@ -24,9 +24,12 @@ _NEAR, _HUGE = 1e-5, 1e30
 class Validity:
     """GDAL's mask of a band, and the nodata tag or alpha band that such a mask would override."""
 
-    def __init__(self, file: DatasetReader, band: int, side: Side) -> None:
+    def __init__(self, file: DatasetReader, band: int, side: Side, *, alpha: bool = True) -> None:
+        """Without `alpha`, the band that GDAL takes for alpha is known to hold data."""
         self._band, dtype = band, np.dtype(file.dtypes[band - 1])
         flags = set(file.mask_flag_enums[band - 1])
+        if not alpha and MaskFlags.alpha in flags:
+            flags = {MaskFlags.all_valid}
         is_tagged = side.nodata is None
         value = _tag(file, band) if is_tagged else side.nodata
         is_number = value not in (None, NO_NODATA) and value == value
@@ -61,11 +64,14 @@ def alpha_band(file: DatasetReader) -> int | None:
     return next((i for i, c in enumerate(file.colorinterp, 1) if c == ColorInterp.alpha), None)
 
 
+def has_default_alpha(file: DatasetReader) -> bool:
+    """GDAL calls the fourth of any four bands of bytes alpha, whatever it holds."""
+    return bool(file.count == 4 and file.dtypes[0] == "uint8")
+
+
 def _further_alpha(file: DatasetReader, band: int) -> int | None:
     """An alpha band that GDAL's mask leaves out, for its dtype or for a tag beside it."""
-    # GDAL calls the fourth of any four bands of bytes alpha, whatever it holds.
-    by_default = file.count == 4 and file.dtypes[0] == "uint8"
-    return None if by_default or (alpha := alpha_band(file)) == band else alpha
+    return None if has_default_alpha(file) or (alpha := alpha_band(file)) == band else alpha
 
 
 def _tag(file: DatasetReader, band: int) -> float | None:

@@ -30,7 +30,7 @@ _Files: TypeAlias = StrPath | Iterable[StrPath]
 
 
 def confusion(*files: _Files, **options: Unpack[TableConfusion]) -> Confusion:
-    """The matrix of the columns `true` and `pred`, or of `true` and a `score` at a `threshold`."""
+    """The matrix of `true` against `pred`, `class_scores`, or a `score` at a `threshold`."""
     return confusion_job.confusion(_opener(files, "`pred`"), Options.of("confusion", options))
 
 

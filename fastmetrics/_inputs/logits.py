@@ -1,0 +1,119 @@
+"""Turn the `y_pred` of `class_axis`, in any container, into an input of class positions."""
+
+import functools
+import math
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from fastmetrics_kernels.jit import Array
+
+from .._errors import InputError
+from .arrays import SCORE_BYTES, slabs
+from .class_scores import ScoreArray, ScoreColumns, as_scores, checked_axis
+from .containers import Deferred, is_instance, sliceable, table_columns
+from .lazy import is_lazy
+from .xarrays import check_coordinates, fill_values
+
+_NAME = "y_pred"
+
+
+class Logits(NamedTuple):
+    """Scores whose shape has been checked."""
+
+    positions: object
+    """Stands for `y_pred`: the position of each sample's largest score."""
+    classes: int
+    names: list[object]
+    """Of a frame's columns, or along an xarray's axis. Otherwise empty."""
+
+
+def read_logits(inputs: dict[str, Any], class_axis: object) -> Logits:
+    """From all the inputs of a call, by their names."""
+    y_pred, true = inputs[_NAME], ("y_true", _shape_of(inputs["y_true"]))
+    if is_instance(y_pred, "dask.dataframe", "DataFrame"):
+        names = list(y_pred.columns)
+        _check_frame(class_axis, math.nan, len(names), true)
+        return Logits(y_pred.map_partitions(_of_partition, meta=(None, "f4")), len(names), names)
+    if (columns := table_columns(y_pred)) is not None:
+        _check_frame(class_axis, math.nan, len(columns), true)
+        deferred = ScoreColumns.of(_NAME, columns)
+        _check_frame(class_axis, deferred.shape[0], len(columns), true)
+        return Logits(_beside(deferred, inputs), len(columns), list(columns))
+    is_labelled = is_instance(y_pred, "xarray", "DataArray")
+    data = y_pred.data if is_labelled else y_pred
+    if not is_lazy(data):
+        data = as_scores(_NAME, data)
+    elif not is_instance(data, "dask.array", "Array"):
+        raise InputError(f"{_NAME} is a {type(data).__name__}; give a Dask array or data frame.")
+    elif math.isnan(data.size):
+        data = data.copy().compute_chunk_sizes()
+    axis = checked_axis(class_axis, (_NAME, data.shape), true)
+    names, fills = [], fill_values({_NAME: y_pred}).get(_NAME, ())
+    if is_labelled:
+        dimension = y_pred.dims[axis]
+        check_coordinates(inputs | {_NAME: y_pred.isel({dimension: 0}, drop=True)})
+        names = y_pred[dimension].values.tolist() if dimension in y_pred.coords else []
+    if is_lazy(data):
+        return Logits(_of_dask_array(data, axis, fills), data.shape[axis], names)
+    positions = _beside(ScoreArray.of(data, axis, fills), inputs)
+    return Logits(positions, data.shape[axis], names)
+
+
+def _shape_of(y_true: Any) -> tuple[float, ...] | None:
+    """None where only Dask could tell."""
+    if is_lazy(y_true) and not is_instance(y_true, "dask.array", "Array"):
+        return tuple(y_true.shape) if is_instance(y_true, "xarray", "DataArray") else None
+    data = y_true if hasattr(y_true, "shape") else sliceable("y_true", y_true)
+    return tuple(data.shape) if hasattr(data, "shape") else (len(data),)
+
+
+def _check_frame(
+    axis: object, rows: float, columns: int, true: tuple[str, tuple[float, ...] | None]
+) -> None:
+    if axis not in (1, -1):
+        raise InputError(
+            f"`class_axis` is {axis!r}, but the classes of a table are its columns: "
+            "use `class_axis=1`."
+        )
+    checked_axis(axis, (_NAME, (rows, columns)), true)
+
+
+def _beside(scores: Deferred, inputs: dict[str, Any]) -> object:
+    """Beside lazy inputs, scores in memory are reduced here, so that workers are sent little."""
+    return _positions(scores) if any(map(is_lazy, inputs.values())) else scores
+
+
+def _positions(scores: Deferred) -> Array:
+    """Floats, so that NaN can stand for a missing one."""
+    positions, mask = np.empty(scores.shape, np.float32), np.zeros(scores.shape, bool)
+    limit = max(SCORE_BYTES // scores.sample_bytes, 1)
+    for _, index in slabs(scores.shape, limit) if positions.size else ():
+        part = scores[index]
+        column = part.column(_NAME, None)
+        values = column.values
+        if column.nulls is not None:
+            values = np.where(column.nulls, np.float32("nan"), values)
+        positions[index] = values.reshape(part.shape)
+        if column.keep is not None:
+            mask[index] = ~column.keep.reshape(part.shape)
+    return np.ma.array(positions, mask=mask) if mask.any() else positions
+
+
+def _of_partition(frame: Any) -> object:
+    import pandas as pd
+
+    return pd.Series(_positions(ScoreColumns.of(_NAME, dict(frame.items()))), frame.index)
+
+
+def _of_dask_array(scores: Any, axis: int, fills: tuple[object, ...]) -> object:
+    if scores.numblocks[axis] > 1:  # a block needs all classes, and so must hold fewer samples
+        scores = scores.rechunk(dict.fromkeys(range(scores.ndim), "auto") | {axis: -1})
+    of_block = functools.partial(_of_block, axis, fills)
+    meta = np.empty((0,) * (scores.ndim - 1), np.float32)
+    return scores.map_blocks(of_block, drop_axis=axis, dtype=np.float32, meta=meta)
+
+
+def _of_block(axis: int, fills: tuple[object, ...], block: Array) -> Array:
+    positions = _positions(ScoreArray.of(as_scores(_NAME, block), axis, fills))
+    return positions.reshape(block.shape[:axis] + block.shape[axis + 1 :])

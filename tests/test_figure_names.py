@@ -1,0 +1,77 @@
+"""A figure has one name: in gates, in `figures()` and in `to_frame()`."""
+
+import math
+from pathlib import Path
+
+import numpy as np
+import pytest
+from samples import classified, scored
+from sklearn import metrics
+
+import fastmetrics as fm
+from fastmetrics import table
+from fastmetrics._confusion.kind import METRICS
+from fastmetrics._core.names import figure_named
+
+pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
+
+ROWS = "t,p,y,s0,s1\n1,1,0,.9,.1\n1,2,1,.6,.4\n2,2,0,.5,.5\n2,2,1,.2,.8\n3,1,1,.3,.7\n"
+
+
+def test_figures_and_frames_are_scikit_learns():
+    true, pred = classified(500, 3)
+    cm = fm.confusion(true, pred, labels=range(4))
+    recall = metrics.recall_score(true, pred, average=None)
+    figures, frame = cm.figures(), cm.to_frame()
+    assert [figures[f"recall/{label}"] for label in range(3)] == pytest.approx(recall)
+    assert figures["kappa"] == pytest.approx(metrics.cohen_kappa_score(true, pred))
+    assert math.isnan(figures["recall/3"])
+    assert (figures["n"], list(frame.index)) == (500, [0, 1, 2, 3])
+    np.testing.assert_allclose(frame["recall"], [*recall, np.nan])
+    data = scored(500)
+    assert fm.roc(*data).to_frame()["auc"].tolist() == [pytest.approx(metrics.roc_auc_score(*data))]
+
+
+@pytest.mark.parametrize(
+    ("job", "options"),
+    [
+        (table.confusion, {"true": "t", "pred": "p", "kappa_weights": "linear"}),
+        (table.confusion, {"true": "t", "pred": "p", "names": {1: "open water", 2: "3", 3: "a/b"}}),
+        (table.confusion, {"true": "t", "pred": "p", "names": {1: "same", 2: "same"}}),
+        (table.confusion, {"true": "y", "score": "s1", "threshold": 0.5}),
+        (table.roc, {"true": "y", "score": "s1"}),
+        (table.roc, {"true": "y", "score": "s1", "sketch": True}),
+        (table.roc, {"true": "y", "class_scores": "s0,s1"}),
+        (table.area, {"true": "t", "pred": "p", "sizes": "1=5,2=9"}),
+    ],
+)
+def test_a_gate_takes_every_name_of_figures(cli, job, options):
+    Path("t.csv").write_text(ROWS)
+    result = job("t.csv", **options)
+    figures = result.figures()
+    gated = job("t.csv", require=[f"{name}>=0" for name in figures], **options)
+    values = [rule["value"] for rule in gated.to_dict()["requirements"]]
+    np.testing.assert_array_equal(np.array(values, float), list(figures.values()))
+    assert len(result.to_frame()) == len(getattr(result, "labels", [None]))
+
+
+def test_other_spellings(cli):
+    Path("t.csv").write_text(ROWS)
+    roc = table.roc("t.csv", true="y", score="s1", require="Gini>0")
+    assert roc.to_dict()["requirements"][0]["value"] == roc.accuracy_ratio()
+    assert "gini" not in roc.figures()
+    rules = ["recall/water.low>0", "recall[water].low>0"]
+    cm = table.confusion(
+        "t.csv", true="t", pred="p", names="1=water", intervals=True, require=rules
+    )
+    assert {rule["value"] for rule in cm.to_dict()["requirements"]} == {
+        cm.interval("recall", 1).low
+    }
+    assert cm.figures()["recall/water"] == 0.5
+    assert cm.to_frame().loc[1, "name"] == "water"
+
+
+@pytest.mark.parametrize("text", ["recal", "recall", "kappa/1", "", "a b", None])
+def test_an_unknown_name_lists_the_known(text):
+    with pytest.raises(fm.InputError, match=r"It has .*(kappa|recall\[class\])"):
+        figure_named(text, METRICS)
