@@ -1,17 +1,20 @@
 """The functions on arrays."""
 
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 
 from ._area.result import Stratified
 from ._confusion.legend import join_orders
-from ._confusion.matrices import Classes, Matrices
+from ._confusion.matrices import Classes, Matrices, each_matrix
+from ._confusion.positions import by_position, check_truth, name_positions
 from ._confusion.reduction import Count
 from ._confusion.result import Confusion
+from ._core.grouped import Grouped
 from ._core.metric import Confidence
 from ._core.reduction import Resources
+from ._core.result import Result, with_groups
 from ._engine import reduce
 from ._errors import InputError
 from ._estimate import normal_quantile
@@ -19,19 +22,24 @@ from ._inputs import class_columns
 from ._inputs.arrays import Arrays
 from ._inputs.batch import Missing, Skipping
 from ._inputs.containers import declared_order, is_instance, sliceable, table_columns
-from ._inputs.labels import Label, LabelLike, declared_labels, sort_key
+from ._inputs.labels import Label, LabelLike, declared_labels
 from ._inputs.lazy import is_lazy
+from ._inputs.leading_keys import Keys, keys_of
+from ._inputs.logits import read_logits
 from ._ordering.keep import Keep
 from ._ordering.reduction import Order
 from ._ordering.target import Target
 from ._roc import delong
-from ._roc.base import by_group, pooled
+from ._roc.base import pooled, pooled_on_demand
 from ._roc.delong import Comparison
 from ._roc.gather import gather
+from ._roc.groups import by_group
 from ._roc.multiclass import MulticlassRoc
 from ._roc.result import Roc
 from ._roc.sketch import RocSketch
 from ._threads import thread_count
+
+R = TypeVar("R", bound=Result)
 
 
 def confusion(
@@ -39,6 +47,8 @@ def confusion(
     y_pred: object,
     *,
     labels: object = None,
+    class_axis: int | None = None,
+    by: object = None,
     sample_weight: object = None,
     where: object = None,
     ignore_true: object = None,
@@ -52,6 +62,10 @@ def confusion(
         y_true: The true class of each sample: booleans, whole numbers or text, in any shape.
         y_pred: The predicted classes, in the same shape.
         labels: The classes in order, unseen ones too. By default, those that occur, sorted.
+        class_axis: A further axis of `y_pred`, which then holds a score for each class. The first
+            largest is the prediction. The classes are `labels`, or else 0, 1, 2, ...
+        by: A key for each sample, or for each place on the leading axes, such as each image. The
+            result then also has `groups`.
         sample_weight: A finite weight, 0 or more, for each sample.
         where: Booleans, True to use the sample.
         ignore_true: One value or several; a sample with such a truth is skipped.
@@ -59,9 +73,11 @@ def confusion(
         missing: Whether NaN, None and nulls "raise" an error or make it "skip" the sample.
         threads: By default FASTMETRICS_THREADS, or else all cores.
     """
-    arrays = Arrays(y_true, {"y_pred": y_pred}, sample_weight, where)
+    keys = None if by is None else keys_of(by, y_true)
+    arrays = Arrays(y_true, {"y_pred": y_pred}, sample_weight, where, keys and keys.of_samples)
     skipping = Skipping.given(ignore_true, ignore_pred, missing, "pred")
-    return _matrices(arrays, labels, skipping, threads).pooled()
+    matrices = _matrices(arrays, labels, skipping, threads, class_axis)
+    return _keyed(matrices.pooled(), matrices.by_group(), keys) if keys else matrices.pooled()
 
 
 def confusion_by(
@@ -70,6 +86,7 @@ def confusion_by(
     y_pred: object,
     *,
     labels: object = None,
+    class_axis: int | None = None,
     sample_weight: object = None,
     where: object = None,
     ignore_true: object = None,
@@ -80,7 +97,7 @@ def confusion_by(
     """The `confusion` of each group, in one pass. Samples without a group come under None."""
     arrays = Arrays(y_true, {"y_pred": y_pred}, sample_weight, where, _required(groups))
     skipping = Skipping.given(ignore_true, ignore_pred, missing, "pred")
-    return dict(_matrices(arrays, labels, skipping, threads).by_group())
+    return each_matrix(_matrices(arrays, labels, skipping, threads, class_axis).by_group())
 
 
 def roc(
@@ -95,13 +112,14 @@ def roc(
     ignore_true: object = None,
     ignore_score: object = None,
     missing: Missing = "raise",
+    by: object = None,
     threads: int | None = None,
 ) -> Roc:
     """Rank samples by score, exactly, for AUC, curves and thresholds.
 
     Args:
         y_true: The true class of each sample, in any shape.
-        y_score: object numbers, in the same shape. Only their order matters.
+        y_score: Any numbers, in the same shape. Only their order matters.
         pos_label: The class to find. Implied for booleans, 0 and 1, or -1 and 1.
         one_vs_rest: Take every other class as negative; otherwise a third label is an error.
         lower_is_positive: Flag low scores first.
@@ -110,13 +128,21 @@ def roc(
         ignore_true: One value or several; a sample with such a truth is skipped.
         ignore_score: The same for the score.
         missing: Whether NaN, None and nulls "raise" an error or make it "skip" the sample.
+        by: A key for each sample, or for each place on the leading axes, such as each image. The
+            result then also has `groups`.
         threads: By default FASTMETRICS_THREADS, or else all cores.
     """
     target = Target.given(pos_label, one_vs_rest, lower_is_positive)
     rules = Order(target, Skipping.given(ignore_true, ignore_score, missing, "score"))
-    arrays = Arrays(y_true, {"y_score": y_score}, sample_weight, where)
+    keys = None if by is None else keys_of(by, y_true)
+    arrays = Arrays(y_true, {"y_score": y_score}, sample_weight, where, keys and keys.of_samples)
     count = thread_count(threads)
-    return pooled(Roc, reduce(arrays, rules, Resources(count)), count)
+    if keys is None:
+        return pooled(Roc, reduce(arrays, rules, Resources(count)), count)
+    rules.pooled = any(map(is_lazy, arrays.inputs.values()))  # which the workers do best
+    found = reduce(arrays, rules, Resources(count))
+    whole = (pooled if rules.pooled else pooled_on_demand)(Roc, found, count)
+    return _keyed(whole, by_group(Roc, found, count), keys)
 
 
 def roc_by(
@@ -139,8 +165,7 @@ def roc_by(
     rules = Order(target, Skipping.given(ignore_true, ignore_score, missing, "score"), pooled=False)
     arrays = Arrays(y_true, {"y_score": y_score}, sample_weight, where, _required(groups))
     count = thread_count(threads)
-    found = by_group(Roc, reduce(arrays, rules, Resources(count)), count)
-    return {key: found[key] for key in sorted(found, key=sort_key)}
+    return dict(by_group(Roc, reduce(arrays, rules, Resources(count)), count).items())
 
 
 def roc_sketch(
@@ -258,12 +283,44 @@ def stratified(
     )
 
 
-def _matrices(arrays: Arrays, labels: object, skipping: Skipping, threads: int | None) -> Matrices:
+def _keyed(whole: R, groups: Grouped[R], keys: Keys) -> R:
+    stored = groups.stored if keys.meanings is None else keys.meanings[groups.stored]
+    return with_groups(whole, Grouped(stored, groups.store, ("group",)))
+
+
+def _matrices(
+    arrays: Arrays,
+    labels: object,
+    skipping: Skipping,
+    threads: int | None,
+    class_axis: int | None = None,
+) -> Matrices:
+    if class_axis is not None:
+        return _of_class_scores(arrays, labels, skipping, threads, class_axis)
     if labels is not None:
         declared: tuple[Label, ...] | None = declared_labels(labels)
     else:
         declared = None if arrays.are_numpy else _categorical_order(arrays, skipping)
     cells = reduce(arrays, Count(skipping), Resources(thread_count(threads)))
+    return Matrices(cells, Classes(declared, skipping.ignore_true))
+
+
+def _of_class_scores(
+    arrays: Arrays, labels: object, skipping: Skipping, threads: int | None, class_axis: int
+) -> Matrices:
+    logits = read_logits(arrays.inputs, class_axis)
+    declared = declared_labels(range(logits.classes) if labels is None else labels)
+    if len(declared) != logits.classes:
+        raise InputError(
+            f"`labels` has {len(declared)} classes, but y_pred has {logits.classes} scores along "
+            f"its axis {class_axis}. Give the class of each score."
+        )
+    classes = class_columns.along_axis(logits.names, declared)
+    positions = arrays.piece({}, list((arrays.inputs | {"y_pred": logits.positions}).values()))
+    rules = Count(by_position(skipping, classes))
+    cells = reduce(positions, rules, Resources(thread_count(threads)))
+    check_truth(cells, classes)
+    name_positions(cells, classes)
     return Matrices(cells, Classes(declared, skipping.ignore_true))
 
 

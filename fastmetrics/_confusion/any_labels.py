@@ -69,7 +69,9 @@ class AnyLabels:
             sides.append(Side(column, stored, codes[used]))
         weights = None if weights is None else weights[used].astype(np.float64)
         counts = np.ones(sides[0].codes.size, np.int64)
-        self.cells.add(sides[0], sides[1], counts, weights, None if groups is None else groups[used])
+        self.cells.add(
+            sides[0], sides[1], counts, weights, None if groups is None else groups[used]
+        )
 
     def _reserve(self, layout: "_Layout") -> bool:
         """Whether a layout has sheets, which it gets once it recurs, if there is room."""

@@ -3,24 +3,24 @@
 import threading
 from collections.abc import Sequence
 from dataclasses import astuple
-from typing import Any, NamedTuple
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
 from fastmetrics_kernels import coding, segments
-from fastmetrics_kernels.segments import ABSENT, EXCLUDED, FIRST_LABEL, PRESENT, SIDE
 from fastmetrics_kernels.jit import Array
+from fastmetrics_kernels.segments import ABSENT, EXCLUDED, FIRST_LABEL, PRESENT, SIDE
 
+from .._inputs.batch import check_total_weight
 from .._inputs.coding import Numbering
 from .._inputs.column import Column
+from .._inputs.containers import read
+from .._inputs.group_codes import GroupCodes
 from .._inputs.labels import MAX_CLASSES, Label, check_class_count
 from .._inputs.skipped import Skipped
 from .._inputs.tally import Sheet, Tally, hashed
 from .._threads import in_order
 from .merging import ascending, merged
-from .._inputs.containers import read
-from .._inputs.group_codes import GroupCodes
-from .._inputs.batch import check_total_weight
 
 Labels: TypeAlias = tuple[list[Label], list[Label]]
 """Those of the truth, and those of the prediction."""
@@ -109,7 +109,9 @@ class Cells:
         true, pred = (np.arange(len(own)) for own in self.labels)
         return self.by_group(true, pred)
 
-    def _take(self, names: Sequence[str], labels: Labels, keys: Array | None, found: Tally) -> "Cells":
+    def _take(
+        self, names: Sequence[str], labels: Labels, keys: Array | None, found: Tally
+    ) -> "Cells":
         true, pred = (self._number(i, names[i], labels[i]) for i in range(2))
         codes = None if keys is None else self.groups(read("groups", keys))
         self._append(renumbered(found, codes, true, pred), keys is not None)
@@ -175,7 +177,9 @@ def renumbered(found: Tally, groups: Array | None, true: Array, pred: Array) -> 
     """The same cells, given the new number of each label and, unless they stay, of each group."""
     cells = np.empty(found.cells.size, np.int64)
     sides = (np.append(np.arange(FIRST_LABEL), side + FIRST_LABEL) for side in (true, pred))
-    segments.renumber_cells(np.ascontiguousarray(found.cells), groups, next(sides), next(sides), cells)
+    segments.renumber_cells(
+        np.ascontiguousarray(found.cells), groups, next(sides), next(sides), cells
+    )
     return found._replace(cells=cells)
 
 
@@ -194,9 +198,7 @@ def _sums(codes: Array, weights: Array, size: int) -> Array:
     return sheet.masses()
 
 
-def pairs_of_group(
-    found: Tally, names: Sequence[str], labels: Labels
-) -> Pairs:
+def pairs_of_group(found: Tally, names: Sequence[str], labels: Labels) -> Pairs:
     """The cells of one group, or of all together."""
     true, pred = found.cells >> 16 & SIDE, found.cells & SIDE
     counted = true >= FIRST_LABEL

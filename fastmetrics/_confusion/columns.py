@@ -29,7 +29,9 @@ class SomeMatrices:
         self._ends = np.empty(sizes.size, np.int64)
         row_of = np.full(FIRST_LABEL + len(legend.labels), -1)
         masses = np.ascontiguousarray(found.masses)
-        segments.tally_classes(found.cells, masses, self._cell_ends, row_of, labels, counts, self._ends)
+        segments.tally_classes(
+            found.cells, masses, self._cell_ends, row_of, labels, counts, self._ends
+        )
         rows = self._ends[-1] if sizes.size else 0
         self._labels, self.counts = labels[:rows], Counts(*counts[:4, :rows])
         self.true = self.counts.tp + self.counts.fn
@@ -59,7 +61,9 @@ class SomeMatrices:
         is_declared = position < self._legend.declared
         column = value(Counts(none, none, none, self.total)) * 1.0 if is_declared else none * np.nan
         rows = np.flatnonzero(self._labels == position)
-        column[self._ends.searchsorted(rows, "right")] = value(Counts(*(c[rows] for c in self.counts)))
+        column[self._ends.searchsorted(rows, "right")] = value(
+            Counts(*(c[rows] for c in self.counts))
+        )
         return column
 
     def average(self, how: str, formula: Proportion) -> Array:
@@ -68,13 +72,17 @@ class SomeMatrices:
         shares = self.true if how == "weighted" else self._averaged
         if how == "micro":
             return self.sum(numerators * shares) / self.sum(denominators * shares)
-        terms = np.divide(shares * numerators, denominators, np.zeros(shares.size), where=denominators > 0)
+        terms = np.divide(
+            shares * numerators, denominators, np.zeros(shares.size), where=denominators > 0
+        )
         return self.sum(terms) / self.sum(shares)
 
     @functools.cached_property
     def _averaged(self) -> Array:
         counted = np.ones(len(self._legend.labels), bool)
-        counted[self._legend.positions(self._legend.ignored.intersection(self._legend.labels))] = False
+        counted[self._legend.positions(self._legend.ignored.intersection(self._legend.labels))] = (
+            False
+        )
         return np.asarray((self.true > 0) | ((self.counts.fp > 0) & counted[self._labels]))
 
     @functools.cached_property

@@ -42,7 +42,9 @@ class GroupedCells(Store[Confusion]):
     def __getitem__(self, number: int) -> Confusion:
         """A group's matrix, over the classes that it holds or that were declared."""
         whole = self._legend
-        pairs = pairs_of_group(self._found.take(slice(*self._starts[number : number + 2])), (), ([], []))
+        pairs = pairs_of_group(
+            self._found.take(slice(*self._starts[number : number + 2])), (), ([], [])
+        )
         used, places = np.unique(np.append(pairs.true, pairs.pred), return_inverse=True)
         labels, (rows, columns) = [whole.labels[i] for i in used.tolist()], places.reshape(2, -1)
         legend = Legend.of(whole.labels[: whole.declared], labels, whole.ignored, whole.names)

@@ -1,10 +1,13 @@
 """The confusion matrix as a kind of result: its metrics, in the order of a report."""
 
 import functools
+from collections.abc import Callable
 from dataclasses import replace
 from operator import methodcaller, truediv
 
 import numpy as np
+
+from fastmetrics_kernels.jit import Array
 
 from .._core.kind import Extras, Kind, Saving
 from .._core.metric import Confidence, Metric, Scope
@@ -42,10 +45,12 @@ def _interval(
     return cm.interval(name, label, weights=weights, **how)
 
 
-def _overall(name: str, title: str, value: Callable[[Confusion], float] | None = None) -> Metric[Confusion]:
+def _overall(
+    name: str, title: str, value: Callable[[Confusion], float] | None = None
+) -> Metric[Confusion]:
     formula = columns.OVERALL.get(name)
-    column = formula and (lambda some, _: formula(some))
-    return Metric(name, value or methodcaller(name), title, column=column)
+    metric: Metric[Confusion] = Metric(name, value or methodcaller(name), title)
+    return metric if formula is None else replace(metric, column=lambda some, _: formula(some))
 
 
 def _estimated(name: str, title: str, *, listed: bool = True) -> Metric[Confusion]:

@@ -1,12 +1,7 @@
 """Turn counted cells into matrices."""
 
-from collections.abc import Collection
-from itertools import accumulate
+from collections.abc import Collection, Hashable
 from typing import NamedTuple
-
-import numpy as np
-
-from fastmetrics_kernels.jit import Array
 
 from .._core.grouped import Grouped
 from .._errors import InputError, listing, warn

@@ -35,7 +35,9 @@ class _Counting:
     @property
     def _any(self) -> AnyLabels:
         """Made at first use. Of threads that race to it, `setdefault` lets one win."""
-        return self._made.get(None) or self._made.setdefault(None, AnyLabels(self._skipping, self._threads))
+        return self._made.get(None) or self._made.setdefault(
+            None, AnyLabels(self._skipping, self._threads)
+        )
 
     def prepare(self, batch: Batch) -> None:
         batch = self._skipping.ignore(batch)

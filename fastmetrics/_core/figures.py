@@ -6,6 +6,8 @@ from typing import Any
 
 import numpy as np
 
+from fastmetrics_kernels.jit import Array
+
 from .._errors import collect_warnings, one_warning_for_each_cause
 from .._inputs.skipped import Skipped, as_dict
 from .._plain import Json, json_ready
@@ -31,7 +33,9 @@ def _accounted(key: str, some: Some, label: object) -> Array:
 
 
 COMMON: tuple[Metric[Result], ...] = (
-    Metric("n", lambda result: result.n, scope=Scope.SAMPLES, column=lambda some, _: some.accounts[-1]),
+    Metric(
+        "n", lambda result: result.n, scope=Scope.SAMPLES, column=lambda some, _: some.accounts[-1]
+    ),
     *(
         Metric(
             f"skipped.{key}",
@@ -102,7 +106,9 @@ def group_figures(
     for number, key in zip(numbers.tolist(), groups.stored[numbers].tolist(), strict=True):
         keys = dict(zip(groups.names, key if len(groups.names) > 1 else [key], strict=True))
         with collect_warnings() as warnings:
-            entry = {"group": json_ready(keys)} | all_figures(groups.store[number], extra, confidence)
+            entry = {"group": json_ready(keys)} | all_figures(
+                groups.store[number], extra, confidence
+            )
         entries.append(entry | ({"warnings": list(warnings)} if warnings else {}))
     return entries
 

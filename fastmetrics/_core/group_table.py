@@ -22,7 +22,7 @@ from .figures import COMMON
 from .grouped import Grouped
 from .kind import AnyMetric
 from .metric import Confidence, Metric, Scope
-from .names import class_position, figure_named
+from .names import class_texts, classes_named, figure_named
 from .result import Result, groups_of, kind_of
 from .store import Figure
 
@@ -37,10 +37,12 @@ def figure_of(result: Result, name: str) -> Figure:
     if text is None:
         return Figure(metric)
     classes = kind.classes(result)
-    if (position := class_position(classes, text)) is None:
-        known = listing((entry.get("name", entry["label"]) for entry in classes), 20)
-        raise InputError(f"There is no class {quoted(text)}; the classes are {known}.")
-    return Figure(metric, classes[position]["label"])
+    if len(positions := classes_named(text, classes)) != 1:
+        raise InputError(
+            f"{'Several classes are' if positions else 'No class is'} called {quoted(text)}; "
+            f"the classes are {listing(class_texts(classes), 20)}."
+        )
+    return Figure(metric, classes[positions[0]]["label"])
 
 
 def every_figure(
@@ -49,12 +51,15 @@ def every_figure(
     """The table's figures by name. Those of each class are left out if there are many classes."""
     kind = kind_of(result)
     classes = kind.classes(result)
+    shown = classes if len(classes) <= MAX_MATRIX_CLASSES else []
+    labels = list(zip(class_texts(shown), (entry["label"] for entry in shown), strict=True))
     figures = {}
-    for metric in sorted([*COMMON, *kind.metrics, *extra], key=lambda m: list(Scope).index(m.scope)):
+    for metric in sorted(
+        [*COMMON, *kind.metrics, *extra], key=lambda m: list(Scope).index(m.scope)
+    ):
         own = {metric.name: Figure(metric)}
         if metric.scope is Scope.CLASS:
-            labels = [entry["label"] for entry in classes] * (len(classes) <= MAX_MATRIX_CLASSES)
-            own = {f"{metric.name}/{label}": Figure(metric, label) for label in labels}
+            own = {f"{metric.name}/{text}": Figure(metric, label) for text, label in labels}
         for name, figure in own.items():
             figures[name] = figure
             if confidence and metric.interval and metric.lists_interval:
@@ -86,7 +91,9 @@ def mean_of(values: Array, weights: Array | None) -> float:
     defined = ~np.isnan(values)
     shares = defined if weights is None else weights * defined
     total = shares.sum()
-    return sum(dot(np.where(defined, values, 0.0), shares * 1.0)) / total.item() if total else math.nan
+    return (
+        sum(dot(np.where(defined, values, 0.0), shares * 1.0)) / total.item() if total else math.nan
+    )
 
 
 def across_groups(groups: Grouped[Any], metrics: Sequence[AnyMetric]) -> tuple[Json, list[Array]]:
@@ -120,7 +127,7 @@ def write_groups(result: Result, figures: dict[str, Figure], path: Path) -> None
             writer.writerow(map(as_cell, header))
             for own, columns in parts:
                 named = [list(map(as_cell, column[own].tolist())) for column in keys.values()]
-                numbers = [np.where(np.isnan(c), None, c).tolist() for c in columns]
+                numbers = [np.ma.masked_invalid(column).tolist() for column in columns]
                 writer.writerows(zip(*named, *numbers, strict=True))
         return
     import pyarrow as pa

@@ -85,4 +85,4 @@ class Groups(Mapping[Any, R]):
         return {**other, **self}
 
     def __reversed__(self) -> Iterator[Any]:
-        return reversed(list(self))
+        return iter(list(self)[::-1])

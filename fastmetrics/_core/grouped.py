@@ -80,7 +80,8 @@ class Grouped(Mapping[Any, R]):
         return self.store[number]
 
     def __iter__(self) -> Iterator[Hashable]:
-        return iter(self.stored[self.order].tolist())
+        keys: list[Hashable] = self.stored[self.order].tolist()
+        return iter(keys)
 
     def __len__(self) -> int:
         return self.stored.size

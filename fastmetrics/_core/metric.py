@@ -3,7 +3,9 @@
 import enum
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Generic, TypedDict, TypeVar
+from typing import Any, Generic, TypedDict, TypeVar
+
+from fastmetrics_kernels.jit import Array
 
 from .._estimate import Estimate
 from .._inputs.labels import Label

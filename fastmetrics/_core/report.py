@@ -80,7 +80,9 @@ class Report:
         kind = kind_of(result)
         figures = all_figures(result, extras.metrics, confidence)
         titles = {m.name: m.title for m in (*kind.metrics, *extras.metrics) if m.title}
-        groups = GroupReport.of(result, extras.metrics, confidence) if groups_of(result).names else None
+        groups = (
+            GroupReport.of(result, extras.metrics, confidence) if groups_of(result).names else None
+        )
         figures |= json_ready(extras.sections(result))
         return cls(result, figures, titles, kind.main_plots, groups)
 

@@ -2,19 +2,18 @@
 
 import copy
 from abc import ABC, abstractmethod
-from collections.abc import Hashable, Mapping
-from types import MappingProxyType
 from typing import TYPE_CHECKING, Any, Self, TypeVar
 
 from .._errors import InputError, collect_warnings
 from .._files import StrPath
-from .._inputs.group_keys import in_key_order, spelled_alike
 from .._inputs.skipped import Skipped, counted
 from .._plain import Json
 from .grouped import Grouped, joined
 from .total import Total
 
 if TYPE_CHECKING:
+    import pandas as pd
+
     from .group_view import Groups
     from .kind import AnyKind
     from .report import Report
@@ -64,6 +63,18 @@ class Result(ABC):
         if self._report is None:
             return Report.of(self).to_dict()
         return copy.deepcopy(self._report.to_dict())
+
+    def figures(self) -> dict[str, float]:
+        """Every figure that is one number, named as in "macro.f1" and "recall/water"."""
+        from .flat import flat_figures
+
+        return flat_figures(self)
+
+    def to_frame(self) -> "pd.DataFrame":
+        """The figures as a pandas frame: a row for each class, or one row for a score."""
+        from .flat import as_frame
+
+        return as_frame(self)
 
     def __eq__(self, other: object) -> bool:
         if not isinstance(other, type(self)):

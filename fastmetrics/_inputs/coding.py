@@ -8,11 +8,9 @@ import numpy as np
 
 from fastmetrics_kernels.jit import Array
 
-from .._errors import InputError
 from .column import Column, as_bits
 from .labels import check_class_count
 from .tally import hashed, tally
-
 
 
 def factorize(values: Array) -> tuple[Array, Array]:

@@ -56,7 +56,8 @@ class GroupCodes:
             none = np.uint32(self._others([None])[0] << 2 | _OTHER)
             codes = np.where(keyed, self._of_integers(column.values * keyed), none)
         check_group_count(
-            max(len(self._others.keys), *(own.found for own in self._integers.values())), column.name
+            max(len(self._others.keys), *(own.found for own in self._integers.values())),
+            column.name,
         )
         return codes
 
@@ -76,7 +77,10 @@ class GroupCodes:
     def places(self) -> Places:
         """The order of all keys so far."""
         with self._lock:
-            families = [np.arange(self._small), objects(self._others.keys)[: len(self._others.keys)]]
+            families = [
+                np.arange(self._small),
+                objects(self._others.keys)[: len(self._others.keys)],
+            ]
             families += [own.distinct[: own.found] for own in self._integers.values()]
         if not any(keys.size for keys in families[1:]):
             return Places(None, None)
@@ -96,9 +100,14 @@ class _Integers:
 
     def number(self, values: Array, numbers: Array) -> None:
         bits = as_bits(values.astype(self.distinct.dtype, copy=False))
-        while (found := coding.number(bits, self.found, self._slots, as_bits(self.distinct), numbers)) < 0:
+        while (
+            found := coding.number(bits, self.found, self._slots, as_bits(self.distinct), numbers)
+        ) < 0:
             full, capacity = self.distinct, max(4 * self.distinct.size, 1 << 10)
-            self.distinct, self._slots = np.empty(capacity, full.dtype), np.zeros(2 * capacity, np.uint32)
+            self.distinct, self._slots = (
+                np.empty(capacity, full.dtype),
+                np.zeros(2 * capacity, np.uint32),
+            )
             again = np.empty(full.size, np.uint32)
             self.found = coding.number(as_bits(full), 0, self._slots, as_bits(self.distinct), again)
         self.found = found

@@ -29,7 +29,9 @@ def united(parts: Sequence[Array]) -> tuple[Array, list[Array]]:
     cuts = np.cumsum([part.size for part in parts[:-1]], dtype=np.int64)
     filled = [part for part in parts if part.size] or [np.zeros(0, np.int64)]
     if any(part.dtype == np.uint64 for part in filled):
-        filled = [p.astype(np.uint64) if p.dtype == np.int64 and p.min() >= 0 else p for p in filled]
+        filled = [
+            p.astype(np.uint64) if p.dtype == np.int64 and p.min() >= 0 else p for p in filled
+        ]
     if np.result_type(*filled).kind in "iu":
         ascending, positions = np.unique(np.concatenate(filled), return_inverse=True)
         return ascending, np.split(positions, cuts)

@@ -5,7 +5,7 @@ from pathlib import Path
 from .._catalog import KINDS
 from .._core.archive import load
 from .._core.reduction import Resources
-from .._core.result import Result, kind_of
+from .._core.result import Result, groups_of, kind_of
 from .._core.scratch import Scratch
 from .._errors import InputError, collect_warnings
 from .._files import refuse_repeats
@@ -28,6 +28,7 @@ def merge(paths: list[str], options: Options) -> Result:
     total = load(paths[0], KINDS, resources)
     request = Request(kind := kind_of(total), options)
     request.protect(paths)
+    request.expect_groups(groups_of(total).names)
     for path in paths[1:]:
         part = load(path, KINDS, resources)
         try:

@@ -8,6 +8,7 @@ from typing import TypeVar
 from .._catalog import KINDS
 from .._core import pictures
 from .._core.figures import COMMON
+from .._core.group_table import FILE_SUFFIXES, every_figure, write_groups
 from .._core.kind import AnyKind
 from .._core.metric import Confidence, Scope
 from .._core.report import Report
@@ -15,6 +16,7 @@ from .._core.result import Addable, Result, with_report
 from .._errors import InputError, Warnings, collect_warnings, listing, require_extra, warn
 from .._estimate import normal_quantile, refuse_weights
 from .._files import StrPath, check_writable, identity, whole_file
+from .._inputs.labels import as_values
 from .._plain import Json
 from .gates import Gate, parse_gates
 from .options import Options
@@ -43,15 +45,27 @@ class Request:
         ]
         metrics = *kind.metrics, *self._extras.metrics, *self._of_companion, *COMMON
         self._gates = parse_gates(options.require, kind.name, metrics, options.intervals)
-        outputs = "save", "plot", "html", *kind.outputs, "agreement"
+        outputs = "save", "plot", "html", "groups", *kind.outputs, "agreement"
         self._outputs = {n: Path(p) for n in outputs if (p := getattr(options, n)) is not None}
         for path in self._outputs.values():
             check_writable(path)
+        if options.groups is not None:
+            if (suffix := self._outputs["groups"].suffix.lower()) not in FILE_SUFFIXES:
+                raise InputError(
+                    f"`groups` is {options.groups}; end it in {listing(FILE_SUFFIXES)}."
+                )
+            if suffix == ".parquet":
+                require_extra("table")
         if options.plot is not None:
             require_extra("plot")
             if self._outputs["plot"].suffix.lower() not in pictures.PLOT_SUFFIXES:
                 endings = listing(pictures.PLOT_SUFFIXES)
                 raise InputError(f"`plot` is {options.plot}; end it in {endings}.")
+
+    def expect_groups(self, names: tuple[str, ...]) -> None:
+        """Refuse a file of groups if there will be none."""
+        if not names:
+            self._options.refuse("groups", because="without groups, which `by` or `zones` makes")
 
     def protect(self, inputs: Iterable[StrPath]) -> None:
         """Refuse to write over an input, or two outputs to one file."""
@@ -69,7 +83,9 @@ class Request:
     def report(self, result: Result, source: Json) -> Report:
         """A result's figures, with all that the options add to them."""
         confidence = self.confidence if self._options.intervals else None
-        return replace(Report.of(result, self._extras, confidence), source=source)
+        report = Report.of(result, self._extras, confidence)
+        groups = report.groups and replace(report.groups, in_a_file="groups" in self._outputs)
+        return replace(report, source=source, groups=groups)
 
     def deliver(self, result: R, report: Report, warnings: Warnings) -> R:
         """Check the gates, write the files, and return the result with its report."""
@@ -97,6 +113,12 @@ class Request:
             with whole_file(path) as draft:
                 if output == "plot":
                     pictures.write_plot(report, draft)
+                elif output == "groups":
+                    assert report.groups is not None
+                    figures = every_figure(
+                        report.result, report.groups.extra, report.groups.confidence
+                    )
+                    write_groups(report.result, figures, draft)
                 elif output == "html":
                     draft.write_text(pictures.page(report), "utf-8")
                 else:
@@ -107,5 +129,7 @@ def _refuse_what_it_lacks(kind: AnyKind, options: Options) -> None:
     own = {*kind.options, *kind.outputs}
     foreign = [n for other in KINDS for n in (*other.options, *other.outputs) if n not in own]
     options.refuse(*foreign, because=f"to a result of kind {kind.name}")
+    if len(as_values(options.score)) > 1:
+        options.refuse("groups", because="to several scores; run the job for each")
     if not any(metric.interval for metric in kind.metrics):
         options.refuse("intervals", because=f"to {kind.noun}")

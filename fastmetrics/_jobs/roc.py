@@ -17,8 +17,9 @@ from .._ordering.reduction import Order
 from .._ordering.target import Target
 from .._plain import json_ready
 from .._roc import delong
-from .._roc.base import Ranked, by_group, holds_only, pooled, target_of
+from .._roc.base import Ranked, holds_only, pooled, target_of
 from .._roc.gather import gather
+from .._roc.groups import by_group
 from .._roc.kind import MULTICLASS, ROC, SKETCH
 from .._roc.multiclass import MulticlassRoc
 from .._roc.result import Roc

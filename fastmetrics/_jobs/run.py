@@ -63,9 +63,10 @@ class Job:
         if not about.group_columns:
             return pooled
         if self.options.zones is not None:  # what lies outside every zone is not a region
-            groups = groups.arranged(key for key in groups if key is not None)
+            groups = groups.without_none()
+        groups = groups.named(about.group_columns, typed=False)
         advice.on_similar(groups, "groups")
-        return with_groups(pooled, about.group_columns, groups)
+        return with_groups(pooled, groups)
 
     def report(self, result: Result, **described: object) -> Report:
         """The report of a result, with what the job adds to the description of its source."""
@@ -81,6 +82,7 @@ def run(
         with collect_warnings() as warnings:
             source = open_source(options)
             request.protect(source.about.paths)
+            request.expect_groups(source.about.group_columns)
             job = Job(source, options, request)
             if options.scheduler is not None:
                 require_extra("dask")

@@ -26,12 +26,16 @@ def separated(
     def by_place(part: Samples) -> Samples:
         assert part.groups is not None
         # The place is what is dealt, and the score rides along as a weight would.
-        return Samples(places(part.groups), part.marks, part.scores.astype(sortable(dtype), copy=False))
+        return Samples(
+            places(part.groups), part.marks, part.scores.astype(sortable(dtype), copy=False)
+        )
 
     def count_out(dealt: tuple[Range, Range | None]) -> tuple[Segments, Segments, dict[int, Pile]]:
         scored, weighed = dealt
         assert scored.weights is not None
-        part = Segments.of(Tagged(scored.keys, scored.weights, weighed and weighed.weights), 0, dtype)
+        part = Segments.of(
+            Tagged(scored.keys, scored.weights, weighed and weighed.weights), 0, dtype
+        )
         is_large = np.diff(part.edges[::2]) > LARGE
         piles = {
             place: piled([part.between(place, place + 1).samples()], dtype, 1, storage)
@@ -46,7 +50,9 @@ def separated(
     if samples[0].weights is not None:  # dealt alike, so they come to the same places
         again = [k._replace(weights=p.weights) for k, p in zip(keyed, samples, strict=True)]
         weighed = list(deal(again, threads))
-    outlines, parts, piles = zip(*in_order(count_out, zip(scored, weighed, strict=True), threads), strict=True)
+    outlines, parts, piles = zip(
+        *in_order(count_out, zip(scored, weighed, strict=True), threads), strict=True
+    )
 
     present = np.concatenate([part.groups for part in outlines])
     negatives, positives = np.concatenate([part.sizes for part in outlines]).T

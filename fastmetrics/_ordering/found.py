@@ -44,7 +44,9 @@ class Keyed(NamedTuple):
         """The groups of both, with those of one key added up."""
         keys, (ours, theirs) = united([self.keys, other.keys])
         check_group_count(keys.size, "The input")
-        return Keyed(keys, joined([(self.scores, ours), (other.scores, theirs)], keys.size, threads))
+        return Keyed(
+            keys, joined([(self.scores, ours), (other.scores, theirs)], keys.size, threads)
+        )
 
 
 def both_groups(ours: Keyed | None, theirs: Keyed | None, threads: int) -> Keyed | None:

@@ -1,7 +1,6 @@
 """Take the samples that count out of each batch, and keep the account of those that do not."""
 
 import threading
-from collections.abc import Hashable
 from typing import NamedTuple
 
 import numpy as np
@@ -69,7 +68,7 @@ class Intake:
             self.record(COUNTED, batch.true.values.size)
             return kept
         lacking = [0 if has is None else (~has).view(np.uint8) for has in (has_true, has_score)]
-        reasons = lacking[0] + 2 * lacking[1] + np.uint8(COUNTED) * used
+        reasons: Array = lacking[0] + 2 * lacking[1] + np.uint8(COUNTED) * used
         reasons = reasons if batch.where is None else reasons * batch.where
         for field in range(POSITIVES):
             self.record(field, int(np.count_nonzero(reasons == field)))
@@ -91,7 +90,10 @@ class Intake:
     def _record_skipped(self, found: Tally) -> None:
         with self._lock:
             self._skipped.append(found)
-            if sum(own.cells.size + 64 for own in self._skipped) > 4 * self._skipped[0].cells.size + 2**14:
+            if (
+                sum(own.cells.size + 64 for own in self._skipped)
+                > 4 * self._skipped[0].cells.size + 2**14
+            ):
                 cells, counts, _ = zip(*self._skipped, strict=True)
                 total = tally(np.concatenate(cells), np.concatenate(counts, dtype=np.float64))
                 self._skipped = [Tally(total.cells, total.masses.astype(np.int64), None)]
@@ -106,7 +108,7 @@ class Intake:
         return bool(self._skipped)
 
     def by_group(self, places: Places, also: Array | None = None) -> tuple[Array, Array]:
-        """The places of the groups with skipped samples, and of those in `also`; and their accounts.
+        """The places of the groups that have skipped samples or are in `also`, and accounts.
 
         An account is a column, in which only the skipped are filled in.
         """

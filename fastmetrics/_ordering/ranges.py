@@ -42,9 +42,7 @@ class _Plan(NamedTuple):
     first_upper: int
 
 
-def deal(
-    samples: list[Samples], threads: int, slots: list[Array] | None = None
-) -> Iterable[Range]:
+def deal(samples: list[Samples], threads: int, slots: list[Array] | None = None) -> Iterable[Range]:
     """The ranges that got any samples, ascending.
 
     All scores have one dtype. `slots` receives where each sample went, part by part.

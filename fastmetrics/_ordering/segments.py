@@ -83,7 +83,9 @@ class Segments(NamedTuple):
         sizes = self.sizes[rows]
         index = spans(self.edges[2 * rows], sizes.sum(axis=1))
         weights = None if self.weights is None else self.weights[:][index]
-        return Segments(self.groups[rows], edges_of(sizes), self.scores[:][index], weights, self.dtype)
+        return Segments(
+            self.groups[rows], edges_of(sizes), self.scores[:][index], weights, self.dtype
+        )
 
     def renumbered(self, numbers: Array, storage: Storage) -> "Segments":
         """With each group's new number, of which -1 drops it."""
@@ -177,7 +179,9 @@ class GroupScores:
 
     def moved(self, storage: Storage) -> "GroupScores":
         """The same, with the parts put away."""
-        return GroupScores(self.accounts, [p.moved(storage) for p in self.parts], self.piles, storage)
+        return GroupScores(
+            self.accounts, [p.moved(storage) for p in self.parts], self.piles, storage
+        )
 
     def regrouped(self, threads: int) -> "GroupScores":
         """The same, with each group in one part of each form."""
@@ -196,7 +200,10 @@ class GroupScores:
 def chunks(sizes: Array, alone: Array | None = None) -> Iterator[tuple[int, int]]:
     """Spans of groups whose samples fit in a core's cache. Those `alone` are left out."""
     ends = sizes.cumsum()
-    cuts = [[0, sizes.size], ends.searchsorted(np.arange(RANGE, sizes.sum(), RANGE), "right")]
+    cuts = [
+        np.array([0, sizes.size]),
+        ends.searchsorted(np.arange(RANGE, sizes.sum(), RANGE), "right"),
+    ]
     if alone is not None:
         cuts += [at := alone.nonzero()[0], at + 1]
     for first, stop in pairwise(np.unique(np.concatenate(cuts)).tolist()):
@@ -218,5 +225,7 @@ def joined(stores: Sequence[tuple[GroupScores, Array]], groups: int, threads: in
                 piles[new] = piles.get(new, NOTHING).plus(pile, threads)
     found = GroupScores(accounts[:, :-1], [p for p in parts if p.groups.size], piles, storage)
     # A part has some bytes in memory for each of its groups, wherever its scores are.
-    is_scattered = sum(part.groups.size + 64 for part in parts) > 8 * groups + found.size // 64 + 4096
+    is_scattered = (
+        sum(part.groups.size + 64 for part in parts) > 8 * groups + found.size // 64 + 4096
+    )
     return found.regrouped(threads) if is_scattered else found

@@ -98,9 +98,9 @@ def _groups(section: Section) -> Table:
 
 def _across_groups(section: Section) -> Table:
     view, titles, data = section
+    parts = "mean", "weighted_mean", "min", "max"
     rows = [
-        [titles[key], *(rate(own[part]) for part in ("mean", "weighted_mean", "min", "max"))]
-        + [amount(own["undefined"])]
+        [titles[key], *(rate(own[part]) for part in parts), amount(own["undefined"])]
         for key, own in data["across_groups"].items()
         if key in (view.group_figures or titles)
     ]

@@ -2,7 +2,7 @@
 
 import functools
 import numbers
-from typing import TYPE_CHECKING, Generic, Self, TypeVar
+from typing import TYPE_CHECKING, Self, TypeVar
 
 import numpy as np
 

@@ -40,7 +40,9 @@ class Sweeps:
         if not self._weighted:
             return self._alone
         masses = self._pairs[:2]
-        found: Array = self._alone | (~(masses < 1e70) | ((masses < 1e-70) & (masses > 0))).any(axis=0)
+        found: Array = self._alone | (~(masses < 1e70) | ((masses < 1e-70) & (masses > 0))).any(
+            axis=0
+        )
         return found
 
     def auc(self) -> Array:

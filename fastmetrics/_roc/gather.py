@@ -9,11 +9,11 @@ from fastmetrics_kernels.jit import Array
 
 from .._confusion.legend import Legend
 from .._core.grouped import Grouped
+from .._core.store import Store
 from .._inputs.class_columns import match
 from .._inputs.coding import Numbering, label_numbers
 from .._inputs.labels import Label, plain, sort_key
-from .._inputs.skipped import Skipped, counted
-from .._core.store import Store
+from .._inputs.skipped import Skipped
 from .._ordering.intake import COUNTED, POSITIVES
 from .._ordering.keep import Rows
 from .._ordering.segments import edges_of
@@ -46,7 +46,11 @@ def gather(
     )
     pooled = MulticlassRoc(legend, data, intake.pooled()[1], lower, threads)
     places = intake.groups.places()
-    own = places(np.concatenate([np.zeros(0, np.uint32), *(k.groups for k in batches if k.groups is not None)]))
+    own = places(
+        np.concatenate(
+            [np.zeros(0, np.uint32), *(k.groups for k in batches if k.groups is not None)]
+        )
+    )
     present, accounts = intake.by_group(places, own)
     accounts[COUNTED] = np.bincount(present.searchsorted(own), minlength=present.size)
     store = _Groups(pooled, own.argsort(kind="stable"), edges_of(accounts[COUNTED]), accounts)

@@ -18,17 +18,45 @@ from .sketch import RocSketch
 from .thresholds import Goal, Measure
 
 OF_A_SCORE: tuple[Metric[Roc], ...] = (
-    Metric("auc", Roc.auc, "AUC", interval=lambda roc, _, how: roc.interval("auc", **how), column=lambda some, _: some.auc()),
-    Metric("average_precision", Roc.average_precision, "Average precision", column=lambda some, _: some.average_precision()),
-    Metric("accuracy_ratio", Roc.accuracy_ratio, "Accuracy ratio (Gini)", column=lambda some, _: some.accuracy_ratio()),
-    Metric("captured_at_50", Roc.captured, "Captured at 50%", column=lambda some, _: some.captured()),
+    Metric(
+        "auc",
+        Roc.auc,
+        "AUC",
+        interval=lambda roc, _, how: roc.interval("auc", **how),
+        column=lambda some, _: some.auc(),
+    ),
+    Metric(
+        "average_precision",
+        Roc.average_precision,
+        "Average precision",
+        column=lambda some, _: some.average_precision(),
+    ),
+    Metric(
+        "accuracy_ratio",
+        Roc.accuracy_ratio,
+        "Accuracy ratio (Gini)",
+        column=lambda some, _: some.accuracy_ratio(),
+    ),
+    Metric(
+        "captured_at_50", Roc.captured, "Captured at 50%", column=lambda some, _: some.captured()
+    ),
     Metric("ks", Roc.ks, "KS", column=lambda some, _: some.ks()),
 )
 """A multiclass ROC reports each of these too, for every class."""
 
 _SIZES: tuple[Metric[Ranked], ...] = (
-    Metric("positives", lambda result: result.positives, scope=Scope.SAMPLES, column=lambda some, _: some.positives),
-    Metric("negatives", lambda result: result.negatives, scope=Scope.SAMPLES, column=lambda some, _: some.negatives),
+    Metric(
+        "positives",
+        lambda result: result.positives,
+        scope=Scope.SAMPLES,
+        column=lambda some, _: some.positives,
+    ),
+    Metric(
+        "negatives",
+        lambda result: result.negatives,
+        scope=Scope.SAMPLES,
+        column=lambda some, _: some.negatives,
+    ),
 )
 _CURVES = ("roc", "pr", "cap")
 

@@ -15,9 +15,9 @@ from .._inputs.skipped import Skipped, counted
 from .._ordering.blocks import Mass, Run, Steps, cut
 from .._ordering.found import Ordered
 from .._ordering.intake import COUNTED, POSITIVES
-from .._ordering.segments import GroupScores, Segments, edges_of
 from .._ordering.keys import sortable
 from .._ordering.piles import Pile
+from .._ordering.segments import GroupScores, Segments, edges_of
 from .._ordering.sort import STEP_BYTES
 from .._ordering.storage import MEMORY, Spill, Storage
 from .._ordering.target import Target
@@ -142,7 +142,9 @@ def read_groups(pooled: R, state: Json, groups: int, reader: Reader) -> RankedGr
         number, pile = own["group"], _read_pile(kind, own, reader)
         expect(type(number) is int and number >= 0 and number not in piles, "a group is unknown")
         # Weights do not say how many samples there were.
-        unseen[number] -= unseen[number].clip(0) if pile.weighted else np.array(_totals(pile), np.int64)
+        unseen[number] -= (
+            unseen[number].clip(0) if pile.weighted else np.array(_totals(pile), np.int64)
+        )
         piles[number] = pile
     expect(not unseen.any(), "a group's total is wrong")
     scores = GroupScores(accounts, parts, piles, storage)

@@ -36,7 +36,10 @@ def count_pairs(packed: Array, weights: Array | None, ends: Array, totals: Out) 
         for i in range(start, ends[group]):
             key = packed[np.uint64(i)]
             is_positive, is_tied = key & np.uint64(1) != 0, key ^ previous <= np.uint64(1)
-            positive, negative = _weight(weights, i, is_positive), _weight(weights, i, not is_positive)
+            positive, negative = (
+                _weight(weights, i, is_positive),
+                _weight(weights, i, not is_positive),
+            )
             below += tied_negatives * (not is_tied)
             tied_positives, tied_negatives = tied_positives * is_tied, tied_negatives * is_tied
             pairs += positive * (2 * below + tied_negatives) + negative * tied_positives
@@ -69,7 +72,10 @@ def walk_curves(
         for passed in range(size):
             i = first + step * passed
             is_positive = packed[i] & np.uint64(1) != 0
-            tp, fp = tp + _weight(weights, i, is_positive), fp + _weight(weights, i, not is_positive)
+            tp, fp = (
+                tp + _weight(weights, i, is_positive),
+                fp + _weight(weights, i, not is_positive),
+            )
             if passed + 1 < size and packed[i] ^ packed[i + step] <= np.uint64(1):
                 continue
             if tp > tp_before:
@@ -124,7 +130,12 @@ def _add_true_negatives(counts: Out, first: int, stop: int) -> None:
 
 @kernel
 def make_cells(
-    groups: Array | None, true: Array, true_numbers: Array, pred: Array, pred_numbers: Array, cells: Out
+    groups: Array | None,
+    true: Array,
+    true_numbers: Array,
+    pred: Array,
+    pred_numbers: Array,
+    cells: Out,
 ) -> None:
     """Write cells from each side's codes, of which 0 is no value, and the number of each code."""
     for i in range(cells.size):
@@ -136,7 +147,7 @@ def make_cells(
 
 @kernel
 def renumber_cells(cells: Array, groups: Array | None, true: Array, pred: Array, new: Out) -> None:
-    """Write the same cells, given the new number of each group and of each side's marks and labels."""
+    """Write the same cells, given the new number of each group, and of each side's values."""
     for i in range(cells.size):
         group = cells[i] >> 32
         row, column = true[np.uint64(cells[i] >> 16 & SIDE)], pred[np.uint64(cells[i] & SIDE)]

@@ -1,0 +1,232 @@
+"""Groups as columns: each figure is that of the group's samples evaluated alone."""
+
+import csv
+import json
+import pickle
+import warnings
+
+import dask.array as da
+import numpy as np
+import pandas as pd
+import pytest
+from sklearn import metrics
+
+import fastmetrics as fm
+from fastmetrics import table
+from fastmetrics._ordering import by_group, ranges, segments
+from fastmetrics._roc import columns
+
+pytestmark = pytest.mark.filterwarnings("ignore::UserWarning", "ignore::RuntimeWarning")
+
+KEYS = {
+    "dense": lambda codes: codes,
+    "negative": lambda codes: (codes - 9).astype(np.int8),
+    "sparse": lambda codes: codes * (2**57 + 12345) - 2**62,
+    "unsigned": lambda codes: codes.astype(np.uint64) * np.uint64(2**58) + np.uint64(7),
+    "text": lambda codes: np.array([f"user {code}" for code in codes]),
+    "gaps": lambda codes: np.array([int(code) or None for code in codes], object),
+}
+SCORES = np.float32, np.float64, np.float16, np.int8, np.uint32, np.int64
+
+
+@pytest.fixture(autouse=True)
+def small_ranges(monkeypatch):
+    """So that a few hundred samples span several ranges, chunks and large groups."""
+    for module in ranges, segments:
+        monkeypatch.setattr(module, "RANGE", 64)
+    for module in by_group, columns:
+        monkeypatch.setattr(module, "LARGE", 60)
+    monkeypatch.setattr(columns, "MAX_SWEPT", 90)
+
+
+def drawn(seed, kind):
+    """Keys, the two sides, and the options that have a value for each sample; and the others."""
+    rng = np.random.default_rng(seed)
+    n = int(rng.integers(1, 700))
+    keys = list(KEYS.values())[seed % len(KEYS)](np.minimum(rng.geometric(0.15, n) - 1, 24))
+    each, options = {}, {"missing": "skip", "ignore_true": 9}
+    if rng.random() < 0.5:
+        each["sample_weight"] = (
+            rng.random(n) * (rng.random(n) < 0.8) * 10.0 ** rng.choice([0, 5, 80])
+        )
+    if rng.random() < 0.5:
+        each["where"] = rng.random(n) < 0.8
+    true = rng.integers(0, 2 if kind is fm.roc else 4, n)
+    true[rng.random(n) < rng.choice([0, 0.1])] = 9
+    if kind is fm.roc:
+        other = (rng.normal(size=n) * rng.choice([1, 20])).round(rng.integers(3))
+        other = (abs(other) if (dtype := rng.choice(SCORES)) is np.uint32 else other).astype(dtype)
+        options["lower_is_positive"] = rng.random() < 0.3
+    else:
+        other = np.where(rng.random(n) < 0.6, true % 5, rng.integers(0, 5, n)).astype(float)
+        options["labels"] = [4, 3, 2, 1, 0, 7] if rng.random() < 0.3 else None
+    if other.dtype.kind == "f":
+        other[rng.random(n) < rng.choice([0, 0.1])] = np.nan
+    return keys, true, other, each, options
+
+
+def evaluated(kind, data, rows=slice(None), grouped=True):
+    keys, true, other, each, options = data
+    by = keys[rows] if grouped else None
+    return kind(true[rows], other[rows], by=by, **{k: v[rows] for k, v in each.items()}, **options)
+
+
+def assert_columns(result, kind, data):
+    keys, frame = data[0], result.groups.to_frame()
+    assert list(result.groups) == sorted(set(keys.tolist()), key=lambda key: (key is None, key))
+    for row, (key, own) in enumerate(result.groups.items()):
+        alone = evaluated(kind, data, keys == key, grouped=False)
+        assert (own.n, own.skipped) == (alone.n, alone.skipped)
+        expected, found = alone.figures(), frame.iloc[row]
+        assert own.figures() == pytest.approx(expected, rel=1e-13, abs=1e-15, nan_ok=True)
+        assert expected.keys() <= {*frame}
+        wanted = [np.nan if expected.get(name) is None else expected[name] for name in frame]
+        assert dict(found) == pytest.approx(
+            dict(zip(frame, wanted, strict=True)), rel=1e-12, abs=1e-14, nan_ok=True
+        )
+    whole = evaluated(kind, data, grouped=False).figures()
+    assert result.figures() == pytest.approx(whole, rel=1e-12, abs=1e-14, nan_ok=True)
+
+
+@pytest.mark.parametrize("kind", [fm.roc, fm.confusion])
+@pytest.mark.parametrize("seed", range(24))
+def test_every_column_is_the_figure_of_each_group_alone(kind, seed):
+    data = drawn(seed, kind)
+    assert_columns(evaluated(kind, data), kind, data)
+
+
+@pytest.mark.parametrize("kind", [fm.roc, fm.confusion])
+@pytest.mark.parametrize("seed", range(100, 112))
+def test_columns_survive_adding_pickling_and_saving(kind, seed, tmp_path):
+    data = drawn(seed, kind)
+    total = sum(evaluated(kind, data, slice(i, None, 7)) for i in range(min(7, data[0].size)))
+    pickle.loads(pickle.dumps(total)).save(tmp_path / "saved")
+    assert_columns(fm.load(tmp_path / "saved"), kind, data)
+
+
+@pytest.mark.parametrize("kind", [fm.roc, fm.confusion])
+@pytest.mark.parametrize("seed", [200, 201, 204, 206])
+def test_columns_on_dask(kind, seed):
+    keys, true, other, each, options = data = drawn(seed, kind)
+    lazy = kind(da.from_array(true, 97), da.from_array(other, 97), by=keys, **each, **options)
+    assert_columns(lazy, kind, data)
+
+
+def test_scattered_parts_are_regrouped_without_changing_a_figure():
+    rng = np.random.default_rng(0)
+    keys, true, score = rng.integers(0, 200, 3000), rng.random(3000) < 0.4, rng.random(3000)
+    parts = (slice(i, i + 10) for i in range(0, 3000, 10))
+    total = sum(fm.roc(true[own], score[own], by=keys[own]) for own in parts)
+    whole = fm.roc(true, score, by=keys)
+    pd.testing.assert_frame_equal(total.groups.to_frame(), whole.groups.to_frame())
+
+
+def test_columns_agree_with_scikit_learn_and_means_with_numpy():
+    rng = np.random.default_rng(1)
+    keys, true, score = rng.integers(0, 9, 400), rng.random(400) < 0.4, rng.random(400).round(1)
+    true[keys == 3] = False
+    with warnings.catch_warnings(action="error"):
+        groups = fm.roc(true, score, by=keys).groups
+        found = groups.column("auc")
+    defined = [key for key in range(9) if key != 3]
+    expected = [metrics.roc_auc_score(true[keys == k], score[keys == k]) for k in defined]
+    assert np.isnan(found[3])
+    assert found[defined] == pytest.approx(expected, abs=1e-15)
+    assert groups.mean("auc") == pytest.approx(np.mean(expected))
+    sizes = np.bincount(keys)[defined]
+    assert groups.mean("auc", weights="n") == pytest.approx(np.average(expected, weights=sizes))
+    assert groups.column("gini")[defined] == pytest.approx(2 * np.array(expected) - 1)
+
+
+@pytest.mark.parametrize("lazy", [False, True])
+@pytest.mark.parametrize("names", [["b", "a", "b"], np.array([[[70]], [[-5]], [[70]]])])
+def test_a_key_for_each_image(names, lazy):
+    rng = np.random.default_rng(2)
+    true, logits = rng.integers(0, 4, (3, 5, 6)), rng.random((3, 4, 5, 6))
+    given = da.from_array(true, (2, 3, 6)) if lazy else true
+    groups = fm.confusion(given, logits, class_axis=1, by=names).groups
+    assert list(groups) == sorted(set(np.ravel(names).tolist()))
+    for key, iou in zip(groups, groups.column("iou/2"), strict=True):
+        own = np.ravel(names) == key
+        pairs = true[own].ravel() == 2, logits[own].argmax(1).ravel() == 2
+        assert iou == pytest.approx(metrics.jaccard_score(*pairs))
+
+
+@pytest.mark.parametrize("shape", [(5,), (3, 6), (2,), (3, 5, 6, 2)])
+def test_keys_of_the_wrong_shape_are_refused_with_both_shapes(shape):
+    with pytest.raises(fm.InputError) as error:
+        fm.roc(np.ones((3, 5, 6), bool), np.ones((3, 5, 6)), by=np.ones(shape, int))
+    assert f"y_true has shape (3, 5, 6) and `by` has shape {shape}" in str(error.value)
+
+
+def test_an_unknown_figure_or_class_is_named():
+    groups = fm.confusion(["a", "b"], ["a", "a"], by=[1, 2]).groups
+    with pytest.raises(fm.InputError, match="auc"):
+        groups.column("auc")
+    with pytest.raises(fm.InputError, match=r"No class is called 'c'.*'a'"):
+        groups.column("recall/c")
+
+
+@pytest.fixture
+def rows(tmp_path):
+    rng = np.random.default_rng(3)
+    frame = pd.DataFrame({"g": rng.integers(0, 80, 4000), "y": rng.integers(0, 2, 4000)})
+    frame["s"] = (rng.random(4000) + frame.y / 3).round(2)
+    frame["p"] = (frame.s > 0.6).astype(int)
+    frame.loc[frame.g == 5, "y"] = 0
+    frame.to_parquet(tmp_path / "rows.parquet", row_group_size=300)
+    return frame, tmp_path / "rows.parquet"
+
+
+@pytest.mark.parametrize("memory", [None, "20kB"])
+@pytest.mark.parametrize("suffix", [".csv", ".parquet"])
+def test_a_job_writes_its_groups_in_place_of_listing_them(rows, tmp_path, suffix, memory):
+    (frame, path), out = rows, tmp_path / f"groups{suffix}"
+    report = table.roc(path, true="y", score="s", by="g", groups=out, memory=memory).to_dict()
+    written = (pd.read_csv if suffix == ".csv" else pd.read_parquet)(out).set_index("g")
+    parts = frame[frame.g != 5].groupby("g")
+    expected = pd.Series({g: metrics.roc_auc_score(part.y, part.s) for g, part in parts})
+    assert written.auc.dropna().to_dict() == pytest.approx(expected.to_dict())
+    assert written.n.to_dict() == frame.g.value_counts().to_dict()
+    assert "groups" not in json.loads(json.dumps(report))
+    assert report["across_groups"]["auc"] == pytest.approx(
+        {
+            "mean": expected.mean(),
+            "weighted_mean": np.average(expected, weights=parts.size()),
+            "min": expected.min(),
+            "max": expected.max(),
+            "undefined": 1,
+        }
+    )
+
+
+def test_text_lists_the_fifty_worst_groups_and_json_all(rows):
+    result = table.confusion(rows[1], true="y", pred="p", by="g")
+    assert len(result.to_dict()["groups"]) == 80
+    lines = str(result).splitlines()
+    header = next(i for i, line in enumerate(lines) if line.split()[:2] == ["g", "Samples"])
+    listed = [
+        int(line.split()[0])
+        for line in lines[header:]
+        if line.split()[:1] and line.split()[0].isdigit()
+    ]
+    right = (rows[0].y == rows[0].p).groupby(rows[0].g).mean()
+    assert listed == right.sort_values(kind="stable").index[:50].tolist()
+    assert "30 more are left out" in " ".join(lines)
+
+
+def test_keys_stay_text_in_a_spreadsheet(tmp_path):
+    (path := tmp_path / "rows.csv").write_text("g,y,p\n=1+1,a,a\nx,a,b\n")
+    table.confusion(path, true="y", pred="p", by="g", groups=tmp_path / "groups.csv")
+    with (tmp_path / "groups.csv").open() as file:
+        assert [row["g"] for row in csv.DictReader(file)] == ["'=1+1", "x"]
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [({"groups": "g.csv"}, "without groups"), ({"groups": "g.txt", "by": "g"}, "end it in")],
+)
+def test_a_file_of_groups_that_cannot_be_written_is_refused(rows, monkeypatch, options, message):
+    monkeypatch.chdir(rows[1].parent)
+    with pytest.raises(fm.InputError, match=message):
+        table.confusion(rows[1], true="y", pred="p", **options)
