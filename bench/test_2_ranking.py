@@ -120,7 +120,7 @@ def one_auc(true, scores):
     return call
 
 
-@contest("AUC of each of 10,000 groups in 10M", {ONE_AUC: 8}, rounds=4)
+@contest("A result for each of 10,000 groups in 10M, and its AUC", {ONE_AUC: 8}, rounds=4)
 def test_groups(folder):
     data = probabilities()
     groups = np.random.default_rng(1).integers(data[0].size // 1000, size=data[0].size)

@@ -53,7 +53,7 @@ def test_sketch(folder):
 def test_groups(folder):
     data = probabilities()
     groups = np.random.default_rng(1).integers(data[0].size // 1000, size=data[0].size)
-    return lambda threads: [r.auc() for r in fm.roc_by(groups, *data, threads=threads).values()]
+    return lambda threads: fm.roc(*data, by=groups, threads=threads).groups.column("auc")
 
 
 @scaling("the 20,480² GeoTIFF pair", rounds=4)

@@ -19,8 +19,13 @@ TRUE, SCORE = [0, 0, 1, 1, 1, 9], np.float32([0.1, 0.5, 0.5, 0.8, 0.3, 0.2])
 def examples():
     """What the files in `saved` hold. Never change these, or write those files again."""
     grouped = fm.confusion(TRUE, [0, 1, 1, 1, 9, 0], labels=[1, 0], ignore_true=9)
+    groups = Grouped.of([(1, "north")], [grouped]).named(("day", "site"), typed=False)
+    many = np.arange(5000)
     return {
-        "confusion": with_groups(grouped, ("day", "site"), Grouped.of([(1, "north")], [grouped])),
+        "confusion": with_groups(grouped, groups),
+        "confusion_by": fm.confusion(TRUE, [0, 1, 1, 1, 9, 0], ignore_true=9, by=[*"aabbbc"]),
+        "roc_by": fm.roc(TRUE, SCORE, ignore_true=9, sample_weight=SCORE, by=[7, -1, 7, -1, 7, 8]),
+        "roc_by_large": fm.roc(many % 3 == 0, many % 7, by=many // 4990),
         "confusion_weighted": fm.confusion(["a", "b"], ["a", "a"], sample_weight=[0.5, 2]),
         "roc": fm.roc(TRUE, SCORE, ignore_true=9),
         "roc_weighted": fm.roc(
@@ -31,15 +36,17 @@ def examples():
     }
 
 
-@pytest.mark.parametrize("name", [path.stem for path in sorted((KEPT / "v1").iterdir())])
-def test_files_of_version_1_and_of_today_open_whole(name, tmp_path):
-    expected = examples()[name]
+@pytest.mark.parametrize(
+    "kept", sorted(KEPT.glob("*/*")), ids=lambda p: f"{p.parent.name}-{p.stem}"
+)
+def test_files_of_every_version_and_of_today_open_whole(kept, tmp_path):
+    expected = examples()[kept.stem]
     expected.save(tmp_path / "today")
-    for path in KEPT / "v1" / f"{name}.npz", tmp_path / "today":
+    for path in kept, tmp_path / "today":
         loaded = fm.load(path)
         assert type(loaded) is type(expected)
-        assert report_of(loaded + expected).figures == report_of(expected + expected).figures
-        assert report_of(loaded).figures == report_of(expected).figures
+        assert report_of(loaded + expected).to_dict() == report_of(expected + expected).to_dict()
+        assert report_of(loaded).to_dict() == report_of(expected).to_dict()
         with np.load(path, allow_pickle=False) as archive:
             assert json.loads(archive["manifest"].tobytes())["format"] == "fastmetrics"
 
@@ -53,8 +60,12 @@ def test_what_is_not_in_to_dict_survives_too():
         fm.load(KEPT / "v1" / "confusion_weighted.npz").interval("accuracy")
 
 
+def of(manifest):
+    return manifest["groupings"]["groups"]
+
+
 def rewritten(name, target, change):
-    with np.load(KEPT / "v1" / f"{name}.npz") as archive:
+    with np.load(min(KEPT.glob(f"*/{name}.npz"))) as archive:
         arrays = dict(archive)
     manifest = json.loads(arrays["manifest"].tobytes())
     change(manifest, arrays)
@@ -65,7 +76,7 @@ def rewritten(name, target, change):
 @pytest.mark.parametrize(
     ("name", "change", "message"),
     [
-        ("roc", lambda m, a: m.update(version=2), "newer fastmetrics"),
+        ("roc", lambda m, a: m.update(version=3), "newer fastmetrics"),
         ("roc", lambda m, a: m.update(format="other"), "another format"),
         ("roc", lambda m, a: m["result"].update(n=99), "total"),
         ("roc", lambda m, a: a.update({"0": a["0"][::-1]}), "out of order"),
@@ -73,6 +84,11 @@ def rewritten(name, target, change):
         ("roc", lambda m, a: a.update({"1": a["1"][1:]}), "uneven"),
         ("confusion", lambda m, a: m["result"].update(labels=list(range(30_000))), "25,000"),
         ("confusion", lambda m, a: a.update({"0": a["0"] + 7}), "out of bounds"),
+        ("roc_by", lambda m, a: a.update({of(m)["keys"]: np.array([8, 7, -1])}), "out of order"),
+        ("roc_by", lambda m, a: of(m)["columns"]["parts"].clear(), "total"),
+        ("roc_by_large", lambda m, a: of(m)["columns"]["piles"][0].update(group=1), "total"),
+        ("confusion_by", lambda m, a: of(m)["columns"].update(labels=[0]), "unknown"),
+        ("confusion_by", lambda m, a: of(m)["keys"].pop(), "uneven"),
         ("multiclass_roc", lambda m, a: a.update({"0": a["0"] + 7}), "classes"),
     ],
 )

@@ -26,7 +26,7 @@ class Sweeps:
         self._scores, self._rising, self._threads = scores, rising, threads
         self.accounts, self.positives = scores.accounts[:POSITIVES], scores.accounts[POSITIVES]
         self._weighted = any(part.weights is not None for part in scores.parts)
-        self._alone = self.accounts[COUNTED] > (LARGE if self._weighted else MAX_SWEPT)
+        self._alone: Array = self.accounts[COUNTED] > (LARGE if self._weighted else MAX_SWEPT)
         self._alone[list(scores.piles)] = True
 
     @property
