@@ -284,7 +284,7 @@ def _matrices(
 def _of_class_scores(
     arrays: Arrays, labels: object, skipping: Skipping, threads: int | None, class_axis: int
 ) -> Matrices:
-    logits = read_logits(arrays.inputs, class_axis)
+    logits = read_logits(arrays.inputs, class_axis, count := thread_count(threads))
     declared = declared_labels(range(logits.classes) if labels is None else labels)
     if len(declared) != logits.classes:
         raise InputError(
@@ -294,7 +294,7 @@ def _of_class_scores(
     classes = class_columns.along_axis(logits.names, declared)
     positions = arrays.piece({}, list((arrays.inputs | {"y_pred": logits.positions}).values()))
     rules = Count(by_position(skipping, classes))
-    cells = reduce(positions, rules, Resources(thread_count(threads)))
+    cells = reduce(positions, rules, Resources(count))
     check_truth(cells, classes)
     name_positions(cells, classes)
     return Matrices(cells, Classes(declared, skipping.ignore_true))

@@ -18,6 +18,7 @@ from sklearn.metrics import confusion_matrix
 
 import fastmetrics as fm
 from fastmetrics import raster, table
+from fastmetrics._inputs import logits
 from fastmetrics.raster import _class_bands
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
@@ -83,6 +84,18 @@ def test_every_layout(axis, chunked, request):
     layouts += [np.pad(scores, 1)[1:-1, 1:-1, 1:-1, 1:-1], scores.astype(object), scores.tolist()]
     for layout in layouts:
         same(fm.confusion(true, layout, class_axis=axis, threads=2), wanted)
+
+
+@pytest.mark.parametrize("classes", [127, 129, 1000])
+def test_many_classes_in_many_chunks(classes, monkeypatch):
+    monkeypatch.setattr(logits, "SCORE_BYTES", 30_000)
+    rng = np.random.default_rng(4)
+    true, scores = rng.integers(classes, size=600), rng.integers(300, size=(600, classes)) / 4
+    scores[[7, 500], [0, -1]], scores[8] = np.nan, -np.inf
+    result = fm.confusion(true, scores, class_axis=1, missing="skip", threads=3)
+    same(result, expected(true, scores, 1, ~np.isnan(scores).any(axis=1)))
+    with pytest.raises(fm.InputError, match="at index 7"):
+        fm.confusion(true, scores, class_axis=1)
 
 
 def test_odd_shapes():

@@ -80,7 +80,7 @@ class CloseLabels:
         pred_side, pred_axis = self._side(1, pred, both(keeps[1], where))
         size, cells = true.values.size, true_axis.codes * pred_axis.codes
         may_hide_nan = self._skipping.missing == "raise" and _has_floats(true, pred)
-        if 0 < cells <= min(MAX_CELLS, 4 * size + _FEW_CELLS):
+        if 0 < cells <= (MAX_CELLS if size >= LONG else min(MAX_CELLS, 4 * size + _FEW_CELLS)):
             weights = batch.weights and as_weights(batch.weights)
             table = self._borrow(true_axis, pred_axis, weighted=weights is not None)
             done = _count(true_side, pred_side, weights, table)

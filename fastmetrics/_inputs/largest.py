@@ -14,7 +14,7 @@ from .dtypes import holding
 
 BFLOAT16_BITS = np.dtype(np.int16, metadata={"stands_for": "the bits of bfloat16"})
 
-MANY_CLASSES = 64
+MANY_CLASSES = 32
 """From this many on, one sample's scores fill enough vectors to be searched on their own."""
 
 _INFINITY = {2: 0x7C00, 4: 0x7F80_0000, 8: 0x7FF0 << 48}

@@ -9,7 +9,8 @@ import numpy as np
 from fastmetrics_kernels.jit import Array
 
 from .._errors import InputError
-from .arrays import SCORE_BYTES, slabs
+from .._threads import in_order
+from .arrays import CHUNK, SCORE_BYTES, slabs
 from .class_scores import ScoreArray, ScoreColumns, as_scores, checked_axis
 from .containers import Deferred, is_instance, sliceable, table_columns
 from .lazy import is_lazy
@@ -28,9 +29,11 @@ class Logits(NamedTuple):
     """Of a frame's columns, or along an xarray's axis. Otherwise empty."""
 
 
-def read_logits(inputs: dict[str, Any], class_axis: object) -> Logits:
+def read_logits(inputs: dict[str, Any], class_axis: object, threads: int) -> Logits:
     """From all the inputs of a call, by their names."""
     y_pred, true = inputs[_NAME], ("y_true", _shape_of(inputs["y_true"]))
+    # Scores in memory are then reduced here, so that workers are sent little.
+    beside_lazy = any(map(is_lazy, inputs.values()))
     if is_instance(y_pred, "dask.dataframe", "DataFrame"):
         names = list(y_pred.columns)
         _check_frame(class_axis, math.nan, len(names), true)
@@ -39,7 +42,8 @@ def read_logits(inputs: dict[str, Any], class_axis: object) -> Logits:
         _check_frame(class_axis, math.nan, len(columns), true)
         deferred = ScoreColumns.of(_NAME, columns)
         _check_frame(class_axis, deferred.shape[0], len(columns), true)
-        return Logits(_beside(deferred, inputs), len(columns), list(columns))
+        positions = _at_once(deferred, threads) if beside_lazy else deferred
+        return Logits(positions, len(columns), list(columns))
     is_labelled = is_instance(y_pred, "xarray", "DataArray")
     data = y_pred.data if is_labelled else y_pred
     if not is_lazy(data):
@@ -56,8 +60,10 @@ def read_logits(inputs: dict[str, Any], class_axis: object) -> Logits:
         names = y_pred[dimension].values.tolist() if dimension in y_pred.coords else []
     if is_lazy(data):
         return Logits(_of_dask_array(data, axis, fills), data.shape[axis], names)
-    positions = _beside(ScoreArray.of(data, axis, fills), inputs)
-    return Logits(positions, data.shape[axis], names)
+    scores, classes = ScoreArray.of(data, axis, fills), data.shape[axis]
+    # Few samples of many classes are counted at once: joining their chunks' counts takes longer.
+    is_wide = data.nbytes > SCORE_BYTES and math.prod(scores.shape) < min(CHUNK, classes**2)
+    return Logits(_at_once(scores, threads) if beside_lazy or is_wide else scores, classes, names)
 
 
 def _shape_of(y_true: Any) -> tuple[float, ...] | None:
@@ -79,16 +85,17 @@ def _check_frame(
     checked_axis(axis, (_NAME, (rows, columns)), true)
 
 
-def _beside(scores: Deferred, inputs: dict[str, Any]) -> object:
-    """Beside lazy inputs, scores in memory are reduced here, so that workers are sent little."""
-    return _positions(scores) if any(map(is_lazy, inputs.values())) else scores
+def _at_once(scores: Deferred, threads: int) -> Array:
+    """As integers where none is missing, since those are counted faster."""
+    positions = _positions(scores, threads)
+    return positions if np.isnan(np.ma.getdata(positions)).any() else positions.astype(np.uint16)
 
 
-def _positions(scores: Deferred) -> Array:
+def _positions(scores: Deferred, threads: int = 1) -> Array:
     """Floats, so that NaN can stand for a missing one."""
     positions, mask = np.empty(scores.shape, np.float32), np.zeros(scores.shape, bool)
-    limit = max(SCORE_BYTES // scores.sample_bytes, 1)
-    for _, index in slabs(scores.shape, limit) if positions.size else ():
+
+    def fill(index: slice | tuple[int | slice, ...]) -> None:
         part = scores[index]
         column = part.column(_NAME, None)
         values = column.values
@@ -97,6 +104,10 @@ def _positions(scores: Deferred) -> Array:
         positions[index] = values.reshape(part.shape)
         if column.keep is not None:
             mask[index] = ~column.keep.reshape(part.shape)
+
+    if positions.size:
+        limit = max(SCORE_BYTES // scores.sample_bytes, 1)
+        list(in_order(fill, (index for _, index in slabs(scores.shape, limit)), threads))
     return np.ma.array(positions, mask=mask) if mask.any() else positions
 
 

@@ -15,7 +15,8 @@ BLOCK = 2048
 """Samples whose best score and class stay in the first cache while the class planes pass."""
 
 _GATHERED_BYTES = 1 << 14  # of a block whose classes interleave: it is read once for each class
-_LINE = 64
+_SEGMENT = 128  # classes: enough to repay joining a vector's lanes, and few to search again
+_LINE, _AHEAD = 64, 1024  # bytes
 
 
 @helper
@@ -99,20 +100,35 @@ def across_gathered(
             _settle(best, chosen, classes, infinity, size, out[row, start:])
 
 
+@helper
+def _highest_key(scores: Array, start: int, size: int, infinity: int | None) -> int:
+    best = scores.dtype.type(np.iinfo(scores.dtype).min)
+    for i in range(size):
+        best = max(best, _key(scores, scores[np.uint64(start + i)], infinity))
+    return best  # type: ignore[no-any-return]
+
+
 @kernel
 def along_samples(
     scores: Array, infinity: int | None, classes: int, row_step: int, step: int, out: Out
 ) -> None:
-    """For many classes that lie side by side: find the largest, and then its first place."""
+    """For many classes that lie side by side: find the first best segment, then look into it."""
     limits = np.iinfo(scores.dtype)
+    width, segment = limits.bits // 8, min(_SEGMENT, classes)
     for row in range(out.shape[0]):
         for i in range(out.shape[1]):
             own = scores[row * row_step + i * step :]
-            best = scores.dtype.type(limits.min)
-            for position in range(classes):
-                best = max(best, _key(own, own[position], infinity))
-            first = none = np.int32(classes)
-            for position in range(classes):
-                is_best = _key(own, own[position], infinity) == best
-                first = min(first, np.int32(position) if is_best else none)
-            out[row, i] = classes if infinity is not None and best == limits.max else first
+            best, best_start = scores.dtype.type(limits.min), 0
+            for start in range(0, classes, _SEGMENT):
+                for offset in range(_AHEAD, _AHEAD + segment * width, _LINE):
+                    prefetch(int(np.int64(own.ctypes.data) + start * width + offset))
+                whole = min(start, classes - segment)  # the last overlaps, to fill its vectors
+                key = _highest_key(own, whole, segment, infinity)
+                best_start = whole if key > best else best_start
+                best = max(best, key)
+            first = none = np.int32(segment)
+            for j in range(segment):
+                is_best = _key(own, own[np.uint64(best_start + j)], infinity) == best
+                first = min(first, np.int32(j) if is_best else none)
+            is_nan = infinity is not None and best == limits.max
+            out[row, i] = classes if is_nan else best_start + int(first)
