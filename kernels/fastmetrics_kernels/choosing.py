@@ -15,7 +15,7 @@ BLOCK = 2048
 """Samples whose best score and class stay in the first cache while the class planes pass."""
 
 _GATHERED_BYTES = 1 << 14  # of a block whose classes interleave: it is read once for each class
-_SEGMENT = 128  # classes: enough to repay joining a vector's lanes, and few to search again
+_SEGMENT = 128  # scores: enough to repay starting a vector loop, and few enough to fetch at once
 _LINE, _AHEAD = 64, 1024  # bytes
 
 
@@ -57,14 +57,22 @@ def across_planes(
 ) -> None:
     """For rows of samples whose scores of one class lie side by side."""
     best, chosen = on_stack(BLOCK, scores.dtype.type), on_stack(BLOCK, np.uint16)
+    width = np.iinfo(scores.dtype).bits // 8
     for row in range(out.shape[0]):
         for start in range(0, out.shape[1], BLOCK):
             size, first = min(BLOCK, out.shape[1] - start), row * row_step + start
             for i in range(size):
                 best[i], chosen[i] = np.iinfo(scores.dtype).min, 0
             for position in range(classes):
-                plane = scores[first + position * class_step :]
-                _challenge(plane, position, infinity, size, best, chosen)
+                own = first + position * class_step
+                following = own + class_step if position + 1 < classes else first + BLOCK
+                ahead = np.int64(scores.ctypes.data) + following * width
+                for part in range(0, size, _SEGMENT):
+                    # The processor cannot foresee the jump to the next plane.
+                    for offset in range(0, _SEGMENT * width, _LINE):
+                        prefetch(int(ahead + part * width + offset))
+                    plane, length = scores[own + part :], min(_SEGMENT, size - part)
+                    _challenge(plane, position, infinity, length, best[part:], chosen[part:])
             _settle(best, chosen, classes, infinity, size, out[row, start:])
 
 
