@@ -9,7 +9,7 @@ from samples import classified
 
 import fastmetrics as fm
 from fastmetrics._confusion import matrices
-from fastmetrics._inputs import coding
+from fastmetrics._inputs import group_codes
 
 LEGENDS = [
     ("?", [False, True]),
@@ -208,7 +208,7 @@ def test_groups_and_their_cells_are_capped(monkeypatch):
     monkeypatch.setattr(matrices, "MAX_CELLS", 100)
     with pytest.raises(fm.InputError, match="more than 100 cells"):
         fm.confusion_by(range(12), [0] * 12, [1] * 12, labels=[0, 1, 2])
-    monkeypatch.setattr(coding, "MAX_GROUPS", 10)
+    monkeypatch.setattr(group_codes, "MAX_GROUPS", 10)
     with pytest.raises(fm.InputError, match="more than 10 groups"):
         fm.roc_by(range(11), [0] * 11, [1] * 11)
 

@@ -15,7 +15,8 @@ BLOCK = 2048
 """Samples whose best score and class stay in the first cache while the class planes pass."""
 
 _GATHERED_BYTES = 1 << 14  # of a block whose classes interleave: it is read once for each class
-_LINE = 64
+_SEGMENT = 128  # scores: enough to repay starting a vector loop, and few enough to fetch at once
+_LINE, _AHEAD = 64, 1024  # bytes
 
 
 @helper
@@ -56,14 +57,22 @@ def across_planes(
 ) -> None:
     """For rows of samples whose scores of one class lie side by side."""
     best, chosen = on_stack(BLOCK, scores.dtype.type), on_stack(BLOCK, np.uint16)
+    width = np.iinfo(scores.dtype).bits // 8
     for row in range(out.shape[0]):
         for start in range(0, out.shape[1], BLOCK):
             size, first = min(BLOCK, out.shape[1] - start), row * row_step + start
             for i in range(size):
                 best[i], chosen[i] = np.iinfo(scores.dtype).min, 0
             for position in range(classes):
-                plane = scores[first + position * class_step :]
-                _challenge(plane, position, infinity, size, best, chosen)
+                own = first + position * class_step
+                following = own + class_step if position + 1 < classes else first + BLOCK
+                ahead = np.int64(scores.ctypes.data) + following * width
+                for part in range(0, size, _SEGMENT):
+                    # The processor cannot foresee the jump to the next plane.
+                    for offset in range(0, _SEGMENT * width, _LINE):
+                        prefetch(int(ahead + part * width + offset))
+                    plane, length = scores[own + part :], min(_SEGMENT, size - part)
+                    _challenge(plane, position, infinity, length, best[part:], chosen[part:])
             _settle(best, chosen, classes, infinity, size, out[row, start:])
 
 
@@ -99,20 +108,35 @@ def across_gathered(
             _settle(best, chosen, classes, infinity, size, out[row, start:])
 
 
+@helper
+def _highest_key(scores: Array, start: int, size: int, infinity: int | None) -> int:
+    best = scores.dtype.type(np.iinfo(scores.dtype).min)
+    for i in range(size):
+        best = max(best, _key(scores, scores[np.uint64(start + i)], infinity))
+    return best  # type: ignore[no-any-return]
+
+
 @kernel
 def along_samples(
     scores: Array, infinity: int | None, classes: int, row_step: int, step: int, out: Out
 ) -> None:
-    """For many classes that lie side by side: find the largest, and then its first place."""
+    """For many classes that lie side by side: find the first best segment, then look into it."""
     limits = np.iinfo(scores.dtype)
+    width, segment = limits.bits // 8, min(_SEGMENT, classes)
     for row in range(out.shape[0]):
         for i in range(out.shape[1]):
             own = scores[row * row_step + i * step :]
-            best = scores.dtype.type(limits.min)
-            for position in range(classes):
-                best = max(best, _key(own, own[position], infinity))
-            first = none = np.int32(classes)
-            for position in range(classes):
-                is_best = _key(own, own[position], infinity) == best
-                first = min(first, np.int32(position) if is_best else none)
-            out[row, i] = classes if infinity is not None and best == limits.max else first
+            best, best_start = scores.dtype.type(limits.min), 0
+            for start in range(0, classes, _SEGMENT):
+                for offset in range(_AHEAD, _AHEAD + segment * width, _LINE):
+                    prefetch(int(np.int64(own.ctypes.data) + start * width + offset))
+                whole = min(start, classes - segment)  # the last overlaps, to fill its vectors
+                key = _highest_key(own, whole, segment, infinity)
+                best_start = whole if key > best else best_start
+                best = max(best, key)
+            first = none = np.int32(segment)
+            for j in range(segment):
+                is_best = _key(own, own[np.uint64(best_start + j)], infinity) == best
+                first = min(first, np.int32(j) if is_best else none)
+            is_nan = infinity is not None and best == limits.max
+            out[row, i] = classes if is_nan else best_start + int(first)
