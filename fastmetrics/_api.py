@@ -284,7 +284,7 @@ def stratified(
 
 
 def _keyed(whole: R, groups: Grouped[R], keys: Keys) -> R:
-    stored = groups.stored if keys.meanings is None else keys.meanings[groups.stored]
+    stored = groups.stored if keys.places is None else keys.places.keys(groups.stored)
     return with_groups(whole, Grouped(stored, groups.store, ("group",)))
 
 

@@ -112,7 +112,7 @@ def test_valid_csv_is_counted_exactly_however_blocks_fall(
 
 
 @fuzz
-@given(st.sampled_from(sorted((KEPT / "v1").iterdir())), st.data())
+@given(st.sampled_from(sorted(KEPT.glob("*/*"))), st.data())
 def test_damaged_bytes_in_a_saved_file(tmp_path, path, data):
     content = bytearray(path.read_bytes())
     for _ in range(data.draw(st.integers(1, 3))):
@@ -130,7 +130,7 @@ ANYTHING = st.recursive(
 
 
 @fuzz
-@given(st.sampled_from(sorted((KEPT / "v1").iterdir())), ANYTHING, st.data())
+@given(st.sampled_from(sorted(KEPT.glob("*/*"))), ANYTHING, st.data())
 def test_any_value_in_a_saved_manifest(tmp_path, path, value, data):
     def change(manifest, arrays):
         part = data.draw(st.sampled_from([manifest, manifest["result"], *manifest["groups"]]))

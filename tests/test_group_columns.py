@@ -8,6 +8,8 @@ import warnings
 import dask.array as da
 import numpy as np
 import pandas as pd
+import polars as pl
+import pyarrow as pa
 import pytest
 from sklearn import metrics
 
@@ -157,6 +159,15 @@ def test_keys_of_the_wrong_shape_are_refused_with_both_shapes(shape):
     with pytest.raises(fm.InputError) as error:
         fm.roc(np.ones((3, 5, 6), bool), np.ones((3, 5, 6)), by=np.ones(shape, int))
     assert f"y_true has shape (3, 5, 6) and `by` has shape {shape}" in str(error.value)
+
+
+@pytest.mark.parametrize("container", [list, pl.Series, pa.array, pd.Series, pd.Categorical])
+@pytest.mark.parametrize("last", ["é", None])
+def test_text_keys_in_any_container(container, last):
+    keys = ["b", "", "a b", "b", "B", "", last]
+    groups = fm.confusion([1] * 7, [1, 1, 0, 0, 1, 1, 0], by=container(keys)).groups
+    assert list(groups) == ["", "B", "a b", "b", last]
+    assert groups.column("accuracy").tolist() == [1, 1, 0, 0.5, 0]
 
 
 def test_an_unknown_figure_or_class_is_named():

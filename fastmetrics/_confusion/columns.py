@@ -36,6 +36,7 @@ class SomeMatrices:
         self._labels, self.counts = labels[:rows], Counts(*counts[:4, :rows])
         self.true = self.counts.tp + self.counts.fn
         self.total = self.sum(self.true)
+        self._of_classes: dict[int, tuple[Array, Counts]] = {}
 
     @functools.cached_property
     def accounts(self) -> Array:
@@ -60,10 +61,12 @@ class SomeMatrices:
         (position,), none = self._legend.positions([label]), np.zeros(self._ends.size)
         is_declared = position < self._legend.declared
         column = value(Counts(none, none, none, self.total)) * 1.0 if is_declared else none * np.nan
-        rows = np.flatnonzero(self._labels == position)
-        column[self._ends.searchsorted(rows, "right")] = value(
-            Counts(*(c[rows] for c in self.counts))
-        )
+        if position not in self._of_classes:
+            rows = np.flatnonzero(self._labels == position)
+            counts = Counts(*(c[rows] for c in self.counts))
+            self._of_classes[position] = self._ends.searchsorted(rows, "right"), counts
+        groups, counts = self._of_classes[position]
+        column[groups] = value(counts)
         return column
 
     def average(self, how: str, formula: Proportion) -> Array:

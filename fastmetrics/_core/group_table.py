@@ -18,6 +18,7 @@ from .._inputs.group_keys import as_keys
 from .._plain import Json
 from .._render.csv import as_cell
 from .._render.tables import MAX_MATRIX_CLASSES
+from .._threads import in_order
 from .figures import COMMON
 from .grouped import Grouped
 from .kind import AnyMetric
@@ -27,7 +28,7 @@ from .result import Result, groups_of, kind_of
 from .store import Figure
 
 FILE_SUFFIXES = (".csv", ".parquet")
-_CELLS_AT_A_TIME = 1 << 22
+_CELLS_AT_A_TIME = 1 << 21
 
 
 def figure_of(result: Result, name: str) -> Figure:
@@ -112,7 +113,7 @@ def across_groups(groups: Grouped[Any], metrics: Sequence[AnyMetric]) -> tuple[J
     return summary, columns
 
 
-def write_groups(result: Result, figures: dict[str, Figure], path: Path) -> None:
+def write_groups(result: Result, figures: dict[str, Figure], path: Path, threads: int) -> None:
     """Write the table as CSV or Parquet, some rows at a time."""
     groups = groups_of(result)
     keys = key_columns(groups)
@@ -120,7 +121,8 @@ def write_groups(result: Result, figures: dict[str, Figure], path: Path) -> None
     header = [*(f"group.{name}" if name in figures else name for name in keys), *figures]
     step = _CELLS_AT_A_TIME // len(header) + 1
     rows = [slice(start, start + step) for start in range(0, len(groups), step)]
-    parts = ((own, groups.columns(list(figures.values()), own)) for own in rows or [slice(0)])
+    wanted = list(figures.values())
+    parts = in_order(lambda own: (own, groups.columns(wanted, own)), rows or [slice(0)], threads)
     if path.suffix.lower() == ".csv":
         with path.open("w", newline="", encoding="utf-8") as file:
             writer = csv.writer(file, lineterminator="\n")
@@ -133,14 +135,25 @@ def write_groups(result: Result, figures: dict[str, Figure], path: Path) -> None
     import pyarrow as pa
     import pyarrow.parquet as pq
 
-    whole = [pa.array(column) for column in keys.values()]
+    whole = [_in_arrow(column) for column in keys.values()]
     types = [column.type for column in whole]
     types += [pa.int64() if _is_a_count(figure) else pa.float64() for figure in figures.values()]
     schema = pa.schema(list(zip(header, types, strict=True)))
-    with pq.ParquetWriter(path, schema, use_dictionary=False) as writer:
+    with pq.ParquetWriter(path, schema, use_dictionary=False, write_statistics=False) as writer:
         for own, columns in parts:
-            numbers = [pa.array(column, from_pandas=True) for column in columns]  # NaN is null
+            numbers = list(map(_in_arrow, columns))
             writer.write_table(pa.table([*(c[own] for c in whole), *numbers], header).cast(schema))
+
+
+def _in_arrow(column: Array) -> Any:
+    """NaN becomes null. Numbers go by their buffers, since `pa.array` waits to import pandas."""
+    import pyarrow as pa
+
+    if column.dtype == object:
+        return pa.array(column)
+    defined = np.packbits(~np.isnan(column), bitorder="little")
+    buffers = [pa.py_buffer(defined), pa.py_buffer(np.ascontiguousarray(column))]
+    return pa.Array.from_buffers(pa.from_numpy_dtype(column.dtype), column.size, buffers)
 
 
 def _is_a_count(figure: Figure) -> bool:

@@ -42,11 +42,11 @@ class Numbering:
             numbers = list(map(self._numbers.get, keys))
             if None not in numbers:
                 return np.array(numbers, np.int64)
-            for key in keys:
-                if key not in self._numbers:
-                    self._numbers[key] = len(self.keys)
-                    self.keys.append(key)
-            return np.array([self._numbers[key] for key in keys], np.int64)
+            for i in [i for i, number in enumerate(numbers) if number is None]:
+                numbers[i] = self._numbers.setdefault(keys[i], next_number := len(self.keys))
+                if numbers[i] == next_number:
+                    self.keys.append(keys[i])
+            return np.array(numbers, np.int64)
 
 
 def label_numbers(column: Column, numbering: Numbering) -> Array:
@@ -69,9 +69,9 @@ def group_numbers(column: Column, numbering: Numbering) -> Array:
     known = used[used < stored.size]
     values = stored[known] if column.categories is None else column.categories[stored[known]]
     numbers = np.zeros(stored.size + 1, np.uint32)
-    numbers[known] = numbering(
-        values.tolist() if values.dtype.kind in "biu" else map(_group_key, values.tolist())
-    )
+    keys = values.tolist()
+    are_plain = values.dtype.kind in "biu" or set(map(type, keys)) == {str}
+    numbers[known] = numbering(keys if are_plain else map(_group_key, keys))
     if known.size < used.size:
         numbers[-1] = numbering([None])[0]
     return numbers.take(codes)

@@ -267,10 +267,25 @@ def _from_arrow(name: str, piece: "pa.Array | pa.ChunkedArray") -> Column:
     return column
 
 
+def _from_polars_text(name: str, piece: "pl.Series") -> Column | None:
+    """Number text by its hash, a few times sooner than a cast. None if two ever share a hash."""
+    codes, hashes = factorize((piece := piece.fill_null("")).hash().to_numpy())
+    examples = np.zeros(hashes.size, np.uint32)
+    examples[codes] = np.arange(codes.size, dtype=np.uint32)
+    distinct = piece.gather(examples)
+    if not distinct.gather(codes).equals(piece):
+        return None
+    order = distinct.arg_sort().to_numpy()  # Python sorts many keys far sooner if they are in order
+    codes = order.argsort().astype(np.uint32).take(codes)
+    return Column(name, codes, objects(distinct.gather(order).to_list()))
+
+
 def _from_polars(name: str, piece: "pl.Series") -> Column:
     import polars as pl
 
-    if piece.dtype in (pl.String, pl.Categorical, pl.Enum):
+    if piece.dtype == pl.String and (hashed := _from_polars_text(name, piece)):
+        column = hashed
+    elif piece.dtype in (pl.String, pl.Categorical, pl.Enum):
         if piece.dtype != pl.Enum:
             piece = piece.cast(pl.Enum(piece.unique().drop_nulls().cast(pl.String)))
         codes = piece.to_physical().fill_null(0).to_numpy()

@@ -36,6 +36,9 @@ def united(parts: Sequence[Array]) -> tuple[Array, list[Array]]:
         ascending, positions = np.unique(np.concatenate(filled), return_inverse=True)
         return ascending, np.split(positions, cuts)
     every = [key for part in filled for key in part.tolist()]
+    if set(map(type, every)) == {str}:
+        ascending, positions = _united_text(every)
+        return ascending, np.split(positions, cuts)
     distinct = dict.fromkeys(every)
     keyed = [key for key in distinct if key is not None]
     is_plain = set(map(type, keyed)) in ({int}, {str})  # which sort many times sooner by themselves
@@ -43,6 +46,15 @@ def united(parts: Sequence[Array]) -> tuple[Array, list[Array]]:
     position = dict(zip(ordered, range(len(ordered)), strict=True))
     positions = np.fromiter(map(position.__getitem__, every), np.int64, len(every))
     return as_keys(ordered), np.split(positions, cuts)
+
+
+def _united_text(keys: list[str]) -> tuple[Array, Array]:
+    """Without a dict, which takes several times as long as the sort."""
+    order = np.array(sorted(range(len(keys)), key=keys.__getitem__))
+    ordered = np.fromiter(keys, object, len(keys))[order]
+    is_new, positions = np.append(True, ordered[1:] != ordered[:-1]), np.empty_like(order)
+    positions[order] = is_new.cumsum() - 1
+    return ordered[is_new], positions
 
 
 def numeric_order(keys: Array) -> Array | None:

@@ -5,12 +5,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from fastmetrics_kernels.jit import Array
-
 from .._errors import InputError
 from .arrays import known_shape
 from .containers import is_instance, read, sliceable
-from .group_codes import GroupCodes
+from .group_codes import GroupCodes, Places
+from .group_keys import united
 from .lazy import computed, is_lazy
 from .xarrays import check_coordinates
 
@@ -18,18 +17,18 @@ from .xarrays import check_coordinates
 class Keys(NamedTuple):
     """A value for each sample."""
 
-    of_samples: object
-    meanings: Array | None = None
-    """If the values are only numbers for the keys, the key of each. They ascend together."""
+    of_samples: Any
+    places: Places | None = None
+    """Says what the keys are, if the values are only their places."""
 
 
 def keys_of(by: Any, y_true: Any) -> Keys:
-    """Keys of the leading axes are numbered and spread over the others, without a copy."""
+    """Keys of the leading axes are numbered, and spread over the others without a copy."""
     own, whole = known_shape("by", by), known_shape("y_true", y_true)
     if own is None or whole is None or math.isnan(sum(own + whole)):
         return Keys(by)
     if [n for n in own if n != 1] == [n for n in whole if n != 1]:
-        return Keys(by)
+        return _numbered(by, own) if _is_text(by) else Keys(by)
     ones = (1,) * (len(whole) - len(own))
     axes = max((axis + 1 for axis, length in enumerate(own) if length != 1), default=1)
     if not own or len(own) > len(whole) or own[:axes] != whole[:axes]:
@@ -46,16 +45,36 @@ def keys_of(by: Any, y_true: Any) -> Keys:
         check_coordinates(
             {"y_true": first, "by": by.isel(dict.fromkeys(by.dims[axes:], 0), drop=True)}
         )
-    coder = GroupCodes()
-    codes = coder(read("by", sliceable("by", computed({"by": by})["by"]), "index {}".format))
-    places = coder.places()
-    present, inverse = np.unique(places(codes), return_inverse=True)
-    numbers = inverse.astype(np.uint32).reshape([int(length) for length in own + ones])
+    numbers, places = _numbered(computed({"by": by})["by"], own + ones)
     shape = tuple(map(int, whole))
     if not is_lazy(y_true):
-        return Keys(np.broadcast_to(numbers, shape), places.keys(present))
+        return Keys(np.broadcast_to(numbers, shape), places)
     import dask.array as da
 
     chunks = getattr(y_true, "data", y_true).chunks
     spread = da.from_array(numbers, chunks[:axes] + (1,) * (len(shape) - axes), name=False)
-    return Keys(da.broadcast_to(spread, shape, chunks), places.keys(present))
+    return Keys(da.broadcast_to(spread, shape, chunks), places)
+
+
+def _is_text(by: Any) -> bool:
+    """Text is numbered all at once: in chunks, each would make a Python object of every key."""
+    if is_lazy(by) or is_instance(by, "xarray", "DataArray"):
+        return False
+    first = sliceable("by", by[:1] if isinstance(by, list) else by)[:1]
+    return read("by", first).categories is not None
+
+
+def _numbered(by: Any, shape: tuple[float, ...]) -> Keys:
+    column, lengths = read("by", sliceable("by", by)), [int(length) for length in shape]
+    texts = column.categories
+    if (
+        texts is not None
+        and set(map(type, texts)) == {str}
+        and column.skipping_missing().wanted() is None
+    ):
+        ascending, (positions,) = united([texts])
+        numbers = positions.astype(np.uint32).take(column.values)
+        return Keys(numbers.reshape(lengths), Places(None, ascending))
+    codes = (coder := GroupCodes())(column)
+    places = coder.places()
+    return Keys(places(codes).reshape(lengths), places)

@@ -18,6 +18,7 @@ from .._estimate import normal_quantile, refuse_weights
 from .._files import StrPath, check_writable, identity, whole_file
 from .._inputs.labels import as_values
 from .._plain import Json
+from .._threads import thread_count
 from .gates import Gate, parse_gates
 from .options import Options
 
@@ -118,7 +119,9 @@ class Request:
                     figures = every_figure(
                         report.result, report.groups.extra, report.groups.confidence
                     )
-                    write_groups(report.result, figures, draft)
+                    # A second thread works out the next rows while the first writes.
+                    threads = min(thread_count(self._options.threads), 2)
+                    write_groups(report.result, figures, draft, threads)
                 elif output == "html":
                     draft.write_text(pictures.page(report), "utf-8")
                 else:
