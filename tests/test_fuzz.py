@@ -133,7 +133,11 @@ ANYTHING = st.recursive(
 @given(st.sampled_from(sorted(KEPT.glob("*/*"))), ANYTHING, st.data())
 def test_any_value_in_a_saved_manifest(tmp_path, path, value, data):
     def change(manifest, arrays):
-        part = data.draw(st.sampled_from([manifest, manifest["result"], *manifest["groups"]]))
+        parts = [manifest, manifest["result"], *manifest.get("groups", ())]
+        for grouping in manifest.get("groupings", {}).values():
+            columns = grouping["columns"]
+            parts += [grouping, columns, *columns.get("parts", ()), *columns.get("piles", ())]
+        part = data.draw(st.sampled_from(parts))
         part[data.draw(st.sampled_from(sorted(part)))] = value
 
     with contextlib.suppress(fm.InputError):

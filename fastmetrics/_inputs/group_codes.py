@@ -32,7 +32,8 @@ class Places(NamedTuple):
         return codes >> 2 if self.of_code is None else self.of_code.take(codes)
 
     def keys(self, places: Array) -> Array:
-        """The keys at some places."""
+        """The keys of groups at some places."""
+        check_group_count(places.size, "The input")
         return places.astype(np.int64) if self.ascending is None else self.ascending[places]
 
 
