@@ -82,7 +82,8 @@ def place(values: Array, keep: Array | None, at: np.uint64, window: Bounds) -> t
     else:
         found = lane(lane(value) - first)
         strays = found > span
-    return found, absent, lane(lane(-lane(strays)) & ~absent)
+    # As a second mask, `strays` would become a choice, which keeps its caller from vectorising.
+    return found, absent, lane(lane(strays) & ~absent)
 
 
 @helper
