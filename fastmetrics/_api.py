@@ -33,7 +33,7 @@ from ._roc import delong
 from ._roc.base import pooled, pooled_on_demand
 from ._roc.delong import Comparison
 from ._roc.gather import gather
-from ._roc.groups import by_group
+from ._roc.groups import by_group, each_result
 from ._roc.multiclass import MulticlassRoc
 from ._roc.result import Roc
 from ._roc.sketch import RocSketch
@@ -165,7 +165,7 @@ def roc_by(
     rules = Order(target, Skipping.given(ignore_true, ignore_score, missing, "score"), pooled=False)
     arrays = Arrays(y_true, {"y_score": y_score}, sample_weight, where, _required(groups))
     count = thread_count(threads)
-    return dict(by_group(Roc, reduce(arrays, rules, Resources(count)), count).items())
+    return each_result(Roc, reduce(arrays, rules, Resources(count)), count)
 
 
 def roc_sketch(

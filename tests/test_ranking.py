@@ -334,3 +334,16 @@ def test_adding_in_a_loop_moves_each_sample_a_few_times(monkeypatch):
     )
     assert total == fm.roc(positive, scores)
     assert scores.size <= sum(moved) <= 3 * scores.size
+
+
+@pytest.mark.parametrize("dtype", ["f2", "f4", "f8", "i1", "i8", "u8"])
+def test_all_groups_made_at_once_equal_those_made_one_by_one(dtype):
+    rng = np.random.default_rng(5)
+    groups = np.append(rng.integers(300, size=20_000), np.full(5000, 7))
+    positive = rng.random(groups.size) < 0.4
+    scores = (rng.normal(size=groups.size) * 20).round().astype("i8").astype(dtype)
+    found = fm.roc_by(groups, positive, scores, where=groups != 3)
+    assert list(found) == list(range(300))
+    for key, roc in found.items():
+        own = groups == key
+        assert roc == fm.roc(positive[own], scores[own], where=groups[own] != 3)

@@ -15,7 +15,7 @@ from .containers import objects
 from .group_keys import united
 
 MAX_GROUPS = 100_000_000
-_MAX_SMALL = 1 << 23
+_MAX_SMALL = 1 << 24
 
 # The lowest two bits of a code say what the others are: the key itself, or its number in a list.
 _SMALL, _OTHER, _SIGNED, _UNSIGNED = range(4)
@@ -65,7 +65,7 @@ class GroupCodes:
     def _of_integers(self, values: Array) -> Array:
         codes = np.empty(values.size, np.uint32)
         # A negative one's bits are a large number, past the limit.
-        limit = min(_MAX_SMALL, 16 * values.size + 2**12, np.iinfo(values.dtype).max + 1)
+        limit = min(_MAX_SMALL, 32 * values.size + 2**12, np.iinfo(values.dtype).max + 1)
         small = coding.code_small(as_bits(values), limit, codes)
         with self._lock:
             if small:

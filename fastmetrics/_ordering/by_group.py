@@ -6,15 +6,42 @@ from fastmetrics_kernels.jit import Array
 
 from .._inputs.group_codes import Places
 from .._threads import in_order
+from .blocks import Packed, Run, cut
 from .intake import COUNTED, POSITIVES, Samples
-from .keys import sortable
+from .keys import middle, sortable, to_keys
 from .piles import Pile
 from .ranges import Range, deal
-from .segments import GroupScores, Segments, Tagged, piled
-from .storage import Storage
+from .segments import GroupScores, Segments, Tagged, chunks, piled, together
+from .storage import BLOCK, Storage
 
 LARGE = 1 << 12
 """A group of more samples is sorted at once. That is worth some Python objects, and folds ties."""
+
+
+def each_pile(scores: GroupScores, threads: int) -> list[Pile]:
+    """The pile of every group. Small ones without weights are packed many at a time."""
+    parts, found = scores.parts, {}
+    if len({part.form for part in parts}) == 1 and parts[0].weights is None:
+        dtype = parts[0].dtype
+
+        def packed(span: tuple[int, int]) -> Segments:
+            (some,) = scores.between(*span).values()
+            tags, values, _ = together(some, dtype)
+            keys, labels = to_keys(values), (tags & 1).astype(np.uint8)
+            halves = tags - labels + (keys >= middle(values.dtype))
+            return Segments.of(Tagged(halves, keys << 1 | labels, None), span[0], values.dtype)
+
+        for part in in_order(packed, chunks(scores.unsorted()), threads):
+            edges = part.edges.tolist()
+            for i, number in enumerate(part.groups.tolist()):
+                run: Run = []
+                for upper in False, True:
+                    if (keys := part.scores[edges[2 * i + upper] : edges[2 * i + upper + 1]]).size:
+                        keys.sort()
+                        run += cut(Packed(keys, part.dtype, upper), BLOCK)
+                if number not in scores.piles:
+                    found[number] = Pile((run,), dtype)
+    return [found.get(n) or scores.pile(n, n + 1, threads) for n in range(scores.accounts.shape[1])]
 
 
 def separated(

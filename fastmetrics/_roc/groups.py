@@ -1,7 +1,7 @@
 """The rankings of many groups, as the store that a result holds."""
 
 import functools
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 from typing import TypeVar
 
 import numpy as np
@@ -13,6 +13,7 @@ from .._core.grouped import Grouped
 from .._core.metric import Scope
 from .._core.store import Figure, Store
 from .._inputs.skipped import Skipped
+from .._ordering.by_group import each_pile
 from .._ordering.found import Found, Ordered
 from .._ordering.segments import GroupScores, joined
 from .._ordering.target import Target
@@ -77,3 +78,15 @@ def by_group(kind: type[R], found: Found, threads: int) -> Grouped[R]:
         return Grouped.of([], [])
     keys, scores = found.groups
     return Grouped(keys, RankedGroups(kind, scores, found.target, threads))
+
+
+def each_result(kind: type[R], found: Found, threads: int) -> dict[Hashable, R]:
+    """The same, all made at once."""
+    if found.groups is None:
+        return {}
+    keys, scores = found.groups
+    groups = zip(keys.tolist(), each_pile(scores, threads), scores.accounts.T.tolist(), strict=True)
+    return {
+        key: kind._make(Ordered(pile, positives, Skipped(*skipped)), found.target, threads)
+        for key, pile, (*skipped, positives) in groups
+    }
