@@ -15,6 +15,7 @@ __all__ = [
     "Stratified",
     "UndefinedMetricWarning",
     "__version__",
+    "compare",
     "compare_auc",
     "confusion",
     "confusion_by",

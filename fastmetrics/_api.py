@@ -11,27 +11,24 @@ from ._confusion.matrices import Classes, Matrices, each_matrix
 from ._confusion.positions import by_position, check_truth, name_positions
 from ._confusion.reduction import Count
 from ._confusion.result import Confusion
+from ._core.clusters import Clustering, clustered, groups_within
 from ._core.grouped import Grouped
-from ._core.metric import Confidence
 from ._core.reduction import Resources
 from ._core.result import Result, with_groups
 from ._engine import reduce
 from ._errors import InputError
-from ._estimate import normal_quantile
 from ._inputs import class_columns
 from ._inputs.arrays import Arrays
 from ._inputs.batch import Missing, Skipping
 from ._inputs.containers import declared_order, is_instance, sliceable, table_columns
 from ._inputs.labels import Label, LabelLike, declared_labels
 from ._inputs.lazy import is_lazy
-from ._inputs.leading_keys import Keys, keys_of
+from ._inputs.leading_keys import Keying
 from ._inputs.logits import read_logits
 from ._ordering.keep import Keep
 from ._ordering.reduction import Order
 from ._ordering.target import Target
-from ._roc import delong
 from ._roc.base import pooled, pooled_on_demand
-from ._roc.delong import Comparison
 from ._roc.gather import gather
 from ._roc.groups import by_group, each_result
 from ._roc.multiclass import MulticlassRoc
@@ -49,6 +46,7 @@ def confusion(
     labels: object = None,
     class_axis: int | None = None,
     by: object = None,
+    clusters: object = None,
     sample_weight: object = None,
     where: object = None,
     ignore_true: object = None,
@@ -66,6 +64,8 @@ def confusion(
             largest is the prediction. The classes are `labels`, or else 0, 1, 2, ...
         by: A key for each sample, or for each place on the leading axes, such as each image. The
             result then also has `groups`.
+        clusters: Keys as for `by`, of samples that came together, such as those of one patient.
+            They change no figure, but intervals then resample whole clusters.
         sample_weight: A finite weight, 0 or more, for each sample.
         where: Booleans, True to use the sample.
         ignore_true: One value or several; a sample with such a truth is skipped.
@@ -73,8 +73,8 @@ def confusion(
         missing: Whether NaN, None and nulls "raise" an error or make it "skip" the sample.
         threads: By default FASTMETRICS_THREADS, or else all cores.
     """
-    keys = None if by is None else keys_of(by, y_true)
-    arrays = Arrays(y_true, {"y_pred": y_pred}, sample_weight, where, keys and keys.of_samples)
+    keys = Keying.of(y_true, by, clusters)
+    arrays = Arrays(y_true, {"y_pred": y_pred}, sample_weight, where, *keys.inputs if keys else ())
     skipping = Skipping.given(ignore_true, ignore_pred, missing, "pred")
     matrices = _matrices(arrays, labels, skipping, threads, class_axis)
     return _keyed(matrices.pooled(), matrices.by_group(), keys) if keys else matrices.pooled()
@@ -113,6 +113,7 @@ def roc(
     ignore_score: object = None,
     missing: Missing = "raise",
     by: object = None,
+    clusters: object = None,
     threads: int | None = None,
 ) -> Roc:
     """Rank samples by score, exactly, for AUC, curves and thresholds.
@@ -130,12 +131,16 @@ def roc(
         missing: Whether NaN, None and nulls "raise" an error or make it "skip" the sample.
         by: A key for each sample, or for each place on the leading axes, such as each image. The
             result then also has `groups`.
+        clusters: Keys as for `by`, of samples that came together, such as those of one patient.
+            They change no figure, but intervals then resample whole clusters.
         threads: By default FASTMETRICS_THREADS, or else all cores.
     """
     target = Target.given(pos_label, one_vs_rest, lower_is_positive)
     rules = Order(target, Skipping.given(ignore_true, ignore_score, missing, "score"))
-    keys = None if by is None else keys_of(by, y_true)
-    arrays = Arrays(y_true, {"y_score": y_score}, sample_weight, where, keys and keys.of_samples)
+    keys = Keying.of(y_true, by, clusters)
+    arrays = Arrays(
+        y_true, {"y_score": y_score}, sample_weight, where, *keys.inputs if keys else ()
+    )
     count = thread_count(threads)
     if keys is None:
         return pooled(Roc, reduce(arrays, rules, Resources(count)), count)
@@ -202,6 +207,7 @@ def multiclass_roc(
     ignore_true: object = None,
     ignore_score: object = None,
     missing: Missing = "raise",
+    clusters: object = None,
     threads: int | None = None,
 ) -> MulticlassRoc:
     """The `roc` of each class against the rest, from a score for every class.
@@ -220,43 +226,11 @@ def multiclass_roc(
     scores = {f"y_score[{key!r}]": column for key, column in columns.items()}
     count = thread_count(threads)
     declared = None if labels is None else declared_labels(labels)
-    rows = reduce(Arrays(y_true, scores, sample_weight, where), Keep(skipping), Resources(count))
-    return gather(rows, names, declared, lower_is_positive, count)[0]
-
-
-def compare_auc(
-    y_true: object,
-    score_a: object,
-    score_b: object,
-    *,
-    level: float = 0.95,
-    pos_label: LabelLike | None = None,
-    one_vs_rest: bool = False,
-    lower_is_positive: bool | tuple[bool, bool] = False,
-    sample_weight: object = None,
-    weights_are_counts: bool = False,
-    where: object = None,
-    ignore_true: object = None,
-    ignore_score: object = None,
-    missing: Missing = "raise",
-    threads: int | None = None,
-) -> Comparison:
-    """DeLong's paired test of AUC(a) - AUC(b), on the samples that have both scores.
-
-    `lower_is_positive` may be a pair, one for each score. Weights must be declared as counts.
-    The other arguments are those of `roc`.
-    """
-    normal_quantile(level)
-    if np.shape(lower_is_positive) not in ((), (2,)):
-        raise InputError("`lower_is_positive` is one boolean, or a pair of them.")
-    lower_a, lower_b = np.broadcast_to(lower_is_positive, 2).tolist()
-    target = Target.given(pos_label, one_vs_rest, False)
-    rules = Order(target, Skipping.given(ignore_true, ignore_score, missing, "score"))
-    count = thread_count(threads)
-    arrays = Arrays(y_true, {"score_a": score_a, "score_b": score_b}, sample_weight, where)
-    rows = reduce(arrays, Keep(rules.skipping), Resources(count))
-    how = Confidence(level=level, weights_are_counts=weights_are_counts)
-    return delong.compare(rows, rules, (lower_a, lower_b), count, how)
+    keys = Keying.of(y_true, None, clusters)
+    arrays = Arrays(y_true, scores, sample_weight, where, *keys.inputs if keys else ())
+    rows = reduce(arrays, Keep(skipping), Resources(count))
+    whole, parts = gather(rows, names, declared, lower_is_positive, count)
+    return _keyed(whole, parts, keys) if keys else whole
 
 
 def stratified(
@@ -283,9 +257,12 @@ def stratified(
     )
 
 
-def _keyed(whole: R, groups: Grouped[R], keys: Keys) -> R:
-    stored = groups.stored if keys.places is None else keys.places.keys(groups.stored)
-    return with_groups(whole, Grouped(stored, groups.store, ("group",)))
+def _keyed(whole: R, counted: Grouped[R], keys: Keying) -> R:
+    names = ("group",) if keys.by else ()
+    if not keys.clusters:
+        return with_groups(whole, Grouped(keys.named(counted.stored), counted.store, names))
+    whole = clustered(whole, counted, Clustering(names, keys.named))
+    return with_groups(whole, groups_within(whole).named(names, typed=True)) if names else whole
 
 
 def _matrices(
@@ -297,12 +274,16 @@ def _matrices(
 ) -> Matrices:
     if class_axis is not None:
         return _of_class_scores(arrays, labels, skipping, threads, class_axis)
+    classes = classes_of(arrays, labels, skipping)
+    return Matrices(reduce(arrays, Count(skipping), Resources(thread_count(threads))), classes)
+
+
+def classes_of(arrays: Arrays, labels: object, skipping: Skipping) -> Classes:
+    """What `labels`, or else the truth and the first prediction as categoricals, declare."""
     if labels is not None:
-        declared: tuple[Label, ...] | None = declared_labels(labels)
-    else:
-        declared = None if arrays.are_numpy else _categorical_order(arrays, skipping)
-    cells = reduce(arrays, Count(skipping), Resources(thread_count(threads)))
-    return Matrices(cells, Classes(declared, skipping.ignore_true))
+        return Classes(declared_labels(labels), skipping.ignore_true)
+    declared = None if arrays.are_numpy else _categorical_order(arrays, skipping)
+    return Classes(declared, skipping.ignore_true)
 
 
 def _of_class_scores(
@@ -328,7 +309,7 @@ def _categorical_order(arrays: Arrays, skipping: Skipping) -> tuple[Label, ...] 
     ignored = skipping.ignore_true + skipping.ignore_pred
     true, pred = (
         declared_labels([v for v in declared_order(data) or () if v is not None], "A categorical")
-        for data in (arrays.inputs["y_true"], arrays.inputs["y_pred"])
+        for data in list(arrays.inputs.values())[:2]
     )
     kept = [label for label in true if label not in skipping.ignore_true]
     order = join_orders(tuple(kept), tuple(p for p in pred if p in kept or p not in ignored))[0]

@@ -9,7 +9,8 @@ from ._core import archive
 from ._core.kind import AnyKind
 from ._core.reduction import Resources
 from ._files import StrPath
-from ._roc.kind import MULTICLASS, ROC, SKETCH
+from ._roc.class_kind import MULTICLASS
+from ._roc.kind import ROC, SKETCH
 from ._roc.multiclass import MulticlassRoc
 from ._roc.result import Roc
 from ._roc.sketch import RocSketch

@@ -5,7 +5,7 @@ import numbers
 from statistics import NormalDist
 from typing import NamedTuple
 
-from ._errors import InputError, quoted
+from ._errors import InputError, quoted, undefined
 
 
 class Estimate(NamedTuple):
@@ -58,7 +58,28 @@ def refuse_weights(weights_are_counts: bool, whole: bool) -> None:
     if not weights_are_counts:
         raise InputError(
             "Intervals and tests need counts, and these samples are weighted. If each weight "
-            "says how often its sample occurs, use `weights_are_counts=True`."
+            "says how often its sample occurs, use `weights_are_counts=True`. Other weights need "
+            "clusters, which may be a key for each sample."
         )
     if not whole:
         raise InputError("`weights_are_counts` is set, but not all weights are whole numbers.")
+
+
+class Comparison(NamedTuple):
+    """The first model's figure less the second's, and the two-sided test that they are equal."""
+
+    difference: Estimate
+    z: float
+    """The difference in standard errors."""
+    p_value: float
+
+
+def z_test(difference: Estimate) -> Comparison:
+    """The test that takes a difference for normally distributed."""
+    if difference.se != 0:
+        z = difference.value / difference.se
+    elif difference.value:
+        z = undefined("The paired test", "the difference has no variance")
+    else:
+        z = 0.0
+    return Comparison(difference, z, math.erfc(abs(z) / math.sqrt(2)))

@@ -1,7 +1,6 @@
 """The names that `import fastmetrics` gives."""
 
 from ._api import (
-    compare_auc,
     confusion,
     confusion_by,
     multiclass_roc,
@@ -12,6 +11,7 @@ from ._api import (
 )
 from ._area.result import Stratified
 from ._catalog import load
+from ._compare import compare, compare_auc
 from ._confusion.result import Confusion
 from ._errors import InputError, UndefinedMetricWarning
 from ._estimate import Estimate
@@ -30,6 +30,7 @@ __all__ = [
     "RocSketch",
     "Stratified",
     "UndefinedMetricWarning",
+    "compare",
     "compare_auc",
     "confusion",
     "confusion_by",

@@ -58,4 +58,5 @@ AREA: Kind[Stratified] = Kind(
     view=VIEW,
     plots={"area": draw_areas, "accuracy": drawing.accuracy, "matrix": draw_matrix},
     main_plots=("area", "accuracy"),
+    page_plots=("matrix",),
 )

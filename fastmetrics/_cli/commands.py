@@ -46,7 +46,7 @@ def confusion(*files: Files, format: FormatFlag = "text", **options: object) -> 
 
     POINTS MAP --true FIELD              points or polygons as the reference
 
-    TABLE... --true COL --pred COL       CSV, Parquet, Arrow or JSON Lines
+    TABLE... --true COL --pred COL       CSV, Parquet, Arrow or JSON Lines; repeat --pred to compare
 
     TABLE... --true COL --class-scores COL,COL
     """

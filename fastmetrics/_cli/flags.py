@@ -15,7 +15,16 @@ F = TypeVar("F", bound=Callable[..., object])
 _GROUPS = {
     name: Group(name, sort_key=order)
     for order, name in enumerate(
-        ["What to evaluate", "Rasters", "Tables", "Best threshold", "Output", "Running"], 2
+        [
+            "What to evaluate",
+            "Rasters",
+            "Tables",
+            "Best threshold",
+            "Uncertainty",
+            "Output",
+            "Running",
+        ],
+        2,
     )
 }
 _MAY_BE_NEGATIVE = (

@@ -25,7 +25,7 @@ from .merging import ascending, merged
 Labels: TypeAlias = tuple[list[Label], list[Label]]
 """Those of the truth, and those of the prediction."""
 
-_SKIPPED = [EXCLUDED, ABSENT, PRESENT, ABSENT], [ABSENT, PRESENT, ABSENT, ABSENT]
+SKIPPED = [EXCLUDED, ABSENT, PRESENT, ABSENT], [ABSENT, PRESENT, ABSENT, ABSENT]
 """The true and the predicted mark of each reason, in the order of the fields of `Skipped`."""
 
 
@@ -205,7 +205,7 @@ def pairs_of_group(found: Tally, names: Sequence[str], labels: Labels) -> Pairs:
     marks = np.zeros((FIRST_LABEL, FIRST_LABEL), np.int64)
     np.add.at(marks, (true[~counted], pred[~counted]), found.counts[~counted])
     _, counts, weights = found.take(counted)
-    excluded, true_only, pred_only, both = marks[_SKIPPED].tolist()
+    excluded, true_only, pred_only, both = marks[SKIPPED].tolist()
     skipped = Skipped(excluded, true_only, pred_only, both, int(counts.sum()))
     rows, columns = true[counted] - FIRST_LABEL, pred[counted] - FIRST_LABEL
     return Pairs(names, labels, rows, columns, counts, weights, skipped)
@@ -214,7 +214,7 @@ def pairs_of_group(found: Tally, names: Sequence[str], labels: Labels) -> Pairs:
 def accounts_of(found: Tally, groups: int) -> Array:
     """A row for each field of `Skipped`, and a column for each group."""
     field = np.full((FIRST_LABEL + 1, FIRST_LABEL + 1), 4)
-    field[_SKIPPED] = range(4)
+    field[SKIPPED] = range(4)
     true, pred = (np.minimum(found.cells >> shift & SIDE, FIRST_LABEL) for shift in (16, 0))
     accounts = np.zeros(5 * groups, np.int64)
     np.add.at(accounts, field[true, pred] * groups + (found.cells >> 32), found.counts)
@@ -225,7 +225,7 @@ def _as_tally(pairs: Pairs) -> Tally:
     skipped = astuple(pairs.skipped)[:4]
     true, pred = (
         np.concatenate([marks, side + FIRST_LABEL], dtype=np.int64)
-        for marks, side in zip(_SKIPPED, (pairs.true, pairs.pred), strict=True)
+        for marks, side in zip(SKIPPED, (pairs.true, pairs.pred), strict=True)
     )
     weights = None if pairs.weights is None else np.concatenate([np.zeros(4), pairs.weights])
     return Tally(true << 16 | pred, np.concatenate([skipped, pairs.counts]), weights)

@@ -14,7 +14,7 @@ from .._core.store import Figure, Store
 from .._inputs.tally import Tally, repeated, spans
 from .._plain import Json
 from .._threads import in_order
-from .cells import accounts_of, pairs_of_group, renumbered
+from .cells import SKIPPED, accounts_of, pairs_of_group, renumbered
 from .columns import SomeMatrices
 from .legend import Legend
 from .matrices import matrix_of
@@ -67,6 +67,17 @@ class GroupedCells(Store[Confusion]):
         columns = [None if c[0] is None else np.concatenate(c) for c in zip(*found, strict=True)]
         return self.completed(figures, numbers, columns, np.concatenate(hard))
 
+    def counted(self) -> tuple[Array, tuple[Array, Array], Array]:
+        """The group, the row and column, and the mass of each cell that holds samples."""
+        found = self._found.take((self._found.cells & SIDE) >= FIRST_LABEL)
+        rows, columns = ((found.cells >> shift & SIDE) - FIRST_LABEL for shift in (16, 0))
+        return found.cells >> 32, (rows, columns), found.masses
+
+    def span(self, first: int, stop: int) -> Store[Confusion]:
+        starts = self._starts[first : stop + 1]
+        found = self._gathered(starts[:-1], np.diff(starts))
+        return GroupedCells(found, stop - first, self._legend, self._threads)
+
     def _gathered(self, starts: Array, sizes: Array) -> Tally:
         """Some groups' cells, with the groups numbered from 0."""
         if starts.size and (starts[1:] == (starts + sizes)[:-1]).all():
@@ -100,6 +111,23 @@ class GroupedCells(Store[Confusion]):
             "cells": [put(narrowed(a)) for a in (cells >> 16 & SIDE, cells & SIDE, counts)],
             "weights": None if weights is None else put(weights),
         }
+
+
+def of_flags(masses: Array, accounts: Array, legend: Legend, threads: int) -> GroupedCells:
+    """From a matrix of two classes for each group, and a column of accounts for each.
+
+    Integers are counts. Beside weights, only a group's number of samples is known.
+    """
+    groups, weighted = len(masses), masses.dtype.kind == "f"
+    flags = FIRST_LABEL + np.array([[0, 0, 1, 1], [0, 1, 0, 1]])
+    true, pred = np.hstack([SKIPPED, flags])
+    cells = (np.arange(groups)[:, None] << 32 | true << 16 | pred).ravel()
+    each = masses.reshape(groups, 4)
+    counts = np.hstack([accounts[:4].T, accounts[4][:, None] * [1, 0, 0, 0] if weighted else each])
+    weights = np.hstack([np.zeros((groups, 4)), each]).ravel() if weighted else None
+    found = Tally(cells, counts.ravel(), weights)
+    used = found.take((found.counts > 0) | (found.masses > 0))
+    return GroupedCells(ascending(used), groups, legend, threads)
 
 
 def read_groups(pooled: Confusion, state: Json, groups: int, reader: Reader) -> GroupedCells:

@@ -4,17 +4,16 @@ import functools
 from collections.abc import Callable
 from dataclasses import replace
 from operator import methodcaller, truediv
+from typing import get_args
 
 import numpy as np
 
 from fastmetrics_kernels.jit import Array
 
 from .._core.kind import Extras, Kind, Saving
-from .._core.metric import Confidence, Metric, Scope
-from .._estimate import Estimate
-from .._inputs.labels import Label
+from .._core.metric import Metric, Scope
 from .._plain import Json
-from . import columns, drawing, saving
+from . import columns, drawing, intervals, replicates, saving
 from .formulas import PROPORTIONS, SYNONYMS, Counts, KappaWeights, Proportion, f_measure
 from .groups import read_groups
 from .result import Confusion
@@ -39,12 +38,6 @@ DISAGREEMENT_TITLES = {
 }
 
 
-def _interval(
-    name: str, cm: Confusion, label: Label | None, how: Confidence, weights: KappaWeights = None
-) -> Estimate:
-    return cm.interval(name, label, weights=weights, **how)
-
-
 def _overall(
     name: str, title: str, value: Callable[[Confusion], float] | None = None
 ) -> Metric[Confusion]:
@@ -53,9 +46,9 @@ def _overall(
     return metric if formula is None else replace(metric, column=lambda some, _: formula(some))
 
 
-def _estimated(name: str, title: str, *, listed: bool = True) -> Metric[Confusion]:
-    interval = functools.partial(_interval, name)
-    return replace(_overall(name, title), interval=interval, lists_interval=listed)
+def _share(name: str, title: str, *, listed: bool = True) -> Metric[Confusion]:
+    formula = functools.partial(intervals.of_share, name)
+    return replace(_overall(name, title), formula=formula, lists_formula=listed)
 
 
 def _disagreement(part: str, title: str) -> Metric[Confusion]:
@@ -82,8 +75,8 @@ def _by_class(name: str) -> Metric[Confusion]:
         lambda cm: getattr(cm, name)().tolist(),
         _CLASS_TITLES.get(name, ""),
         Scope.CLASS,
-        functools.partial(_interval, name) if is_proportion else None,
-        lists_interval=name in _LISTED_INTERVALS,
+        functools.partial(intervals.of_share, name) if is_proportion else None,
+        lists_formula=name in _LISTED_INTERVALS,
         column=lambda some, label: some.of_class(label, lambda c: truediv(*_formula(name)(c))),
     )
 
@@ -95,14 +88,20 @@ def _tally(name: str, *parts: str) -> Metric[Confusion]:
     def masses(cm: Confusion) -> list[float]:
         return list(map(int if cm._cells.masses.dtype.kind == "i" else float, total(cm._counts)))
 
-    return Metric(name, masses, scope=Scope.CLASS, column=lambda some, x: some.of_class(x, total))
+    return Metric(
+        name,
+        masses,
+        scope=Scope.CLASS,
+        is_tally=True,
+        column=lambda some, x: some.of_class(x, total),
+    )
 
 
 METRICS: tuple[Metric[Confusion], ...] = (
-    _estimated("accuracy", "Overall accuracy"),
-    _estimated("error_rate", "Error rate", listed=False),
+    _share("accuracy", "Overall accuracy"),
+    _share("error_rate", "Error rate", listed=False),
     _overall("expected_accuracy", "Chance agreement (Pe)"),
-    _estimated("kappa", "Kappa"),
+    replace(_overall("kappa", "Kappa"), formula=functools.partial(intervals.of_kappa, None)),
     _overall("mcc", "MCC"),
     _overall("balanced_accuracy", "Balanced accuracy"),
     *(_disagreement(part, title) for part, title in DISAGREEMENT_TITLES.items()),
@@ -119,22 +118,27 @@ def _head(cm: Confusion) -> Json:
     return {"labels": cm.labels, "rows": "true", "matrix": cm.matrix if listed else None}
 
 
-def _extras(kappa_weights: KappaWeights) -> Extras[Confusion]:
-    if kappa_weights is None:
-        return Extras()
-    weighted: Metric[Confusion] = Metric(
-        f"kappa_{kappa_weights}",
-        methodcaller("kappa", kappa_weights),
-        f"Kappa, {kappa_weights} weights",
-        interval=functools.partial(_interval, "kappa", weights=kappa_weights),
+_WEIGHTED_KAPPAS: dict[KappaWeights, Metric[Confusion]] = {
+    weights: Metric(
+        f"kappa_{weights}",
+        methodcaller("kappa", weights),
+        f"Kappa, {weights} weights",
+        formula=functools.partial(intervals.of_kappa, weights),
     )
-    return Extras((weighted,))
+    for weights in get_args(get_args(KappaWeights)[0])
+}
+
+
+def _extras(kappa_weights: KappaWeights) -> Extras[Confusion]:
+    return Extras() if kappa_weights is None else Extras((_WEIGHTED_KAPPAS[kappa_weights],))
 
 
 CONFUSION: Kind[Confusion] = Kind(
     name="confusion",
     noun="a confusion matrix",
     metrics=METRICS,
+    on_request=tuple(_WEIGHTED_KAPPAS.values()),
+    resample=replicates.resample,
     head=_head,
     classes=lambda cm: cm._legend.entries(),
     view=VIEW,
@@ -144,6 +148,7 @@ CONFUSION: Kind[Confusion] = Kind(
         "accuracy": drawing.accuracy,
     },
     main_plots=("matrix", "accuracy"),
+    page_plots=("normalized",),
     saving=Saving(saving.write, saving.read, read_groups),
     options=("kappa_weights",),
     extras=_extras,

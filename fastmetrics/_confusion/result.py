@@ -10,15 +10,16 @@ import numpy as np
 
 from fastmetrics_kernels.jit import Array
 
+from .._core.metric import REPLICATES, Confidence, Method
 from .._core.result import Addable
 from .._core.total import Total
 from .._errors import InputError, check_choice, listing, undefined
-from .._estimate import Estimate, refuse_weights, wald, wilson
+from .._estimate import Estimate
 from .._inputs.labels import Label, LabelLike, as_values, check_one_kind, labels_among
 from .._inputs.matrix import read_matrix
 from .._inputs.skipped import Skipped
 from . import formulas
-from .formulas import PROPORTIONS, SYNONYMS, Counts, Disagreement, KappaWeights, ratio
+from .formulas import Counts, Disagreement, KappaWeights, ratio
 from .legend import Legend
 from .occupied import Occupied, joined, summable
 from .per_class import PerClass
@@ -213,40 +214,34 @@ class Confusion(PerClass, Addable):
         level: float = 0.95,
         weights: KappaWeights = None,
         weights_are_counts: bool = False,
+        method: Method = None,
+        replicates: int = REPLICATES,
+        seed: int = 0,
     ) -> Estimate:
-        """A metric's standard error and confidence interval, for independent samples.
+        """A figure, such as "macro.iou", with its standard error and confidence interval.
 
-        Wilson's for proportions, and Fleiss, Cohen and Everitt's for "kappa".
+        Without clusters, proportions get Wilson's, and "kappa" that of Fleiss, Cohen and Everitt.
+        All else is bootstrapped, and so is everything with `method="bootstrap"`.
         """
-        overall = "accuracy", "error_rate", "kappa"
-        check_choice("metric", metric, (*overall, *SYNONYMS, *PROPORTIONS))
-        if self._basis == "rescaled":
-            raise InputError(
-                "Intervals need counts, and this matrix holds shares or rescaled ones."
-            )
-        if self._basis == "weights":
-            refuse_weights(weights_are_counts, not (self._cells.masses % 1).any())
-        if (label is None) != (metric in overall):
-            raise InputError(
-                f"{metric} takes {'no' if metric in overall else 'a class as'} `label`."
-            )
-        if metric == "kappa":
-            value = self.kappa(weights)
-            return wald(value, formulas.kappa_variance(self._cells, value, weights), level, (-1, 1))
-        if weights:
-            raise InputError(f"`weights` applies to kappa, not to {metric}.")
-        if label is None:
-            getattr(self, metric)()  # warns if undefined
-            cells = self._counts.tp if metric == "accuracy" else self._counts.fn
-            return wilson(int(cells.sum()), int(self._total), level)
-        successes, trials = PROPORTIONS[SYNONYMS.get(metric, metric)](self._counts_of(label))
-        return wilson(int(successes), int(trials), level)
+        from .._core.intervals import interval_of
 
-    def plot(self, kind: str = "matrix", ax: "Axes | None" = None) -> "Axes":
-        """Draw "matrix", "normalized" or "accuracy" (by class), and return the axes."""
+        check_choice("weights", weights, (None, "linear", "quadratic"))
+        if weights and metric != "kappa":
+            raise InputError(f"`weights` applies to kappa, not to {metric}.")
+        own = None if label is None else self.labels[self._legend.position(label)]
+        how = Confidence(level, weights_are_counts, replicates, seed, method)
+        return interval_of(self, f"kappa_{weights}" if weights else metric, own, how)
+
+    def plot(
+        self, kind: str = "matrix", ax: "Axes | None" = None, *, intervals: bool = False
+    ) -> "Axes":
+        """Draw "matrix", "normalized" or "accuracy" (by class), and return the axes.
+
+        `intervals` adds bars to the accuracies.
+        """
         from .._core.pictures import plot
 
-        return plot(self, kind, ax)
+        return plot(self, kind, ax, intervals=intervals)
 
     def _plus(self, other: Self) -> Self:
         bases = {self._basis, other._basis}

@@ -4,8 +4,14 @@ import heapq
 from collections.abc import Iterator
 
 from .._plain import Json
-from .._render.tables import MAX_MATRIX_CLASSES, bracketed, matrix_table, overall_table
-from .._render.view import Section, Table, View
+from .._render.tables import (
+    MAX_MATRIX_CLASSES,
+    bracketed,
+    estimated_averages,
+    matrix_table,
+    overall_table,
+)
+from .._render.view import Rivals, Section, Table, View
 from .._render.words import amount, class_name, rate
 
 
@@ -23,7 +29,7 @@ def _tables(section: Section) -> Iterator[Table]:
         for entry, estimates in zip(classes, intervals, strict=True)
     ]
     for name in "macro", "weighted":
-        averages = [rate(data["averages"][name][key]) for key in keys]
+        averages = [bracketed(estimated_averages(data)[name][key]) for key in keys]
         rows.append([f"{name.title()} average", "", "", *averages])
     header = ["Class", "True", "Predicted", *(titles[key] for key in keys)]
     note = "User's accuracy is precision. Producer's accuracy is recall, or sensitivity."
@@ -53,5 +59,6 @@ VIEW = View(
     heading="Classification accuracy",
     headlines=("accuracy", "kappa", "balanced_accuracy", "mcc"),
     tables=_tables,
+    rivals=Rivals("pred", "Prediction", "accuracy", "McNemar's exact test"),
     group_figures=("accuracy", "kappa", "kappa_linear", "kappa_quadratic", "balanced_accuracy"),
 )

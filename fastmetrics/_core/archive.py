@@ -17,9 +17,9 @@ from .._inputs.group_keys import as_keys, united
 from .._inputs.skipped import Skipped
 from .._plain import Json
 from .grouped import Grouped
-from .kind import AnyKind
+from .kind import AnyKind, Saving
 from .reduction import Resources
-from .result import Addable, groups_of, kind_of, with_groups
+from .result import Addable, bare_groups_of, clusters_of, kind_of, with_clusters, with_groups
 
 FORMAT = "fastmetrics"
 VERSION = 2
@@ -32,7 +32,8 @@ _DAMAGE = (zipfile.BadZipFile, LookupError, ValueError, TypeError, AttributeErro
 
 def save(result: Addable, path: StrPath) -> None:
     """Write a result and its groups, one array at a time, so that a spilled one streams."""
-    kind, groups = kind_of(result), groups_of(result)
+    kind = kind_of(result)
+    groupings = {"groups": bare_groups_of(result), "clusters": clusters_of(result)}
     with whole_file(path) as draft, zipfile.ZipFile(draft, "w") as archive:
 
         def put(array: Array, name: str | None = None) -> str:
@@ -63,7 +64,11 @@ def save(result: Addable, path: StrPath) -> None:
             "version": VERSION,
             "kind": kind.name,
             "result": state(result),
-            "groupings": {"groups": grouping(groups)} if groups.names else {},
+            "groupings": {
+                name: grouping(own)
+                for name, own in groupings.items()
+                if own is not None and own.names
+            },
         }
         text = json.dumps(manifest, default=_refuse_key)
         put(np.frombuffer(text.encode(), np.uint8), "manifest")
@@ -123,9 +128,24 @@ def _with_its_groups(manifest: Json, kinds: Iterable[AnyKind], reader: "Reader")
         result: Addable = saving.read(state, Skipped(*counts), reader)
         return result
 
-    pooled = read(manifest["result"])
-    if not (state := _groupings(manifest).get("groups")):
-        return pooled
+    result = pooled = read(manifest["result"])
+    groupings = _groupings(manifest)
+    if state := groupings.get("groups"):
+        result = with_groups(result, _grouping(state, pooled, saving, read, reader))
+    if state := groupings.get("clusters"):
+        parts = _grouping(state, pooled, saving, read, reader)
+        expect(parts.names[:-1] == bare_groups_of(result).names, "its clusters are wrong")
+        result = with_clusters(result, parts)
+    return result
+
+
+def _grouping(
+    state: Json,
+    pooled: Addable,
+    saving: Saving[Addable],
+    read: Callable[[Json], Addable],
+    reader: "Reader",
+) -> Grouped[Addable]:
     names, keys = tuple(map(str, state["names"])), state["keys"]
     if isinstance(keys, str):
         keys = reader.array(keys, "iu")
@@ -142,7 +162,7 @@ def _with_its_groups(manifest: Json, kinds: Iterable[AnyKind], reader: "Reader")
         if saving.read_groups is None:
             raise ValueError("its kind has no columns")
         groups = Grouped(stored, saving.read_groups(pooled, state["columns"], keys.size, reader))
-    return with_groups(pooled, groups.named(names, typed=bool(state["typed"])))
+    return groups.named(names, typed=bool(state["typed"]))
 
 
 def _groupings(manifest: Json) -> Json:

@@ -4,49 +4,17 @@ import functools
 from collections.abc import Sequence
 from typing import Any
 
-import numpy as np
-
 from fastmetrics_kernels.jit import Array
 
 from .._errors import collect_warnings, one_warning_for_each_cause
-from .._inputs.skipped import Skipped, as_dict
 from .._plain import Json, json_ready
+from .intervals import all_estimates, listed, making
 from .kind import AnyMetric
-from .metric import Confidence, Metric, Scope
+from .metric import Confidence, Scope
 from .result import Result, groups_of, kind_of
-from .store import Some
+from .samples import COMMON
 
 SCHEMA = 1
-
-
-def _skipped(key: str, result: Result) -> object:
-    return getattr(result.skipped, key)
-
-
-def _accounted(key: str, some: Some, label: object) -> Array:
-    *reasons, n = some.accounts
-    total = sum(reasons, start=np.zeros_like(n))
-    columns = dict(zip(("excluded", "true_only", "pred_only", "both"), reasons, strict=True))
-    share = total / np.maximum(total + n, 1)
-    found: Array = (columns | {"total": total, "share": share})[key]
-    return found
-
-
-COMMON: tuple[Metric[Result], ...] = (
-    Metric(
-        "n", lambda result: result.n, scope=Scope.SAMPLES, column=lambda some, _: some.accounts[-1]
-    ),
-    *(
-        Metric(
-            f"skipped.{key}",
-            functools.partial(_skipped, key),
-            scope=Scope.SAMPLES,
-            column=functools.partial(_accounted, key),
-        )
-        for key in as_dict(Skipped())
-    ),
-)
-"""The metrics of every kind."""
 
 
 def own_figures(result: Result, extra: Sequence[AnyMetric] = ()) -> Json:
@@ -73,10 +41,13 @@ def _place(metric: AnyMetric, result: Result, data: Json) -> None:
         for entry, own in zip(data["classes"], value, strict=True):
             entry[metric.name] = own
         return
-    *parents, name = _path(metric)
-    for parent in parents:
+    _put(data, _path(metric), value)
+
+
+def _put(data: Json, path: list[str], value: object) -> None:
+    for parent in path[:-1]:
         data = data.setdefault(parent, {})
-    data[name] = value
+    data[path[-1]] = value
 
 
 def _path(metric: AnyMetric) -> list[str]:
@@ -113,17 +84,25 @@ def group_figures(
     return entries
 
 
-def _intervals(result: Result, extra: Sequence[AnyMetric], confidence: Confidence) -> Json:
-    kind = kind_of(result)
-    found: Json = {"level": confidence["level"]}
-    classes = [{"label": entry["label"]} for entry in kind.classes(result)]
-    for metric in *kind.metrics, *extra:
-        if metric.interval is None or not metric.lists_interval:
-            continue
-        if metric.scope is not Scope.CLASS:
-            found[metric.name] = metric.interval(result, None, confidence)
-            continue
-        for entry in classes:
-            entry[metric.name] = metric.interval(result, entry["label"], confidence)
+def _intervals(result: Result, extra: Sequence[AnyMetric], how: Confidence) -> Json:
+    kind, found = kind_of(result), making(result, how)
+    classes = {entry["label"]: {"label": entry["label"]} for entry in kind.classes(result)}
+    metrics = listed(result, [*kind.metrics, *extra], how)
+    for (metric, label), estimate in all_estimates(metrics, how, result).items():
+        _put(found if label is None else classes[label], _interval_path(metric), estimate)
     by_class = any(metric.scope is Scope.CLASS for metric in kind.metrics)
-    return found | ({"classes": classes} if by_class else {})
+    return found | ({"classes": list(classes.values())} if by_class else {})
+
+
+def _interval_path(metric: AnyMetric) -> list[str]:
+    return _path(metric) if metric.scope is Scope.AVERAGE else [metric.name]
+
+
+def find_interval(metric: AnyMetric, data: Json, position: int | None) -> Json | None:
+    """A figure's interval, if the data list it."""
+    found: Json = data.get("intervals", {})
+    if found and position is not None:
+        found = found["classes"][position]
+    for key in _interval_path(metric):
+        found = found.get(key, {})
+    return found or None

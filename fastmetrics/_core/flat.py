@@ -6,10 +6,11 @@ from typing import TYPE_CHECKING
 
 from .._errors import MissingExtraError
 from .._plain import Json
-from .figures import COMMON, find, own_figures
+from .figures import find, own_figures
 from .metric import Scope
 from .names import class_texts
 from .result import Result, job_report, kind_of
+from .samples import COMMON
 
 if TYPE_CHECKING:
     import pandas as pd

@@ -12,38 +12,23 @@ import numpy as np
 from fastmetrics_kernels.jit import Array
 from fastmetrics_kernels.summing import dot
 
-from .._errors import InputError, listing, quoted
 from .._estimate import Estimate
 from .._inputs.group_keys import as_keys
 from .._plain import Json
 from .._render.csv import as_cell
 from .._render.tables import MAX_MATRIX_CLASSES
 from .._threads import in_order
-from .figures import COMMON
 from .grouped import Grouped
+from .intervals import all_estimates, listed
 from .kind import AnyMetric
 from .metric import Confidence, Metric, Scope
-from .names import class_texts, classes_named, figure_named
+from .names import class_texts
 from .result import Result, groups_of, kind_of
+from .samples import COMMON
 from .store import Figure
 
 FILE_SUFFIXES = (".csv", ".parquet")
 _CELLS_AT_A_TIME = 1 << 21
-
-
-def figure_of(result: Result, name: str) -> Figure:
-    """The figure that a caller names."""
-    kind = kind_of(result)
-    metric, text = figure_named(name, [*kind.metrics, *COMMON])
-    if text is None:
-        return Figure(metric)
-    classes = kind.classes(result)
-    if len(positions := classes_named(text, classes)) != 1:
-        raise InputError(
-            f"{'Several classes are' if positions else 'No class is'} called {quoted(text)}; "
-            f"the classes are {listing(class_texts(classes), 20)}."
-        )
-    return Figure(metric, classes[positions[0]]["label"])
 
 
 def every_figure(
@@ -54,6 +39,8 @@ def every_figure(
     classes = kind.classes(result)
     shown = classes if len(classes) <= MAX_MATRIX_CLASSES else []
     labels = list(zip(class_texts(shown), (entry["label"] for entry in shown), strict=True))
+    estimated = listed(result, [*kind.metrics, *extra], confidence) if confidence else []
+    intervals = Metric("intervals", functools.partial(_parts_of_intervals, estimated, confidence))
     figures = {}
     for metric in sorted(
         [*COMMON, *kind.metrics, *extra], key=lambda m: list(Scope).index(m.scope)
@@ -63,19 +50,17 @@ def every_figure(
             own = {f"{metric.name}/{text}": Figure(metric, label) for text, label in labels}
         for name, figure in own.items():
             figures[name] = figure
-            if confidence and metric.interval and metric.lists_interval:
-                for part in Estimate._fields[1:]:
-                    value = functools.partial(_part_of_interval, figure, part, confidence)
-                    figures[f"{name}.{part}"] = Figure(Metric(part, value))
+            for part in Estimate._fields[1:] if metric in estimated else ():
+                figures[f"{name}.{part}"] = Figure(intervals, (figure, part))
     return figures
 
 
-def _part_of_interval(figure: Figure, part: str, confidence: Confidence, result: Any) -> object:
-    metric, label = figure
-    assert metric.interval is not None
-    if label is not None and label not in result.labels:
-        return math.nan
-    return getattr(metric.interval(result, label, confidence), part)
+def _parts_of_intervals(
+    metrics: list[AnyMetric], how: Confidence | None, result: Result
+) -> dict[tuple[Figure, str], float]:
+    assert how is not None
+    found = all_estimates(metrics, how, result).items()
+    return {(figure, k): v for figure, estimate in found for k, v in estimate._asdict().items()}
 
 
 def key_columns(groups: Grouped[Any], rows: slice = slice(None)) -> dict[str, Array]:

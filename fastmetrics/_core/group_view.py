@@ -8,7 +8,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .._errors import InputError, listing, quoted, undefined
-from .group_table import every_figure, figure_of, key_columns, mean_of
+from .group_table import every_figure, key_columns, mean_of
+from .names import figure_of
 from .result import Result, groups_of
 
 if TYPE_CHECKING:

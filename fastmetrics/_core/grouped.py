@@ -92,6 +92,7 @@ class Grouped(Mapping[Any, R]):
 
 def joined(parts: list[Grouped[R]]) -> Total[Grouped[R]]:
     """The groups of all parts, with those of one key added up."""
+    parts = [part for part in parts if part] or parts[:1]
     stored, numbers = united(spelled_alike([part.stored for part in parts]))
     check_group_count(stored.size, "The sum")
     stores = [part.store for part in parts]

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, Generic, NamedTuple, TypeAlias, TypeVar
 from .._inputs.skipped import Skipped
 from .._plain import Json
 from .._render.view import View
-from .metric import Metric
+from .metric import Confidence, Metric
 from .store import Store
 
 if TYPE_CHECKING:
@@ -45,6 +45,7 @@ class Extras(NamedTuple, Generic[R]):
     metrics: tuple[Metric[R], ...] = ()
     sections: Callable[[R], Json] = lambda result: {}
     """Further keys for the pooled result."""
+    plots: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -57,6 +58,10 @@ class Kind(Generic[R]):
     """For messages."""
     metrics: tuple[Metric[R], ...]
     """In the order in which they are reported."""
+    on_request: tuple[Metric[R], ...] = ()
+    """Those that can be named, but that a report has only if an option adds them."""
+    resample: Callable[[R, Confidence], Store[R]] | None = None
+    """The bootstrap's replicates of a result."""
     head: Callable[[R], Json]
     """The keys of the JSON that are not figures."""
     classes: Callable[[R], list[Json]] = lambda result: []
@@ -65,6 +70,8 @@ class Kind(Generic[R]):
     plots: Mapping[str, Plot[R]]
     main_plots: tuple[str, ...]
     """Those that go into a file."""
+    page_plots: tuple[str, ...] = ()
+    """Those that a page has beside them."""
     saving: Saving[R] | None = None
     options: tuple[str, ...] = ()
     """The options of a job that only this kind takes. `extras` gets them as keywords."""

@@ -3,14 +3,17 @@
 import enum
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any, Generic, TypedDict, TypeVar
+from numbers import Integral
+from typing import Any, Generic, Literal, NamedTuple, TypeAlias, TypeVar
 
 from fastmetrics_kernels.jit import Array
 
-from .._estimate import Estimate
+from .._errors import InputError, check_choice, quoted
+from .._estimate import Estimate, normal_quantile
 from .._inputs.labels import Label
 
 R_contra = TypeVar("R_contra", contravariant=True)
+Method: TypeAlias = Literal["bootstrap"] | None
 
 
 class Scope(enum.Enum):
@@ -22,11 +25,35 @@ class Scope(enum.Enum):
     CLASS = "classes"
 
 
-class Confidence(TypedDict):
-    """The keywords that say how an interval is made."""
+REPLICATES = 1000
+MAX_REPLICATES = 100_000
 
-    level: float
-    weights_are_counts: bool
+
+class Confidence(NamedTuple):
+    """How intervals are made."""
+
+    level: float = 0.95
+    weights_are_counts: bool = False
+    replicates: int | None = None
+    """None for a report that has only the intervals with a formula, unless it has clusters."""
+    seed: int = 0
+    method: Method = None
+
+    def checked(self, count: str = "replicates") -> "Confidence":
+        """The same, unless a caller gave something unfit. `count` is its word for `replicates`."""
+        normal_quantile(self.level)
+        check_choice("method", self.method, (None, "bootstrap"))
+        replicates, seed = self.replicates, self.seed
+        if replicates is not None and not (
+            isinstance(replicates, Integral) and 2 <= replicates <= MAX_REPLICATES
+        ):
+            raise InputError(
+                f"`{count}` is {quoted(replicates)}; give a number of replicates from 2 to "
+                f"{MAX_REPLICATES:,}, such as {REPLICATES}."
+            )
+        if not (isinstance(seed, Integral) and seed >= 0):
+            raise InputError(f"`seed` is {quoted(seed)}; give a whole number, 0 or more.")
+        return self._replace(replicates=replicates and int(replicates), seed=int(seed))
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,11 +67,13 @@ class Metric(Generic[R_contra]):
     title: str = ""
     """For tables, which leave out a metric that has none."""
     scope: Scope = Scope.OVERALL
-    interval: Callable[[R_contra, Label | None, Confidence], Estimate] | None = None
-    """The interval of the figure, or of one class's."""
-    lists_interval: bool = True
-    """Whether a report with intervals lists this one. A gate can have it regardless."""
+    formula: Callable[[R_contra, Label | None, Confidence], Estimate] | None = None
+    """The interval of the figure, or of one class's, if that needs no bootstrap."""
+    lists_formula: bool = True
+    """Whether a report without the bootstrap lists that interval. A gate can have it regardless."""
+    is_tally: bool = False
+    """Whether it is a number of samples, whose interval no report lists."""
     is_estimate: bool = False
     """Whether the value is itself an `Estimate`."""
     column: Callable[[Any, Label | None], Array] | None = None
-    """The figure of many groups at once, from `Some` of them. Without it, each is asked."""
+    """The figure of `Some` groups or replicates at once. Without it, each result is asked."""

@@ -10,6 +10,9 @@ from .._inputs.text import clean, parse_label
 from .._plain import Json
 from .kind import AnyMetric
 from .metric import Scope
+from .result import Result, kind_of
+from .samples import COMMON
+from .store import Figure
 
 PATTERN = r"(?P<metric>[a-z_0-9.]+?)\s*(?:\[(?P<bracketed>.+)\]|/(?P<slashed>.+?))?"
 """A figure's name, for the expressions that hold one. Letter case is to be ignored."""
@@ -59,3 +62,18 @@ def class_texts(classes: list[Json]) -> list[str]:
     uses = Counter(entry["name"] for entry in classes if entry.get("name"))
     own = {name for name, n in uses.items() if n == 1 and not {name, parse_label(name)} & labels}
     return [e["name"] if e.get("name") in own else as_word(e["label"]) for e in classes]
+
+
+def figure_of(result: Result, name: str, argument: str = "figure") -> Figure:
+    """The figure that a caller names."""
+    kind = kind_of(result)
+    metric, text = figure_named(name, [*kind.metrics, *kind.on_request, *COMMON], argument=argument)
+    if text is None:
+        return Figure(metric)
+    classes = kind.classes(result)
+    if len(positions := classes_named(text, classes)) != 1:
+        raise InputError(
+            f"{'Several classes are' if positions else 'No class is'} called {quoted(text)}; "
+            f"the classes are {listing(class_texts(classes), 20)}."
+        )
+    return Figure(metric, classes[positions[0]]["label"])

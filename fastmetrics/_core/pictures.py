@@ -3,14 +3,17 @@
 Matplotlib is optional, so whatever needs it is imported where it is used.
 """
 
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from .._errors import MissingExtraError, check_choice, collect_warnings, require_extra
 from .._render.words import printable
+from .figures import all_figures
 from .kind import Drawing
+from .metric import REPLICATES, Confidence
 from .report import Report
-from .result import Result, kind_of, with_report
+from .result import Result, kind_of, report_of, with_report
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -21,12 +24,20 @@ if TYPE_CHECKING:
 PLOT_SUFFIXES = (".png", ".svg", ".pdf")
 
 
-def plot(result: Result, name: str, ax: "Axes | None", label: str | None = None) -> "Axes":
+def plot(
+    result: Result, name: str, ax: "Axes | None", label: str | None = None, intervals: bool = False
+) -> "Axes":
     """Draw one of a result's plots, on a new figure unless `ax` is given."""
     check_choice("kind", name, kind_of(result).plots)
     require_extra("plot")
     from .._render.plots.output import show
 
+    if intervals:
+        report = report_of(result)
+        how = report.confidence or Confidence()
+        how = how._replace(replicates=how.replicates or REPLICATES)
+        figures = report.figures | all_figures(result, (), how)
+        result = with_report(result, replace(report, figures=figures, confidence=how))
     return show(_panels(result, name, Drawing(None if label is None else printable(label)))[0], ax)
 
 
@@ -60,7 +71,10 @@ def _pictures(report: Report) -> list["Picture"]:
     from .._render.plots.output import inline_svg
 
     result, kind = with_report(report.result, report), kind_of(report.result)
-    panels = [p for name in kind.plots for p in _panels(result, name, Drawing(on_page=True))]
+    names = [
+        name for name in kind.plots if name in (*report.plots, *kind.main_plots, *kind.page_plots)
+    ]
+    panels = [p for name in names for p in _panels(result, name, Drawing(on_page=True))]
     return [Picture(p.title, inline_svg(p, f"{kind.name}{i}")) for i, p in enumerate(panels)]
 
 

@@ -5,11 +5,13 @@ from dataclasses import dataclass
 
 from .._plain import Json, json_ready
 from .._render.view import Section
-from .figures import all_figures, find, group_figures
+from .figures import all_figures, find, find_interval, group_figures
 from .group_table import across_groups
+from .intervals import estimates
 from .kind import AnyMetric, Extras
 from .metric import Confidence, Scope
 from .result import Result, groups_of, kind_of
+from .store import Figure
 
 _NOTHING_MORE: Extras[Result] = Extras()
 MAX_SHOWN_GROUPS = 50
@@ -60,6 +62,8 @@ class Report:
     plots: tuple[str, ...]
     """Those that go into a file."""
     groups: "GroupReport | None" = None
+    confidence: Confidence | None = None
+    """How its intervals were made, if it has any."""
     source: Json | None = None
     challengers: Sequence["Report"] = ()
     comparison: Json | None = None
@@ -84,23 +88,23 @@ class Report:
             GroupReport.of(result, extras.metrics, confidence) if groups_of(result).names else None
         )
         figures |= json_ready(extras.sections(result))
-        return cls(result, figures, titles, kind.main_plots, groups)
+        return cls(result, figures, titles, kind.main_plots + extras.plots, groups, confidence)
 
     def figure(
         self, metric: AnyMetric, position: int | None, part: str, confidence: Confidence
     ) -> float | None:
         """A figure's "value", or another part of its interval. `position` is its class's."""
-        found = find(metric, self.figures, position)
-        if part != "value" and metric.interval is not None:
-            listed, label = self.figures.get("intervals", {}), None
-            if position is not None:
-                label = self.figures["classes"][position]["label"]
-                listed = listed and listed["classes"][position]
-            found = listed.get(metric.name) or json_ready(
-                metric.interval(self.result, label, confidence)
+        if metric in kind_of(self.result).on_request and metric.name not in self.titles:
+            found = json_ready(metric.value(self.result))
+        else:
+            found = find(metric, self.figures, position)
+        if part != "value" and not metric.is_estimate:
+            label = None if position is None else self.figures["classes"][position]["label"]
+            found = find_interval(metric, self.figures, position) or json_ready(
+                estimates(self.result, [Figure(metric, label)], confidence)[0]
             )
-        number: float | None = found[part] if isinstance(found, dict) else found
-        return number
+        number: float | str | None = found[part] if isinstance(found, dict) else found
+        return float(number) if isinstance(number, str) else number  # an infinite one is text
 
     def to_dict(self, *, brief: bool = False) -> Json:
         """The JSON. It shares its parts with the report, so it must not be changed.

@@ -31,6 +31,7 @@ class Result(ABC):
     _skipped: Skipped
     _group_columns: tuple[str, ...] = ()
     _groups: Total[Grouped[Any]] = Grouped.of([], []).waiting()
+    _clusters: Total[Grouped[Any]] | None = None
     _report: "Report | None" = None
     """All that the job behind this result found, which stands in for its own figures."""
 
@@ -115,7 +116,11 @@ class Addable(Result):
                 f"The results are grouped differently: by {list(columns) or 'nothing'} "
                 f"and by {list(other._group_columns) or 'nothing'}."
             )
+        if (self._clusters is None) != (other._clusters is None):
+            raise InputError("Only one of the results has clusters, so they cannot be added.")
         total = self._plus(other)
+        if self._clusters and other._clusters:
+            total._clusters = self._clusters.plus(other._clusters, joined)
         if columns:
             total._group_columns, total._groups = columns, self._groups.plus(other._groups, joined)
         return total
@@ -124,7 +129,7 @@ class Addable(Result):
         return self if isinstance(other, int) and other == 0 else NotImplemented
 
     def save(self, path: StrPath) -> None:
-        """Write this result, with its groups, to a file that `fastmetrics.load` reads."""
+        """Write this result, with any groups and clusters, for `fastmetrics.load` to read."""
         from .archive import save
 
         save(self, path)
@@ -136,8 +141,30 @@ def kind_of(result: Result) -> "AnyKind":
 
 
 def groups_of(result: R) -> Grouped[R]:
-    """A result's groups."""
+    """A result's groups. Each has its share of any clusters."""
+    groups, parts = bare_groups_of(result), clusters_of(result)
+    if parts is None or not groups.names:
+        return groups
+    from .clusters import WithClusters
+
+    return Grouped(groups.stored, WithClusters(groups, parts), groups.names, typed=groups.typed)
+
+
+def bare_groups_of(result: R) -> Grouped[R]:
+    """The same as they are stored, without clusters."""
     return result._groups.value(joined)
+
+
+def clusters_of(result: R) -> Grouped[R] | None:
+    """A result's clusters, or None if its samples came alone."""
+    return None if result._clusters is None else result._clusters.value(joined)
+
+
+def with_clusters(result: R, parts: Grouped[R] | None) -> R:
+    """The same result, with these clusters."""
+    twin = _twin(result)
+    twin._clusters = None if parts is None else parts.waiting()
+    return twin
 
 
 def with_groups(result: R, groups: Grouped[R]) -> R:

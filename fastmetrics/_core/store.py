@@ -1,4 +1,4 @@
-"""Where the summaries of all groups are kept together, and columns of figures are read off."""
+"""Where the summaries of all groups or replicates are kept, and columns of figures are read off."""
 
 import math
 from abc import ABC, abstractmethod
@@ -10,7 +10,6 @@ import numpy as np
 from fastmetrics_kernels.jit import Array
 
 from .._errors import collect_warnings
-from .._inputs.labels import Label
 from .._plain import Json
 from .metric import Metric, Scope
 
@@ -21,10 +20,10 @@ R = TypeVar("R")
 
 
 class Figure(NamedTuple):
-    """A metric, and the class that it is of if it has one for each."""
+    """A metric, and which of its values: a class, or a key if its value is a dict."""
 
     metric: Metric[Any]
-    label: Label | None = None
+    label: Any = None
 
 
 class Some(Protocol):
@@ -52,7 +51,7 @@ class Store(ABC, Generic[R]):
         rows = []
         with collect_warnings():
             for number in numbers.tolist():
-                rows.append(_figures_of(self[number], figures))
+                rows.append(figures_of(self[number], figures))
         return [np.array([row[i] for row in rows]) for i in range(len(figures))]
 
     def completed(
@@ -73,8 +72,15 @@ class Store(ABC, Generic[R]):
                 columns[i][hard] = values
         return [columns[i] for i in range(len(figures))]
 
+    def span(self, first: int, stop: int) -> "Store[R]":
+        """Some of the groups, numbered from 0."""
+        return Listed([self[number] for number in range(first, stop)])
+
     def joined(self, parts: Sequence[tuple["Store[R]", Array]], groups: int) -> "Store[R]":
-        """The sum of some stores, given the new number of each one's groups, or -1 to drop it."""
+        """The sum of some stores, given the new number of each one's groups, or -1 to drop it.
+
+        Groups that get one number are added up.
+        """
         sums: dict[int, Any] = {}
         for store, numbers in parts:
             for old, new in enumerate(numbers.tolist()):
@@ -101,12 +107,15 @@ class Listed(Store[R]):
         return 64 * len(self._results)
 
 
-def _figures_of(result: Any, figures: Sequence[Figure]) -> list[object]:
-    values = {metric: metric.value(result) for metric in {figure.metric for figure in figures}}
+def figures_of(result: Any, figures: Sequence[Figure]) -> list[Any]:
+    """Some figures of one result."""
+    values = {metric: metric.value(result) for metric in dict.fromkeys(f.metric for f in figures)}
     found = []
     for metric, label in figures:
         value: Any = values[metric]
         if metric.scope is Scope.CLASS:
             value = value[result.labels.index(label)] if label in result.labels else math.nan
+        elif label is not None:
+            value = value.get(label, math.nan)
         found.append(value)
     return found

@@ -12,6 +12,7 @@ from fastmetrics_kernels.jit import Array
 
 from .._errors import InputError
 from .batch import Batch, Reads
+from .coding import combined
 from .column import Column, both
 from .containers import Deferred, is_instance, read, sliceable
 from .lazy import computed, is_lazy
@@ -27,6 +28,9 @@ LONG_CHUNK = 1 << 24
 SCORE_BYTES = 1 << 24
 """Bytes in a chunk of class scores, which is copied if its layout or its type is unusual."""
 
+_KEYS = "groups", "clusters"
+_FURTHER = "sample_weight", "where", *_KEYS
+
 
 class Arrays(Source):
     """A caller's inputs, under the names that messages give them."""
@@ -38,6 +42,7 @@ class Arrays(Source):
         weights: object = None,
         where: object = None,
         groups: object = None,
+        clusters: object = None,
         *,
         true_name: str = "y_true",
         any_mask: bool = False,
@@ -45,7 +50,7 @@ class Arrays(Source):
         """With `any_mask`, `where` may hold numbers, of which all but 0 mean True."""
         self.inputs: dict[str, Any] = {true_name: true, **preds}
         """Those that were given, the truth first."""
-        for name, data in ("sample_weight", weights), ("where", where), ("groups", groups):
+        for name, data in zip(_FURTHER, (weights, where, groups, clusters), strict=True):
             if data is not None:
                 self.inputs[name] = data
         self.are_numpy = {*map(type, self.inputs.values())} == {np.ndarray}
@@ -103,13 +108,13 @@ class Arrays(Source):
         true, *others = columns.values()
         if len(columns) == self._sides:
             return Batch(true, tuple(others))
-        where = columns.get("where")
+        where, keys = columns.get("where"), [columns[name] for name in _KEYS if name in columns]
         return Batch(
             true,
             tuple(others[: self._sides - 1]),
             columns.get("sample_weight"),
             None if where is None else where.non_zero() if self._any_mask else _as_mask(where),
-            columns.get("groups"),
+            combined(keys) if keys else None,
         )
 
 
@@ -167,7 +172,7 @@ def _is_plain(named: tuple[str, object]) -> bool:
     if type(data) is not np.ndarray or not (data.flags.c_contiguous and data.flags.aligned):
         return False
     whole = data.dtype.kind in "biu" and name != "sample_weight"
-    return name != "groups" and data.dtype.isnative and (whole or data.dtype.char in "fd")
+    return name not in _KEYS and data.dtype.isnative and (whole or data.dtype.char in "fd")
 
 
 def slabs(

@@ -37,7 +37,7 @@ class Batch(NamedTuple):
         """The truth and the first prediction."""
         return self.true, self.preds[0]
 
-    def part(self, index: slice) -> "Batch":
+    def part(self, index: slice | Array) -> "Batch":
         """Some of the samples."""
         return Batch(
             self.true.part(index),

@@ -80,3 +80,26 @@ def group_numbers(column: Column, numbering: Numbering) -> Array:
 def _group_key(value: Hashable) -> Hashable:
     value = value.item() if isinstance(value, np.generic) else value
     return int(value) if isinstance(value, float) and value.is_integer() else value
+
+
+def combined(columns: list[Column]) -> Column:
+    """One column of keys. If there are several, its values are tuples of theirs."""
+    if len(columns) == 1:
+        return columns[0]
+    codes = np.zeros(columns[0].values.size, np.int64)
+    tuples: list[tuple[Hashable, ...]] = [()]
+    for column in columns:
+        numbers, keys = group_numbers(column, numbering := Numbering()), numbering.keys
+        pairs, stored = factorize(codes * len(keys) + numbers)
+        used = tally(pairs).cells
+        renumbered = np.zeros(stored.size, np.int64)
+        renumbered[used] = np.arange(used.size)
+        codes = renumbered[pairs]
+        tuples = [
+            (*tuples[pair // len(keys)], keys[pair % len(keys)]) for pair in stored[used].tolist()
+        ]
+    return Column(
+        " and ".join(column.name for column in columns),
+        codes,
+        np.fromiter(tuples, object, len(tuples)),
+    )

@@ -27,6 +27,10 @@ class About:
     described: Json = field(default_factory=dict)
     """The report's "source"."""
     group_columns: tuple[str, ...] = ()
+    clustered: bool = False
+    """If so, a batch's `groups` hold each sample's cluster, after any keys of its group."""
+    challengers: tuple[Json, ...] = ()
+    """The "source" of each further prediction of classes."""
     scores: tuple[str, ...] = ()
     """The names of the scores, where they have any."""
     from_text: bool = False

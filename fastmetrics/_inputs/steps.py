@@ -6,7 +6,10 @@ from collections.abc import Callable, Sized
 from dataclasses import dataclass
 from typing import TypeAlias
 
-from .batch import Batch, Read, Reads
+from .batch import Batch, Read, Reads, Skipping
+from .coding import Numbering, label_numbers
+from .column import Column, both
+from .containers import objects
 from .dtypes import in_score_dtype
 from .largest import among_columns
 from .source import Labeling, Source
@@ -96,3 +99,26 @@ class Cut:
             values=flags, keep=score.wanted(), nulls=score.missing(), nodata=None
         )
         return batch._replace(preds=(flagged,))
+
+
+@dataclass(frozen=True)
+class Shared:
+    """Keeps one of two predictions, on the samples that have both.
+
+    With `by_other`, the other one's classes become the groups.
+    """
+
+    own: int
+    other: int
+    skipping: Skipping
+    by_other: bool = False
+
+    def __call__(self, batch: Batch) -> Batch:
+        batch = Pick((self.own, self.other))(batch)
+        used = both(both(*self.skipping.sides(self.skipping.ignore(batch))), batch.where)
+        if not self.by_other:
+            return batch._replace(preds=batch.preds[:1], where=used)
+        batch = batch if used is None or used.all() else batch.part(used.nonzero()[0])
+        numbers = label_numbers(other := batch.preds[1], labels := Numbering())
+        classes = Column(other.name, numbers, objects(labels.keys))
+        return batch._replace(preds=batch.preds[:1], where=None, groups=classes)

@@ -5,9 +5,12 @@ import re
 from collections.abc import Iterable
 
 from .._confusion.result import Confusion, legend_of, margins_of
-from .._errors import listing, warn
+from .._core.report import Report
+from .._errors import listing, quoted, warn
 from .._inputs.labels import Label
+from .._inputs.source import About
 from .._inputs.text import fold
+from .._render.words import input_name
 
 _UNSHARED = 0.2
 
@@ -65,3 +68,28 @@ def on_legends(matrix: Confusion, *, can_remap: bool) -> None:
         f"prediction has {listing(only_pred)}."
         + (" If the codes differ, use `remap_true` or `remap_pred`." if can_remap else "")
     )
+
+
+def on_pixels(about: About) -> None:
+    """Warn of intervals and tests that take a map's pixels for independent samples."""
+    if about.alignment and about.alignment != "points" and not about.clustered:
+        polygons = ", or each polygon with `cluster`" * about.alignment.startswith("polygons")
+        warn(
+            "Neighbouring pixels are not independent, so these intervals are far too narrow. "
+            "Resample squares that are larger than the patches of error, as with "
+            f"`block=256`{polygons}."
+        )
+
+
+def on_shared(first: Report, challenger: Report, shared: int, side: str) -> None:
+    """Warn if a model and its challenger do not have the same samples."""
+    if shared < max(first.result.n, challenger.result.n):
+        verb, figure = ("scores", "AUC") if side == "score" else ("predicts", "accuracy")
+        ours, theirs = (
+            f"{quoted(input_name({'source': own.source}, side))} {verb} {own.result.n:,}"
+            for own in (first, challenger)
+        )
+        warn(
+            f"{ours} rows and {theirs}, of which they share {shared:,}. Each {figure} is of its "
+            "own rows, so compare them by the difference, which is of the shared ones."
+        )

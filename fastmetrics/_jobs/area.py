@@ -9,7 +9,7 @@ from .._confusion.result import Confusion, legend_of
 from .._core.report import Report
 from .._errors import InputError, listing, warn
 from .._inputs import pairs
-from .._inputs.labels import Label
+from .._inputs.labels import Label, as_values
 from .._inputs.text import clean
 from . import advice
 from .confusion import count
@@ -26,6 +26,9 @@ MapDesign: TypeAlias = Callable[[Job, Confusion, Strata, Sizes], Design]
 
 def area(open_source: Open, options: Options, design: MapDesign | None) -> Stratified:
     """Estimate accuracy and areas from a sample. A map gives its strata through `design`."""
+
+    if len(as_values(options.pred)) > 1:
+        raise InputError("Give one `pred`: areas are estimated for one map at a time.")
 
     def estimate(job: Job) -> tuple[Stratified, Report]:
         described: dict[str, object] = {}

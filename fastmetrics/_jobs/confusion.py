@@ -2,20 +2,25 @@
 
 from dataclasses import replace
 
+from .._confusion import paired
 from .._confusion.kind import CONFUSION
 from .._confusion.legend import Legend
 from .._confusion.matrices import Classes, Matrices
 from .._confusion.positions import by_position, check_truth, name_positions
 from .._confusion.reduction import Count, Counted
 from .._confusion.result import Confusion, relabelled
+from .._core.fan import Fan
 from .._core.grouped import Grouped
 from .._core.report import Report
+from .._core.result import bare_groups_of, clusters_of, with_clusters
 from .._errors import InputError, warn
 from .._inputs import class_columns, pairs
 from .._inputs.batch import Skipping
 from .._inputs.labels import Label, as_values, as_word, plain, sort_key
-from .._inputs.steps import Argmax, Cut, Mapped
-from .._roc.result import Roc
+from .._inputs.steps import Argmax, Cut, Mapped, Pick, Step
+from .._plain import json_ready
+from .._roc.flags import flagged
+from .._roc.result import FLAGS, Roc
 from . import advice, roc
 from .options import Options
 from .parsing import listed, parse_number, skipping_of
@@ -39,7 +44,7 @@ def confusion(open_source: Open, options: Options, cut_by: str = "score") -> Con
         of_scores = *of_one_score, "ignore_score", "band_score", "nodata_score"
         options.refuse(*of_scores, because=f"without `{cut_by}`")
         return run(CONFUSION, open_source, options, _count)
-    of_maps = "argmax", "band_pred", "nodata_pred", "remap_pred", "agreement"
+    of_maps = "challenger", "argmax", "band_pred", "nodata_pred", "remap_pred", "agreement"
     options.refuse("pred", "ignore_pred", "labels", "names", *of_maps, because=f"with `{cut_by}`")
     if options.threshold is None or len(as_values(options.score)) > 1:
         raise InputError("Give one `score`, and the `threshold` at which to cut it.")
@@ -48,27 +53,33 @@ def confusion(open_source: Open, options: Options, cut_by: str = "score") -> Con
 
 def count(job: Job) -> tuple[Confusion, Grouped[Confusion]]:
     """The pooled matrix, reviewed and with the job's groups; and those of any groups or strata."""
+    skipping, classes = skipping_of(job.source, job.options), _classes(job)
+    if job.options.class_scores is not None:
+        counted, declared = _count_largest(job, skipping, classes.declared)
+        return _reviewed(job, counted, classes._replace(declared=declared))
+    return _reviewed(job, job.reduce(job.source, Count(skipping)), classes)
+
+
+def _classes(job: Job) -> Classes:
     options, labeling = job.options, job.source.labeling
-    skipping = skipping_of(job.source, options)
+    ignored = skipping_of(job.source, options).ignore_true
     names = {
         **labeling.class_names(),
         **pairs.names(options.names, options.text_encoding, labeling.label),
     }
-    declared = job.declared_labels()
-    if options.class_scores is not None:
-        counted, declared = _count_largest(job, skipping, declared)
-    else:
-        counted = job.reduce(job.source, Count(skipping))
-    if options.argmax and declared:
-        check_truth(counted, declared)
-    classes = Classes(declared, skipping.ignore_true, names, job.about.from_text)
+    return Classes(job.declared_labels(), ignored, names, job.about.from_text)
+
+
+def _reviewed(job: Job, counted: Counted, classes: Classes) -> tuple[Confusion, Grouped[Confusion]]:
+    if job.options.argmax and classes.declared:
+        check_truth(counted, classes.declared)
     matrices = Matrices(counted, classes)
     matrix = job.with_groups(matrices.pooled(), groups := matrices.by_group())
     advice.on_similar(matrix.labels, "labels")
     advice.on_legends(matrix, can_remap=job.about.alignment is not None)
     if job.about.alignment:
         advice.on_white(matrix)
-    labeling.review(matrix)
+    job.source.labeling.review(matrix)
     return matrix, groups
 
 
@@ -89,11 +100,32 @@ def _count_largest(
 
 
 def _count(job: Job) -> tuple[Confusion, Report]:
+    if job.about.challengers:
+        return _with_challengers(job)
     result = count(job)[0]
     _warn_of_points(job)
     if job.options.class_scores is None:
         return result, job.report(result)
     return result, job.report(result, score={"columns": ", ".join(job.about.scores)})
+
+
+def _with_challengers(job: Job) -> tuple[Confusion, Report]:
+    """Each prediction's matrix is of the samples that have it, and a test of those with both."""
+    skipping, classes = skipping_of(job.source, job.options), _classes(job)
+    size = 1 + len(sources := job.about.challengers)
+    steps: list[Step] = [Pick((i,)) for i in range(size)]
+    steps += [s for i in range(1, size) for s in paired.steps(i, skipping, job.about.clustered)]
+    counted = job.reduce(job.source, Fan(Count(skipping), steps))
+    first, *others = (job.report(_reviewed(job, own, classes)[0]) for own in counted[:size])
+    _warn_of_points(job)
+    challengers = []
+    for i, (report, source) in enumerate(zip(others, sources, strict=True)):
+        both = [Matrices(own, classes) for own in counted[size + 2 * i :][:2]]
+        test = paired.compare(both, job.clustering, "accuracy", job.request.confidence)
+        challengers.append(replace(report, source=source, comparison=json_ready(test)))
+        advice.on_shared(first, challengers[-1], both[1].pooled().n, "pred")
+    assert isinstance(first.result, Confusion)
+    return first.result, replace(first, challengers=challengers)
 
 
 def _warn_of_points(job: Job) -> None:
@@ -117,14 +149,12 @@ def _cut(job: Job) -> tuple[Confusion, Report]:
     )
     ranked = roc.rank(job, Roc, Mapped(job.source, cut), of_flags, memory="128MB")
     positive = rules.target.positive
-    groups = [_flagged(part, positive) for part in ranked.groups.values()]
-    result = job.with_groups(_flagged(ranked, positive), Grouped.of(list(ranked.groups), groups))
+    # Unless the positive label is 1, False and True would pass for the wrong classes 0 and 1.
+    legend = FLAGS if positive == 1 else Legend((f"not {as_word(positive)}", as_word(positive)), 2)
+    matrix = relabelled(with_clusters(ranked, None).at(threshold=1), legend)
+    result = job.with_groups(
+        matrix, flagged(clusters_of(ranked) or bare_groups_of(ranked), 1, legend)
+    )
     _warn_of_points(job)
     score = job.about.described["score"] | {"threshold": threshold, "positive": positive}
     return result, job.report(result, score=score)
-
-
-def _flagged(flags: Roc, positive: Label) -> Confusion:
-    """Unless the positive label is 1, False and True would pass for the wrong classes 0 and 1."""
-    matrix, word = flags.at(threshold=1), as_word(positive)
-    return matrix if positive == 1 else relabelled(matrix, Legend((f"not {word}", word), 2))

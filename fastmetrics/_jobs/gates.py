@@ -2,11 +2,11 @@
 
 import operator
 import re
-from collections.abc import Iterable
+from collections.abc import Sequence
 from typing import NamedTuple
 
-from .._core.kind import AnyMetric
-from .._core.metric import Confidence
+from .._core.kind import AnyKind, AnyMetric
+from .._core.metric import Confidence, Scope
 from .._core.names import PATTERN, classes_named, figure_named, form_of
 from .._core.report import Report
 from .._errors import InputError, listing, quoted, warn
@@ -63,11 +63,9 @@ def _position(classes: list[Json], text: str) -> int | None:
 
 
 def parse_gates(
-    given: object, kind: str, known: Iterable[AnyMetric], intervals: bool
+    given: object, kind: AnyKind, known: Sequence[AnyMetric], estimated: Sequence[AnyMetric]
 ) -> list[Gate]:
-    """The rules, on the known metrics of a kind, for a report with or without intervals."""
-    metrics = {form_of(metric): metric for metric in known}
-    estimated = [key for key, m in metrics.items() if m.is_estimate or (intervals and m.interval)]
+    """The rules, on the metrics of a kind, of which some will have intervals."""
     gates = []
     for rule in map(str, as_values(given)):
         if len(rule) > MAX_RULE or not (match := _RULE.fullmatch(rule)):
@@ -75,16 +73,15 @@ def parse_gates(
                 f"`require` is {quoted(rule)}; write a metric, one of >= > <= < ==, and a number, "
                 'in quotes, as in "auc>=0.8" or "recall[water]>=0.9".'
             )
-        metric, label = figure_named(
-            match["figure"], metrics.values(), argument="require", kind=kind
-        )
+        metric, label = figure_named(match["figure"], known, argument="require", kind=kind.name)
         part = (match["part"] or "value").lower()
-        if part != "value" and form_of(metric) not in estimated:
-            remedy = f"Only these have one: {listing(sorted(estimated), 20)}"
-            raise InputError(
-                f"`require` asks for the interval of {metric.name}. "
-                f"{remedy if estimated else 'Add `intervals`'}."
-            )
+        if part != "value" and metric not in estimated:
+            remedy = "Add `intervals`" if metric.formula else "Add `bootstrap=1000`"
+            if kind.resample is None or metric.scope is Scope.SAMPLES:
+                remedy = (
+                    f"Only these have one: {listing(sorted(map(form_of, estimated)), 20) or 'none'}"
+                )
+            raise InputError(f"`require` asks for the interval of {metric.name}. {remedy}.")
         limit = parse_number(match["limit"])
         assert not isinstance(limit, str)
         gates.append(Gate(rule, metric, label, part, match["comparison"], limit))

@@ -1,5 +1,6 @@
 """The options of each function on files, for type checkers. A test holds them to `Options`."""
 
+from collections.abc import Iterable
 from typing import TypedDict
 
 from .._confusion.formulas import KappaWeights
@@ -34,6 +35,9 @@ class _Addable(_Every, total=False):
     lower_is_positive: bool
     ignore_score: Values
     intervals: bool
+    bootstrap: int | None
+    cluster: str | None
+    seed: int | None
     weights_are_counts: bool
     save: StrPath | None
     groups: StrPath | None
@@ -58,6 +62,7 @@ class _Roc(_Addable, total=False):
     min_precision: float | None
     min_recall: float | None
     max_fpr: float | None
+    calibration: bool
     curve: StrPath | None
     memory: int | str | None
     spill_dir: StrPath | None
@@ -84,6 +89,7 @@ class _Reference(_Raster, total=False):
     zones: StrPath | None
     zone_field: str | None
     all_touched: bool
+    block: int | None
 
 
 class _Columns(TypedDict, total=False):
@@ -96,6 +102,7 @@ class _Columns(TypedDict, total=False):
 
 class RasterConfusion(_Confusion, _Map, _Reference, total=False):
     argmax: bool
+    challenger: StrPath | Iterable[StrPath] | None
     agreement: StrPath | None
 
 
@@ -108,7 +115,7 @@ class RasterArea(_Area, _Map, total=False):
 
 
 class TableConfusion(_Confusion, _Columns, total=False):
-    pred: str | None
+    pred: Names | None
     class_scores: Names | None
 
 
@@ -119,5 +126,5 @@ class TableRoc(_Roc, _Columns, total=False):
 
 
 class TableArea(_Area, total=False):
-    pred: str | None
+    pred: Names | None
     na: Values

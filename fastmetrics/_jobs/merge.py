@@ -5,7 +5,7 @@ from pathlib import Path
 from .._catalog import KINDS
 from .._core.archive import load
 from .._core.reduction import Resources
-from .._core.result import Result, groups_of, kind_of
+from .._core.result import Result, clusters_of, groups_of, kind_of
 from .._core.scratch import Scratch
 from .._errors import InputError, collect_warnings
 from .._files import refuse_repeats
@@ -26,7 +26,7 @@ def merge(paths: list[str], options: Options) -> Result:
     size = sum(Path(path).stat().st_size for path in paths if Path(path).is_file())
     resources = Resources(threads, scratch if _EXPANSION * size > scratch.budget else None)
     total = load(paths[0], KINDS, resources)
-    request = Request(kind := kind_of(total), options)
+    request = Request(kind := kind_of(total), options, clustered=clusters_of(total) is not None)
     request.protect(paths)
     request.expect_groups(groups_of(total).names)
     for path in paths[1:]:

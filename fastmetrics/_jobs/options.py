@@ -57,8 +57,12 @@ def _best(help: str, kind: object = float) -> Any:
     return _option("Best threshold", "roc", help, kind)
 
 
-def _output(commands: str, help: str, kind: object = str, default: object = None) -> Any:
-    return _option("Output", commands, help, kind, default)
+def _unsure(commands: str, help: str, kind: object = str, default: object = None) -> Any:
+    return _option("Uncertainty", commands, help, kind, default)
+
+
+def _output(commands: str, help: str, kind: object = str) -> Any:
+    return _option("Output", commands, help, kind)
 
 
 def _running(commands: str, help: str, kind: object = str) -> Any:
@@ -128,11 +132,16 @@ class Options:
         _EVALUATING, "The reference's layer, in a vector file that has several."
     )
     all_touched: bool = _raster("confusion roc", "Count each pixel that a polygon touches.", bool)
+    challenger: StrPath | Iterable[StrPath] | None = _raster(
+        "confusion", "Another map, to compare with the first. Repeatable.", list[str]
+    )
     agreement: StrPath | None = _raster(
         "confusion", "Write a GeoTIFF of where the map is right and wrong."
     )
 
-    pred: str | None = _table("confusion area", "The column of predicted classes.")
+    pred: Names | None = _table(
+        "confusion area", "The column of predicted classes. Repeat it to compare.", list[str]
+    )
     score: Names | None = _table(
         "confusion roc", "A column of scores. Repeat it to compare.", list[str]
     )
@@ -158,9 +167,33 @@ class Options:
     min_recall: float | None = _best("The lowest recall to accept.")
     max_fpr: float | None = _best("The highest false positive rate to accept.")
 
-    intervals: bool = _output("confusion roc merge demo", "Add confidence intervals.", bool)
-    level: float = _output(f"{_EVALUATING} merge demo", "The level of intervals.", float, 0.95)
-    weights_are_counts: bool = _output("confusion roc merge", "Weights count repeated rows.", bool)
+    intervals: bool = _unsure(
+        "confusion roc merge demo", "Add the intervals that have a formula.", bool
+    )
+    bootstrap: int | None = _unsure(
+        "confusion roc merge",
+        "Add intervals to every figure, from so many replicates, such as 1000.",
+        int,
+    )
+    cluster: str | None = _unsure(
+        "confusion roc", "Resample the samples that share a value of this column or field together."
+    )
+    block: int | None = _option(
+        "Uncertainty",
+        "confusion roc",
+        "Resample squares of so many pixels a side.",
+        int,
+        source="raster",
+    )
+    seed: int | None = _unsure(
+        "confusion roc merge", "The seed of the bootstrap; 0 by default.", int
+    )
+    level: float = _unsure(f"{_EVALUATING} merge demo", "The level of intervals.", float, 0.95)
+    weights_are_counts: bool = _unsure("confusion roc merge", "Weights count repeated rows.", bool)
+
+    calibration: bool = _output(
+        "roc merge", "Add log loss, Brier score, ECE and reliability.", bool
+    )
     kappa_weights: KappaWeights = _output(
         "confusion merge",
         "Add weighted kappa, for ordered classes.",
@@ -214,6 +247,11 @@ class Options:
     def text_encoding(self) -> str:
         """The encoding of text files."""
         return self.encoding or "utf-8"
+
+    @property
+    def clustered(self) -> bool:
+        """Whether the samples come in clusters."""
+        return self.cluster is not None or self.block is not None
 
     def __getstate__(self) -> dict[str, object]:
         return vars(self) | {"scheduler": None}  # a client cannot be sent to its workers

@@ -7,14 +7,14 @@ from typing import TypeVar
 
 from .._catalog import KINDS
 from .._core import pictures
-from .._core.figures import COMMON
 from .._core.group_table import FILE_SUFFIXES, every_figure, write_groups
 from .._core.kind import AnyKind
 from .._core.metric import Confidence, Scope
 from .._core.report import Report
 from .._core.result import Addable, Result, with_report
+from .._core.samples import COMMON
 from .._errors import InputError, Warnings, collect_warnings, listing, require_extra, warn
-from .._estimate import normal_quantile, refuse_weights
+from .._estimate import refuse_weights
 from .._files import StrPath, check_writable, identity, whole_file
 from .._inputs.labels import as_values
 from .._plain import Json
@@ -28,24 +28,45 @@ R = TypeVar("R", bound=Result)
 class Request:
     """Checks what is asked before any data is read, and then delivers it."""
 
-    def __init__(self, kind: AnyKind, options: Options, companion: AnyKind | None = None) -> None:
-        """Gates may also name the overall figures of a `companion`."""
+    def __init__(
+        self,
+        kind: AnyKind,
+        options: Options,
+        companion: AnyKind | None = None,
+        *,
+        clustered: bool = False,
+    ) -> None:
+        """Gates may also name the overall figures of a `companion`.
+
+        `clustered` says that the result has clusters which the options do not show.
+        """
         self._kind, self._options = kind, options
-        normal_quantile(options.level)
         _refuse_what_it_lacks(kind, options)
-        if options.intervals and options.weight is not None:
+        self.has_intervals = options.intervals or options.clustered or options.bootstrap is not None
+        clustered |= options.clustered
+        is_drawn = self.has_intervals and (clustered or options.bootstrap is not None)
+        if not is_drawn:
+            options.refuse("seed", because="without `bootstrap` or clusters")
+        if self.has_intervals and options.weight is not None and not clustered:
             refuse_weights(options.weights_are_counts, True)
-        self.confidence = Confidence(
-            level=options.level, weights_are_counts=options.weights_are_counts
-        )
+        seed = 0 if options.seed is None else options.seed
+        how = Confidence(options.level, options.weights_are_counts, options.bootstrap, seed)
+        self.confidence = how.checked("bootstrap")
         self._extras = kind.extras(**{name: getattr(options, name) for name in kind.options})
         self._of_companion = [
-            replace(metric, interval=None)
+            replace(metric, formula=None)
             for metric in (companion.metrics if companion else ())
             if metric.scope is Scope.OVERALL
         ]
-        metrics = *kind.metrics, *self._extras.metrics, *self._of_companion, *COMMON
-        self._gates = parse_gates(options.require, kind.name, metrics, options.intervals)
+        metrics = *kind.metrics, *kind.on_request, *self._of_companion, *COMMON
+        estimated = [
+            metric
+            for metric in metrics
+            if metric.is_estimate
+            or (self.has_intervals and metric.formula)
+            or (is_drawn and metric.scope is not Scope.SAMPLES)
+        ]
+        self._gates = parse_gates(options.require, kind, metrics, estimated)
         outputs = "save", "plot", "html", "groups", *kind.outputs, "agreement"
         self._outputs = {n: Path(p) for n in outputs if (p := getattr(options, n)) is not None}
         for path in self._outputs.values():
@@ -83,7 +104,7 @@ class Request:
 
     def report(self, result: Result, source: Json) -> Report:
         """A result's figures, with all that the options add to them."""
-        confidence = self.confidence if self._options.intervals else None
+        confidence = self.confidence if self.has_intervals else None
         report = Report.of(result, self._extras, confidence)
         groups = report.groups and replace(report.groups, in_a_file="groups" in self._outputs)
         return replace(report, source=source, groups=groups)
@@ -134,5 +155,7 @@ def _refuse_what_it_lacks(kind: AnyKind, options: Options) -> None:
     options.refuse(*foreign, because=f"to a result of kind {kind.name}")
     if len(as_values(options.score)) > 1:
         options.refuse("groups", because="to several scores; run the job for each")
-    if not any(metric.interval for metric in kind.metrics):
-        options.refuse("intervals", because=f"to {kind.noun}")
+    if len(as_values(options.pred)) > 1 or options.challenger is not None:
+        options.refuse("groups", "save", because="to several predictions; run the job for each")
+    if kind.resample is None:
+        options.refuse("intervals", "bootstrap", "cluster", "block", because=f"to {kind.noun}")

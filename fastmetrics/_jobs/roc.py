@@ -16,11 +16,12 @@ from .._ordering.keep import Keep
 from .._ordering.reduction import Order
 from .._ordering.target import Target
 from .._plain import json_ready
-from .._roc import delong
+from .._roc import paired
 from .._roc.base import Ranked, holds_only, pooled, target_of
+from .._roc.class_kind import MULTICLASS
 from .._roc.gather import gather
 from .._roc.groups import by_group
-from .._roc.kind import MULTICLASS, ROC, SKETCH
+from .._roc.kind import ROC, SKETCH
 from .._roc.multiclass import MulticlassRoc
 from .._roc.result import Roc
 from .._roc.sketch import RocSketch
@@ -120,15 +121,11 @@ def _with_challengers(job: Job) -> tuple[Roc, Report]:
     for i in range(1, len(names)):
         rows = job.reduce(Mapped(held, Pick((0, i))), Keep(rules[0].skipping))
         lower = rules[0].target.lower_is_positive, rules[i].target.lower_is_positive
-        test = delong.compare(rows, rules[0], lower, job.threads, job.request.confidence)
-        if (shared := counted(rows.intake.pooled()[1])) < max(results[0].n, results[i].n):
-            warn(
-                f"{quoted(names[0])} scores {results[0].n:,} rows and {quoted(names[i])} scores "
-                f"{results[i].n:,}, of which they share {shared:,}. Each AUC is of its own rows, "
-                "so compare them by the difference, which is of the shared ones."
-            )
+        how = job.request.confidence
+        test = paired.compare(rows, rules[0], lower, job.clustering, "auc", how, job.threads)
         source = {"score": {"column": names[i]}}
         challengers.append(replace(reports[i], source=source, comparison=json_ready(test)))
+        advice.on_shared(reports[0], challengers[-1], counted(rows.intake.pooled()[1]), "score")
     return results[0], replace(reports[0], challengers=challengers)
 
 

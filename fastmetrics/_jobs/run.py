@@ -4,6 +4,7 @@ import contextlib
 from collections.abc import Callable
 from typing import TypeAlias, TypeVar
 
+from .._core.clusters import Clustering, clustered, groups_within
 from .._core.grouped import Grouped
 from .._core.kind import AnyKind
 from .._core.reduction import Reduction, Resources
@@ -44,6 +45,11 @@ class Job:
         on_cluster = self.options.scheduler is not None
         return reduce(source, reduction, Resources(self.threads, scratch, on_cluster))
 
+    @property
+    def clustering(self) -> Clustering | None:
+        """How the source's clusters are counted, if it has any."""
+        return Clustering(self.about.group_columns) if self.about.clustered else None
+
     def declared_labels(self) -> tuple[Label, ...] | None:
         """The classes that the options give."""
         if (labels := self.options.labels) is None:
@@ -51,7 +57,7 @@ class Job:
         return declared_labels(listed(labels, self.source.labeling.label))
 
     def with_groups(self, pooled: R, groups: Grouped[R]) -> R:
-        """A result with its groups. Refused if it is empty, unless it is saved to be merged."""
+        """A result with its groups and clusters. Refused if empty, unless saved to be merged."""
         about, skipped = self.about, pooled.skipped
         if not pooled.n and self.options.save is None:
             cause = (
@@ -60,6 +66,9 @@ class Job:
             if about.alignment and (skipped.true_only or skipped.pred_only):
                 cause += ". They do not overlap, or one is all nodata where they do"
             raise InputError(f"Nothing could be counted in {about.title}: {cause}.")
+        if clustering := self.clustering:
+            pooled = clustered(pooled, groups, clustering)
+            groups = groups_within(pooled) if about.group_columns else groups
         if not about.group_columns:
             return pooled
         if self.options.zones is not None:  # what lies outside every zone is not a region
@@ -84,6 +93,8 @@ def run(
             request.protect(source.about.paths)
             request.expect_groups(source.about.group_columns)
             job = Job(source, options, request)
+            if request.has_intervals or source.about.challengers:
+                advice.on_pixels(source.about)
             if options.scheduler is not None:
                 require_extra("dask")
                 from .._cluster.client import connected

@@ -92,7 +92,12 @@ class Segments(NamedTuple):
         part = self._replace(groups=(new := numbers[self.groups]))
         if new[0] >= 0 and (new[1:] > new[:-1]).all():
             return part
-        return part.take(new.argsort()[np.count_nonzero(new < 0) :]).moved(storage)
+        part = part.take(new.argsort()[np.count_nonzero(new < 0) :])
+        distinct, places = np.unique(part.groups, return_inverse=True)
+        if distinct.size < places.size:  # groups that add up
+            tagged = part._replace(groups=places).between(0, distinct.size)
+            part = Segments.of(tagged, 0, self.dtype)._replace(groups=distinct)
+        return part.moved(storage)
 
     def moved(self, storage: Storage) -> "Segments":
         """The same samples, put away."""
@@ -146,6 +151,12 @@ class GroupScores:
         """How many entries it holds."""
         return sum(p.edges.item(-1) for p in self.parts) + sum(p.size for p in self.piles.values())
 
+    @property
+    def weighted(self) -> bool:
+        """Whether any sample has a weight."""
+        of_parts = (part.weights is not None for part in self.parts)
+        return any(of_parts) or any(pile.weighted for pile in self.piles.values())
+
     def unsorted(self) -> Array:
         """How many samples each group has in the parts."""
         sizes = np.zeros(self.accounts.shape[1], np.int64)
@@ -171,6 +182,30 @@ class GroupScores:
         for pile in piles:
             total = total.plus(pile, threads)
         return total
+
+    def span(self, first: int, stop: int) -> "GroupScores":
+        """Some of the groups, numbered from 0."""
+        parts = [
+            Segments.of(together(found, dtype), 0, dtype)
+            for (dtype, *_), found in self.between(first, stop).items()
+        ]
+        piles = {n - first: self.piles[n] for n in range(first, stop) if n in self.piles}
+        return GroupScores(self.accounts[:, first:stop], parts, piles, self.storage)
+
+    def entries(self, low: float = -np.inf, high: float | None = None) -> Iterator[Tagged]:
+        """Every sample, some at a time. Those of a pile's score come as one, weighing their sum.
+
+        Blocks that lie wholly outside the bounds are passed over.
+        """
+        for part in self.parts:
+            yield part.between(0, self.accounts.shape[1])
+        for number, pile in self.piles.items():
+            for data in (block.data for run in pile.runs for block in run):
+                if data.high >= low and (high is None or data.low < high):
+                    scores, positives, negatives = data.load().steps()
+                    used = (masses := np.append(negatives, positives)).nonzero()[0]
+                    tags = (2 * number + used // scores.size).astype(np.uint32)
+                    yield Tagged(tags, scores.take(used % scores.size), masses.take(used) * 1.0)
 
     def changed(self, change: Callable[[int, Pile], Pile]) -> "GroupScores":
         """The same, with each pile replaced."""

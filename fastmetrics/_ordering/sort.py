@@ -42,17 +42,20 @@ def _sorted(dealt: Range, dtype: DType) -> Sorted:
 
 def tally_steps(dealt: Range, dtype: DType, cells: Array | None = None) -> Steps:
     """The steps of a range. `cells` gets twice each sample's step, plus its label."""
-    keys = dealt.keys
-    if keys.itemsize == 4 and keys.size < 1 << 32:
-        # Sorting each key with its position beside it takes half the time of an argsort.
-        ascending = np.left_shift(keys, 32, dtype=np.uint64)
-        ascending |= np.arange(keys.size, dtype=np.uint64)
-        ascending.sort()
-        ascending = ascending.astype(np.uint32)
-    else:
-        ascending = keys.argsort()
+    keys, ascending = dealt.keys, ascending_order(dealt.keys)
     distinct = np.empty_like(keys)
     masses = np.zeros((2, keys.size), np.int64 if dealt.weights is None else np.float64)
     steps = sweeping.sum_steps(keys, ascending, dealt.weights, distinct, masses, cells)
     scores = to_scores(distinct[:steps], dtype, dealt.upper)
     return Steps(scores, masses[1, :steps], masses[0, :steps])
+
+
+def ascending_order(keys: Array) -> Array:
+    """The positions that sort some keys."""
+    if keys.itemsize != 4 or keys.size >= 1 << 32:
+        return keys.argsort()
+    # Sorting each key with its position beside it takes half the time of an argsort.
+    beside = np.left_shift(keys, 32, dtype=np.uint64)
+    beside |= np.arange(keys.size, dtype=np.uint64)
+    beside.sort()
+    return beside.astype(np.uint32)

@@ -5,8 +5,9 @@ import io
 from collections.abc import Iterator, Sequence
 
 from .._plain import Json
+from .tables import estimated_averages
 from .view import Section
-from .words import printable
+from .words import input_name, printable
 
 FIGURE = ("value", "se", "low", "high")
 
@@ -24,6 +25,7 @@ def as_csv(sections: Sequence[Section]) -> str:
     )
     for result in data, *data.get("challengers", ()), *further:
         score = result.get("source", {}).get("score", {}).get("column")
+        score = score or (input_name(result, "pred") if "challengers" in data else None)
         for part in result, *result.get("groups", ()):
             keys = [part.get("group", {}).get(column) for column in columns]
             scope = "group" if "group" in part else "pooled"
@@ -39,7 +41,7 @@ def _rows(data: Json) -> Iterator[Row]:
     whole: Json = {key: data[key] for key in ("n", "positives", "negatives") if key in data}
     whole |= {f"skipped.{key}": value for key, value in data["skipped"].items()}
     whole |= {key: intervals.get(key, value) for key, value in data["overall"].items()}
-    for average, figures in data.get("averages", {}).items():
+    for average, figures in estimated_averages(data).items():
         whole |= {f"{average}.{key}": value for key, value in figures.items()}
     for name, summary in data.get("across_groups", {}).items():
         whole |= {f"{key}.{name}": value for key, value in summary.items()}
@@ -61,6 +63,8 @@ def _rows(data: Json) -> Iterator[Row]:
             yield label, predicted, "matrix", cell
     for row in data.get("gains", ()):
         yield from ((row["bin"], None, f"gains.{k}", v) for k, v in row.items() if k != "bin")
+    for number, row in enumerate(data.get("reliability", ()), 1):
+        yield from ((number, None, f"reliability.{k}", v) for k, v in row.items())
 
 
 def as_cell(value: object) -> object:

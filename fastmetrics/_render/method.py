@@ -11,6 +11,7 @@ _INPUTS = {
     "pred": "Prediction",
     "score": "Score",
     "weight": "Weight",
+    "cluster": "Clusters",
     "mask": "Mask",
     "zones": "Zones",
     "sizes": "Sizes",
@@ -52,6 +53,11 @@ def facts(section: Section) -> Iterator[tuple[str, str]]:
         samples += f" ({data['positives']:,} positive, {data['negatives']:,} negative)"
     yield "Samples", samples
     yield "Skipped", skipped_in_words(data["skipped"])
+    if "replicates" in (how := data.get("intervals", {})):
+        drawn = f"{how['replicates']:,} bootstrap replicates"
+        what = "samples, where no formula applies"
+        what = what if how["clusters"] is None else f"{how['clusters']:,} clusters"
+        yield "Intervals", f"{drawn} of {what}; seed {how['seed']}"
     if "seconds" in source:
         yield "Time", f"{source['seconds']:.3f} s"
 

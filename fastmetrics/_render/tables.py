@@ -14,7 +14,7 @@ def tables(section: Section) -> Iterator[Table]:
     data = section.data
     yield from section.view.tables(section)
     if "challengers" in data:
-        yield _challengers(data)
+        yield _challengers(section)
     if data.get("groups"):
         yield _across_groups(section)
         yield _groups(section)
@@ -65,20 +65,30 @@ def overall_table(section: Section) -> Table:
     return Table("Overall", ["Metric", "Value", "SE", f"{level_of(data)} interval"], rows)
 
 
-def _challengers(data: Json) -> Table:
-    first, rows = input_name(data, "score"), []
+def estimated_averages(data: Json) -> Json:
+    """The averages, with their intervals if they have any."""
+    averages: Json = data.get("intervals", {}).get("averages") or data.get("averages", {})
+    return averages
+
+
+def _challengers(section: Section) -> Table:
+    view, titles, data = section
+    assert view.rivals is not None
+    (side, noun, figure, test), key, rows = view.rivals, view.headlines[0], []
     for challenger in data["challengers"]:
-        test = challenger["comparison"]
-        auc = challenger.get("intervals", challenger["overall"])["auc"]
-        p_value = "undefined" if test["p_value"] is None else f"{test['p_value']:.4g}"
-        difference = bracketed(test["difference"])
-        name = input_name(challenger, "score") or ""
-        rows.append([name, bracketed(auc), difference, rate(test["z"], 3), p_value])
+        found = challenger["comparison"]
+        own = bracketed(challenger.get("intervals", challenger["overall"])[key])
+        p_value = "undefined" if found["p_value"] is None else f"{found['p_value']:.4g}"
+        name = input_name(challenger, side) or ""
+        rows.append([name, own, bracketed(found["difference"]), rate(found["z"], 3), p_value])
+    if data.get("intervals", {}).get("clusters"):
+        test = "The paired bootstrap of clusters"
     note = (
-        f"The difference is the AUC of {first} less the challenger's, so it is negative where the "
-        "challenger is better. DeLong's paired test uses the rows that have both scores."
+        f"The difference is the {figure} of {input_name(data, side)} less the challenger's, so it "
+        f"is negative where the challenger is better. {test} uses the rows that have both "
+        f"{noun.lower()}s."
     )
-    return Table("Challengers", ["Score", "AUC", "Difference", "z", "p"], rows, 0, note)
+    return Table("Challengers", [noun, titles[key], "Difference", "z", "p"], rows, 0, note)
 
 
 def _groups(section: Section) -> Table:

@@ -18,6 +18,16 @@ class Table(NamedTuple):
     note: str = ""
 
 
+class Rivals(NamedTuple):
+    """How challengers are shown. They are compared by a view's first headline."""
+
+    side: str
+    """The key of the "source" that names each."""
+    noun: str
+    figure: str
+    test: str
+
+
 @dataclass(frozen=True, kw_only=True)
 class View:
     """What is particular to a kind. Groups, challengers and gates look alike in all."""
@@ -29,6 +39,7 @@ class View:
     """The main one first."""
     facts: Callable[[Json], Iterable[tuple[str, str]]] = lambda data: ()
     """How the numbers were made, each under a short name."""
+    rivals: Rivals | None = None
     group_figures: tuple[str, ...] | None = None
     """Those that the table of groups shows, if not all overall ones."""
 

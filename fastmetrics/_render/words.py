@@ -20,10 +20,10 @@ def printable(value: object) -> str:
     )
 
 
-def rate(value: float | None, digits: int = 4) -> str:
+def rate(value: float | str | None, digits: int = 4) -> str:
     """A metric, with more digits where rounding would make it look like 0 or 1."""
-    if value is None:
-        return "undefined"
+    if value is None or isinstance(value, str):  # the JSON has an infinite one as text
+        return value or "undefined"
     while digits < 16 and abs(round(value, digits)) in (0, 1) and abs(value) not in (0, 1):
         digits += 1
     return f"{value:.{digits}f}" if digits < 10 or abs(value) > 0.5 else f"{value:.1e}"

@@ -112,15 +112,20 @@ class Ranked(Addable):
         return self._make(ours.plus(theirs, self._threads), target, self._threads)
 
     def plot(
-        self, kind: str = "roc", ax: "Axes | None" = None, *, label: str | None = None
+        self,
+        kind: str = "roc",
+        ax: "Axes | None" = None,
+        *,
+        label: str | None = None,
+        intervals: bool = False,
     ) -> "Axes":
-        """Draw "roc" (or, if exact, "pr", "cap" or "thresholds"), and return the axes.
+        """Draw "roc" (or, if exact, "pr", "cap", "thresholds" or "reliability").
 
-        `label` names the curve in the legend.
+        `label` names the curve in the legend, and `intervals` adds its band. Returns the axes.
         """
         from .._core.pictures import plot
 
-        return plot(self, kind, ax, label)
+        return plot(self, kind, ax, label, intervals)
 
     def __eq__(self, other: object) -> bool:
         if not isinstance(other, type(self)):

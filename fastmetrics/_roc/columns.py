@@ -14,6 +14,7 @@ from .._ordering.intake import COUNTED, POSITIVES
 from .._ordering.keys import flip
 from .._ordering.segments import GroupScores, Tagged, chunks, together
 from .._threads import in_order
+from .terms import ONE_BIN, Term, one
 
 MAX_SWEPT = 1 << 17
 """A larger group is sorted sooner by itself. With weights the limit is LARGE, lest sums drift."""
@@ -23,7 +24,7 @@ class Sweeps:
     """All groups of a store. What it gives for those that are `hard` means nothing."""
 
     def __init__(self, scores: GroupScores, rising: bool, threads: int) -> None:
-        self._scores, self._rising, self._threads = scores, rising, threads
+        self._scores, self.rising, self._threads = scores, rising, threads
         self.accounts, self.positives = scores.accounts[:POSITIVES], scores.accounts[POSITIVES]
         self._weighted = any(part.weights is not None for part in scores.parts)
         self._alone: Array = self.accounts[COUNTED] > (LARGE if self._weighted else MAX_SWEPT)
@@ -48,24 +49,42 @@ class Sweeps:
     def auc(self) -> Array:
         """See `Roc.auc`."""
         p, n, won = self._pairs
-        return _within((2 * p * n - won if self._rising else won) / (2 * p * n), 0)
+        return within((2 * p * n - won if self.rising else won) / (2 * p * n), 0)
 
     def accuracy_ratio(self) -> Array:
         """See `Roc.accuracy_ratio`."""
         p, n, won = self._pairs
-        return _within((p * n - won if self._rising else won - p * n) / (p * n), -1)
+        return within((p * n - won if self.rising else won - p * n) / (p * n), -1)
 
     def average_precision(self) -> Array:
         """See `Roc.average_precision`."""
-        return _within(self._curves[3] / self._curves[0], 0)
+        return within(self._curves[3] / self._curves[0], 0)
 
     def ks(self) -> Array:
         """See `Roc.ks`."""
-        return _within(self._curves[4] / (self._curves[0] * self._curves[1]), 0)
+        return within(self._curves[4] / (self._curves[0] * self._curves[1]), 0)
 
     def captured(self) -> Array:
         """See `Roc.captured`."""
-        return _within(self._curves[5] / self._curves[0], 0)
+        return within(self._curves[5] / self._curves[0], 0)
+
+    @property
+    def mass(self) -> Array:
+        """The weight of each."""
+        return np.asarray(self.sums(one).sum(axis=(0, 1)))
+
+    def sums(self, term: Term, edges: Array = ONE_BIN) -> Array:
+        """See `Summable`."""
+        sums = np.zeros((self._alone.size, 2, edges.size + 1))
+        for tags, scores, weights in self._scores.entries():
+            for label in False, True:
+                is_own = (tags & 1) == label
+                own = (is_own if weights is None else is_own & (weights > 0)).nonzero()[0]
+                values = scores.take(own).astype(np.float64)
+                cells = tags.take(own) * np.int64(edges.size + 1) + edges.searchsorted(values)
+                terms = term(values, label)
+                np.add.at(sums.ravel(), cells, terms if weights is None else terms * weights[own])
+        return sums.transpose(1, 2, 0)
 
     @functools.cached_property
     def _pairs(self) -> Array:
@@ -89,14 +108,15 @@ class Sweeps:
             segments.count_pairs(packed, weights, ends, totals)
             found[:3, own] = totals
             if with_curves:
-                segments.walk_curves(packed, weights, ends, totals, self._rising, curves)
+                segments.walk_curves(packed, weights, ends, totals, self.rising, curves)
                 found[3:, own] = curves
 
         list(in_order(sweep, chunks(sizes * ~self._alone, self._alone), self._threads))
         return found
 
 
-def _within(shares: Array, least: int) -> Array:
+def within(shares: Array, least: int) -> Array:
+    """Shares from `least` to 1, which rounding may have left a little outside."""
     return shares.clip(least, 1, out=shares)
 
 

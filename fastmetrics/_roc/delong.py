@@ -3,7 +3,6 @@
 import math
 from collections.abc import Callable, Iterable
 from itertools import chain
-from typing import NamedTuple
 
 import numpy as np
 
@@ -12,7 +11,7 @@ from fastmetrics_kernels.summing import dot
 
 from .._core.metric import Confidence
 from .._errors import undefined, warn
-from .._estimate import UNDEFINED, Estimate, refuse_weights, wald
+from .._estimate import UNDEFINED, Comparison, Estimate, refuse_weights, wald, z_test
 from .._inputs import dtypes
 from .._ordering.intake import Kept, Samples
 from .._ordering.keep import Rows
@@ -25,15 +24,13 @@ from .sweep import Stretch, Sweep
 FEW_CASES = 30
 
 
-class Comparison(NamedTuple):
-    """The first AUC less the second, and the two-sided test that they are equal."""
-
-    difference: Estimate
-    z: float
-    p_value: float
+def interval(sweep: Sweep, auc: float, how: Confidence) -> Estimate:
+    """That of the AUC, for independent samples."""
+    check_counts(sweep, how)
+    return wald(auc, math.nan if math.isnan(auc) else _variance(sweep, auc), how.level, (0.0, 1.0))
 
 
-def variance(sweep: Sweep, auc: float) -> float:
+def _variance(sweep: Sweep, auc: float) -> float:
     """The spread of each class's placements, over that class's size."""
     p, n = float(sweep.positives), float(sweep.negatives)
     if not _enough_cases(p, n):
@@ -53,14 +50,15 @@ def variance(sweep: Sweep, auc: float) -> float:
     return total
 
 
-def has_whole_weights(sweep: Sweep) -> bool:
-    """Whether the weights could be counts."""
+def check_counts(sweep: Sweep, how: Confidence) -> None:
+    """Refuse weights that do not say how many samples there were."""
 
     def whole(stretch: Stretch) -> bool:
         _, positives, negatives = stretch.block.data.load().steps()
         return not ((positives % 1).any() or (negatives % 1).any())
 
-    return all(sweep.scan(whole))
+    if sweep.pile.weighted:
+        refuse_weights(how.weights_are_counts, how.weights_are_counts and all(sweep.scan(whole)))
 
 
 def _enough_cases(positives: float, negatives: float) -> bool:
@@ -81,7 +79,7 @@ def compare(
     def prepare(kept: Kept) -> list[Samples]:
         weights = None if kept.weights is None else kept.weights.astype(np.float64, copy=False)
         if weights is not None:
-            refuse_weights(how["weights_are_counts"], not (weights % 1).any())
+            refuse_weights(how.weights_are_counts, not (weights % 1).any())
         marks = np.packbits(mark(kept.true))
         return [Samples(scores, marks, weights) for scores in kept.scores]
 
@@ -113,12 +111,7 @@ def compare(
         return squares / (4 * other**2 * own * (own - 1))
 
     spreads = spread(0, n, p) + spread(1, p, n) if _enough_cases(p, n) else math.nan
-    difference = wald(total / (2 * p * n), spreads, how["level"])
-    if difference.se == 0:
-        z = undefined("The paired test", "the difference has no variance") if total else 0.0
-    else:
-        z = difference.value / difference.se
-    return Comparison(difference, z, math.erfc(abs(z) / math.sqrt(2)))
+    return z_test(wald(total / (2 * p * n), spreads, how.level))
 
 
 def _class_masses(samples: Samples) -> tuple[Array, Array]:

@@ -3,18 +3,20 @@
 import csv
 import math
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
+from .._core.intervals import replicates_of
 from .._core.kind import Drawing
 from .._core.report import Report
-from .._core.result import job_report
+from .._core.result import Result, job_report
 from .._render.words import class_name, input_name
-from . import curves
+from . import bands, curves
 from .base import Ranked
 from .multiclass import MulticlassRoc
+from .replicates import Replicates
 from .result import Roc
 from .sketch import RocSketch
 
@@ -29,20 +31,44 @@ MIN_POINTS = 400
 PROBES = 300
 
 
+class _Score(NamedTuple):
+    name: str
+    roc: Roc | RocSketch
+    replicates: Replicates | None = None
+    """For a band."""
+
+
 def with_challengers(kind: str, result: Roc | RocSketch, drawing: Drawing) -> list["Panel"]:
     """A score's curve of one kind, and those of the scores that it was compared with."""
     report = job_report(result)
-    scores = [(drawing.label or _score_name(report) or "", result)]
+    scores = [_Score(drawing.label or _score_name(report) or "", result, _drawn(result, report))]
     for rival in report.challengers if report else ():
         assert isinstance(rival.result, Roc)
-        scores.append((_score_name(rival) or "", rival.result))
-    return [_panel(kind, scores)]
+        scores.append(_Score(_score_name(rival) or "", rival.result, _drawn(rival.result, rival)))
+    return [_panel(kind, scores, report)]
 
 
 def by_class(kind: str, result: MulticlassRoc, drawing: Drawing) -> list["Panel"]:
-    """Each class's curve of one kind."""
-    prefix = f"{drawing.label}: " if drawing.label else ""
-    return [_panel(kind, [(prefix + class_name({"label": key}), result[key]) for key in result])]
+    """Each class's curve of one kind, or the reliability of the top class."""
+    from .._render.plots.curves import MAX_NAMED
+
+    prefix, report = f"{drawing.label}: " if drawing.label else "", job_report(result)
+    drawn = _drawn(result, report) if len(result) <= MAX_NAMED or kind == "reliability" else None
+    if kind == "reliability":
+        scores = [_Score(prefix + "Top class", result._top_class(), drawn and drawn.top_class())]
+    else:
+        scores = [
+            _Score(prefix + class_name({"label": key}), roc, drawn and drawn.of_class(key))
+            for key, roc in zip(result, result._rocs, strict=True)
+        ]
+    return [_panel(kind, scores, report)]
+
+
+def _drawn(result: Result, report: Report | None) -> Any:
+    """The replicates, if the report's intervals came from any."""
+    if not (report and report.confidence and "replicates" in report.figures["intervals"]):
+        return None
+    return replicates_of(result, report.confidence)
 
 
 def thresholds(result: Roc, drawing: Drawing) -> list["Panel"]:
@@ -58,11 +84,19 @@ def _score_name(report: Report | None) -> str | None:
     return input_name(report.to_dict(brief=True), "score") if report else None
 
 
-def _panel(kind: str, scores: list[tuple[str, Roc | RocSketch]]) -> "Panel":
+def _panel(kind: str, scores: list[_Score], report: Report | None) -> "Panel":
     from .._render.plots.curves import panel
 
     points = min(max(10 * MAX_POINTS // (len(scores) or 1), MIN_POINTS), MAX_POINTS)
-    return panel(kind, [_curve(name, roc, kind, points) for name, roc in scores])
+    level, drawn = report.confidence.level if report and report.confidence else 0, []
+    for name, roc, replicates in scores:
+        curve = _curve(name, roc, kind, points)
+        if replicates and isinstance(roc, Roc) and kind == "reliability":
+            curve = curve._replace(band=np.vstack([curve.x, bands.of_bins(roc, replicates, level)]))
+        elif replicates and isinstance(roc, Roc):
+            curve = curve._replace(band=bands.of_curve(kind, roc, replicates, level))
+        drawn.append(curve)
+    return panel(kind, drawn, level)
 
 
 def _by_threshold(roc: Roc) -> NDArray[np.float64]:
@@ -93,6 +127,8 @@ def _curve(name: str, roc: Roc | RocSketch, kind: str, points: int) -> "Curve":
     if kind == "roc" or isinstance(roc, RocSketch):
         curve = roc.curve(max_points=points)
         return Curve(name, curve.fpr, curve.tpr, roc.auc())
+    if kind == "reliability":
+        return Curve(name, *roc.reliability()[:2], roc.ece())
     positives, negatives = roc._sweep.positives, roc._sweep.negatives  # by weight
     prevalence = float(positives / (positives + negatives)) if positives else math.nan
     if kind == "pr":

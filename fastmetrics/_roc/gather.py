@@ -18,7 +18,8 @@ from .._ordering.intake import COUNTED, POSITIVES
 from .._ordering.keep import Rows
 from .._ordering.segments import edges_of
 from .._threads import in_order
-from .multiclass import ClassScores, MulticlassRoc, joined
+from .class_scores import ClassScores, joined
+from .multiclass import MulticlassRoc
 
 
 def gather(

@@ -57,6 +57,9 @@ class RankedGroups(Store[R]):
         hard = self._sweeps.hard()[numbers] if are_swept else np.zeros(0, bool)
         return self.completed(figures, numbers, found, hard)
 
+    def span(self, first: int, stop: int) -> Store[R]:
+        return RankedGroups(self._kind, self._scores.span(first, stop), self._target, self._threads)
+
     def joined(self, parts: Sequence[tuple[Store[R], Array]], groups: int) -> Store[R]:
         stores = [(store, numbers) for store, numbers in parts if isinstance(store, RankedGroups)]
         target = functools.reduce(Target.join, [store._target for store, _ in stores])

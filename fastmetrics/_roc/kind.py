@@ -1,18 +1,15 @@
-"""The ROC, its sketch and the multiclass ROC as kinds of result, with their metrics."""
+"""The ROC and its sketch as kinds of result, with their metrics."""
 
 import math
 from functools import partial
 
 from .._core.kind import Extras, Kind, Saving
-from .._core.metric import Confidence, Metric, Scope
+from .._core.metric import Metric, Scope
 from .._core.result import report_of
 from .._errors import collect_warnings
-from .._estimate import Estimate
-from .._inputs.labels import Label
 from .._plain import Json
-from . import drawing, saving, view
+from . import calibration, delong, drawing, replicates, saving, view
 from .base import Ranked
-from .multiclass import MulticlassRoc
 from .result import Roc
 from .sketch import RocSketch
 from .thresholds import Goal, Measure
@@ -22,7 +19,7 @@ OF_A_SCORE: tuple[Metric[Roc], ...] = (
         "auc",
         Roc.auc,
         "AUC",
-        interval=lambda roc, _, how: roc.interval("auc", **how),
+        formula=lambda roc, _, how: delong.interval(roc._sweep, roc.auc(), how),
         column=lambda some, _: some.auc(),
     ),
     Metric(
@@ -44,7 +41,18 @@ OF_A_SCORE: tuple[Metric[Roc], ...] = (
 )
 """A multiclass ROC reports each of these too, for every class."""
 
-_SIZES: tuple[Metric[Ranked], ...] = (
+CALIBRATION: tuple[Metric[Roc], ...] = (
+    Metric("log_loss", Roc.log_loss, "Log loss", column=lambda some, _: calibration.log_loss(some)),
+    Metric("brier", Roc.brier, "Brier score", column=lambda some, _: calibration.brier(some)),
+    Metric("ece", Roc.ece, "Calibration error (ECE)", column=lambda some, _: calibration.ece(some)),
+)
+
+
+def _brier_part(name: str) -> Metric[Roc]:
+    return Metric(name, lambda roc: getattr(roc.brier_parts(), name))
+
+
+SIZES: tuple[Metric[Ranked], ...] = (
     Metric(
         "positives",
         lambda result: result.positives,
@@ -58,38 +66,49 @@ _SIZES: tuple[Metric[Ranked], ...] = (
         column=lambda some, _: some.negatives,
     ),
 )
-_CURVES = ("roc", "pr", "cap")
+CURVES = ("roc", "pr", "cap")
 
 
-def _with_best_threshold(best: Measure | None, **goal: float | None) -> Extras[Roc]:
+def bins_of(roc: Roc) -> Json:
+    """The key that calibration adds to a report."""
+    columns = roc.reliability()._asdict()
+    rows = zip(*(column.tolist() for column in columns.values()), strict=True)
+    return {"reliability": [dict(zip(columns, row, strict=True)) for row in rows]}
+
+
+def _extras(best: Measure | None, calibration: bool, **goal: float | None) -> Extras[Roc]:
     costs = goal["cost_fp"], goal["cost_fn"]
     wanted = Goal(best or ("youden" if costs == (None, None) else "cost"), **goal)
 
     def sections(roc: Roc) -> Json:
+        bins = bins_of(roc) if calibration else {}
         with collect_warnings():  # the report has them already
             if math.isnan(roc.auc()):
-                return {}
+                return bins
         threshold, confusion = roc.best_threshold(**vars(wanted))
         chosen = {"threshold": threshold, "confusion": report_of(confusion).to_dict()}
-        return {"gains": roc.gains(), "best_threshold": {"by": wanted.by} | chosen}
+        return {"gains": roc.gains(), "best_threshold": {"by": wanted.by} | chosen} | bins
 
-    return Extras(sections=sections)
+    return Extras(CALIBRATION, sections, ("reliability",)) if calibration else Extras((), sections)
 
 
 ROC: Kind[Roc] = Kind(
     name="roc",
     noun="an ROC",
-    metrics=(*OF_A_SCORE, *_SIZES),
+    metrics=(*OF_A_SCORE, *SIZES),
+    on_request=(*CALIBRATION, *map(_brier_part, calibration.BrierParts._fields)),
+    resample=replicates.resample,
     head=Ranked._head,
     view=view.ROC,
     plots={
-        **{name: partial(drawing.with_challengers, name) for name in _CURVES},
+        **{name: partial(drawing.with_challengers, name) for name in CURVES},
         "thresholds": drawing.thresholds,
+        "reliability": partial(drawing.with_challengers, "reliability"),
     },
-    main_plots=(*_CURVES, "thresholds"),
+    main_plots=(*CURVES, "thresholds"),
     saving=Saving(saving.write_ranked, partial(saving.read_ranked, Roc), saving.read_groups),
-    options=("best", "cost_fp", "cost_fn", "min_precision", "min_recall", "max_fpr"),
-    extras=_with_best_threshold,
+    options=("best", "cost_fp", "cost_fn", "min_precision", "min_recall", "max_fpr", "calibration"),
+    extras=_extras,
     outputs={"curve": drawing.write_points},
 )
 
@@ -100,7 +119,7 @@ SKETCH: Kind[RocSketch] = Kind(
         Metric("auc", RocSketch.auc, "AUC"),
         Metric("auc_low", lambda sketch: sketch.auc_bounds()[0], "Exact AUC, at least"),
         Metric("auc_high", lambda sketch: sketch.auc_bounds()[1], "Exact AUC, at most"),
-        *_SIZES,
+        *SIZES,
     ),
     head=Ranked._head,
     view=view.SKETCH,
@@ -108,37 +127,4 @@ SKETCH: Kind[RocSketch] = Kind(
     main_plots=("roc",),
     saving=Saving(saving.write_ranked, partial(saving.read_ranked, RocSketch), saving.read_groups),
     outputs={"curve": drawing.write_points},
-)
-
-
-def _against_the_rest(metric: Metric[Roc]) -> Metric[MulticlassRoc]:
-    def each(result: MulticlassRoc) -> list[object]:
-        with collect_warnings():  # the averages name the classes that have no value
-            return list(map(metric.value, result._rocs))
-
-    def interval(result: MulticlassRoc, label: Label | None, how: Confidence) -> Estimate:
-        assert metric.interval is not None
-        assert label is not None
-        return metric.interval(result[label], None, how)
-
-    return Metric(metric.name, each, metric.title, Scope.CLASS, metric.interval and interval)
-
-
-MULTICLASS: Kind[MulticlassRoc] = Kind(
-    name="multiclass_roc",
-    noun="a multiclass ROC",
-    metrics=(
-        Metric("auc", MulticlassRoc.auc, "AUC"),
-        Metric("hand_till", lambda result: result.auc("hand_till"), "AUC, Hand and Till's"),
-        Metric("macro.auc", MulticlassRoc.auc, scope=Scope.AVERAGE),
-        Metric("weighted.auc", lambda result: result.auc("weighted"), scope=Scope.AVERAGE),
-        *map(_against_the_rest, OF_A_SCORE),
-        _against_the_rest(_SIZES[0]),
-    ),
-    head=lambda result: {"labels": result.labels, "lower_is_positive": result._lower},
-    classes=lambda result: [{"label": key, "positives": result[key].positives} for key in result],
-    view=view.MULTICLASS,
-    plots={name: partial(drawing.by_class, name) for name in _CURVES},
-    main_plots=_CURVES,
-    saving=Saving(saving.write_multiclass, saving.read_multiclass),
 )

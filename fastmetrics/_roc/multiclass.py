@@ -3,30 +3,42 @@
 import math
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from itertools import permutations
-from typing import TYPE_CHECKING, Literal, NamedTuple, Self, TypeVar
+from numbers import Integral
+from typing import TYPE_CHECKING, Literal, Self, TypeVar
 
 import numpy as np
 
 from fastmetrics_kernels.jit import Array
 
 from .._confusion.legend import Legend
-from .._core.result import Addable
+from .._core.metric import REPLICATES, Confidence, Method
+from .._core.result import Addable, clusters_of
 from .._core.total import Total
-from .._errors import InputError, UndefinedMetricWarning, check_choice, listing, undefined, warn
-from .._inputs import arrays, dtypes
+from .._errors import (
+    InputError,
+    UndefinedMetricWarning,
+    check_choice,
+    listing,
+    quoted,
+    undefined,
+    warn,
+)
+from .._estimate import Estimate
 from .._inputs.batch import check_total_weight
 from .._inputs.labels import Label, LabelLike
 from .._inputs.skipped import Skipped
 from .._inputs.tally import tally
 from .._ordering.found import Ordered
-from .._ordering.intake import Samples
 from .._ordering.piles import Pile
 from .._ordering.placements import placements
 from .._ordering.sort import order
 from .._ordering.storage import MEMORY
 from .._ordering.target import Target
 from .._threads import in_order
+from .calibration import BINS
+from .class_scores import ClassScores, end_to_end
 from .result import Roc
+from .terms import weighed
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -36,41 +48,12 @@ if TYPE_CHECKING:
 T = TypeVar("T")
 
 
-class ClassScores(NamedTuple):
-    """Each sample's class, as a position in the labels, and its score for every class."""
-
-    truth: Array
-    scores: list[Array]
-    weights: Array | None
-
-    def against_rest(self, position: int) -> list[Samples]:
-        """One class's samples."""
-        chunks = [slice(i, i + arrays.CHUNK) for i in range(0, self.truth.size, arrays.CHUNK)]
-        return [
-            Samples(
-                self.scores[position][chunk],
-                np.packbits(self.truth[chunk] == position),
-                None if self.weights is None else self.weights[chunk],
-            )
-            for chunk in chunks
-        ]
-
-    def waiting(self) -> Total["ClassScores"]:
-        """These samples as the start of a sum."""
-        return Total(self, self.truth.size * len(self.scores))
-
-    def take(self, index: Array) -> "ClassScores":
-        """Some of the samples."""
-        weights = None if self.weights is None else self.weights[index]
-        return ClassScores(self.truth[index], [scores[index] for scores in self.scores], weights)
-
-
 class MulticlassRoc(Addable):
     """`[label]` is that class's `Roc` against the rest. `fastmetrics.multiclass_roc` makes one."""
 
     @staticmethod
     def _kind() -> "Kind[MulticlassRoc]":
-        from .kind import MULTICLASS
+        from .class_kind import MULTICLASS
 
         return MULTICLASS
 
@@ -94,7 +77,12 @@ class MulticlassRoc(Addable):
         return self._legend.labels
 
     def __getitem__(self, label: LabelLike) -> Roc:
-        return self._rocs[self._legend.position(label)]
+        position = self._legend.position(label)
+        if clusters_of(self) is None:
+            return self._rocs[position]
+        from .class_replicates import with_its_clusters
+
+        return with_its_clusters(self, position)
 
     def __iter__(self) -> Iterator[Label]:
         return iter(self.labels)
@@ -104,7 +92,7 @@ class MulticlassRoc(Addable):
 
     @property
     def _data(self) -> ClassScores:
-        return self._parts.value(_end_to_end)
+        return self._parts.value(end_to_end)
 
     @property
     def _rocs(self) -> list[Roc]:
@@ -118,8 +106,8 @@ class MulticlassRoc(Addable):
         across = threads if len(positions) >= 2 * threads and self.n < 1 << 22 else 1
         return list(in_order(lambda i: work(i, threads // across), positions, across))
 
-    def _roc(self, position: int, threads: int) -> Roc:
-        data = self._data
+    def _roc(self, position: int, threads: int, data: ClassScores | None = None) -> Roc:
+        data = data or self._data
         run = order(data.against_rest(position), threads, MEMORY) if self.n else None
         pile = Pile((run,) if run else (), data.scores[position].dtype, data.weights is not None)
         positives = int(np.count_nonzero(data.truth == position))
@@ -132,22 +120,87 @@ class MulticlassRoc(Addable):
         "hand_till" is the mean over pairs of classes instead (Hand and Till 2001).
         """
         check_choice("average", average, ("macro", "weighted", "hand_till"))
+        if average != "hand_till":
+            return self._averaged("auc", average)
+        return self._hand_till(sizes) if (sizes := self._sizes("auc", average)) else math.nan
+
+    def average_precision(self, average: Literal["macro", "weighted"] = "macro") -> float:
+        """The mean average precision of each class against the rest, plain or weighted. 0 to 1."""
+        check_choice("average", average, ("macro", "weighted"))
+        return self._averaged("average_precision", average)
+
+    def log_loss(self) -> float:
+        """The mean of -ln(the probability given to the true class), without clipping. From 0."""
+        return self._mean("log_loss", self._data.surprises(self._lower))
+
+    def brier(self) -> float:
+        """The mean of Σ (probability - outcome)² over the classes, halved for two. 0 to 2."""
+        return self._mean("brier", self._data.squared_errors(self._lower))
+
+    def ece(self, bins: int = BINS) -> float:
+        """The expected calibration error of each sample's most probable class. 0 to 1."""
+        return self._top_class().ece(bins)
+
+    def top_k_accuracy(self, k: int) -> float:
+        """The share of samples whose class is among the k that score best. 0 to 1.
+
+        Of equal scores, that of the class that comes first in `labels` is the better.
+        """
+        if not (isinstance(k, Integral) and k >= 1):
+            raise InputError(f"`k` is {quoted(k)}; give a whole number, 1 or more.")
+        return self._mean("top_k_accuracy", self._data.in_top(k, self._lower))
+
+    def interval(
+        self,
+        metric: str = "auc",
+        label: LabelLike | None = None,
+        *,
+        level: float = 0.95,
+        weights_are_counts: bool = False,
+        method: Method = None,
+        replicates: int = REPLICATES,
+        seed: int = 0,
+    ) -> Estimate:
+        """A figure, such as "top_5_accuracy", with its standard error and confidence interval.
+
+        Without clusters, one class's "auc" gets DeLong's. All else is bootstrapped.
+        """
+        from .._core.intervals import interval_of
+
+        own = None if label is None else self.labels[self._legend.position(label)]
+        how = Confidence(level, weights_are_counts, replicates, seed, method)
+        return interval_of(self, metric, own, how)
+
+    def _top_class(self) -> Roc:
+        return self._roc(0, self._threads, self._data.top_class(self._lower))
+
+    def _mean(self, name: str, terms: Array) -> float:
+        weights = np.ones(terms.size) if self._data.weights is None else self._data.weights
+        check_total_weight(weights)
+        if not (total := math.fsum(weighed(np.ones(terms.size), weights))):
+            return undefined(name, "no samples were counted")
+        return math.fsum(weighed(np.where(weights > 0, terms, 0), weights)) / total
+
+    def _sizes(self, name: str, average: str) -> dict[int, float]:
+        """The mass of each class that an average is over. There are none if it is undefined."""
         found = tally(self._data.truth, self._data.weights)
         check_total_weight(sum(found.masses.tolist()))
-        sizes = {
-            i: size
-            for i, size in zip(found.cells.tolist(), found.masses.tolist(), strict=True)
-            if size
-        }
-        if len(sizes) < 2:
-            return undefined(f"{average} auc", "the truth holds fewer than two classes")
+        masses = zip(found.cells.tolist(), found.masses.tolist(), strict=True)
+        if len(sizes := {i: size for i, size in masses if size}) < 2:
+            undefined(f"{average} {name}", "the truth holds fewer than two classes")
+            return {}
         if absent := [label for i, label in enumerate(self.labels) if i not in sizes]:
-            message = f"Averages of auc leave out {listing(absent)}, which the truth never holds."
+            message = (
+                f"Averages of {name} leave out {listing(absent)}, which the truth never holds."
+            )
             warn(message, UndefinedMetricWarning)
-        if average == "hand_till":
-            return self._hand_till(sizes)
+        return sizes
+
+    def _averaged(self, name: str, average: str) -> float:
+        if not (sizes := self._sizes(name, average)):
+            return math.nan
         shares = sizes if average == "weighted" else dict.fromkeys(sizes, 1)
-        total = math.fsum(share * self._rocs[i].auc() for i, share in shares.items())
+        total = math.fsum(share * getattr(self._rocs[i], name)() for i, share in shares.items())
         return total / math.fsum(shares.values())
 
     def _hand_till(self, sizes: Mapping[int, float]) -> float:
@@ -170,15 +223,20 @@ class MulticlassRoc(Addable):
         return 1 - mean if self._lower else mean
 
     def plot(
-        self, kind: str = "roc", ax: "Axes | None" = None, *, label: str | None = None
+        self,
+        kind: str = "roc",
+        ax: "Axes | None" = None,
+        *,
+        label: str | None = None,
+        intervals: bool = False,
     ) -> "Axes":
-        """Draw each class's "roc", "pr" or "cap", and return the axes.
+        """Draw each class's "roc", "pr" or "cap", or the top class's "reliability".
 
-        `label` goes before each class's name in the legend.
+        `label` goes before each name in the legend, and `intervals` adds bands. Returns the axes.
         """
         from .._core.pictures import plot
 
-        return plot(self, kind, ax, label)
+        return plot(self, kind, ax, label, intervals)
 
     def _plus(self, other: Self) -> Self:
         if set(self.labels) != set(other.labels) or self._lower != other._lower:
@@ -192,20 +250,5 @@ class MulticlassRoc(Addable):
             renumbered = np.array(self._legend.positions(other.labels), truth.dtype)[truth]
             reordered = [scores[i] for i in other._legend.positions(self.labels)]
             theirs = ClassScores(renumbered, reordered, weights).waiting()
-        parts, skipped = self._parts.plus(theirs, _end_to_end), self._skipped + other._skipped
+        parts, skipped = self._parts.plus(theirs, end_to_end), self._skipped + other._skipped
         return type(self)(self._legend, parts, skipped, self._lower, self._threads)
-
-
-def _end_to_end(parts: list[ClassScores]) -> Total[ClassScores]:
-    weights = None
-    if any(part.weights is not None for part in parts):
-        each = (np.ones(p.truth.size) if p.weights is None else p.weights for p in parts)
-        weights = np.concatenate(list(each))
-    columns = zip(*(part.scores for part in parts), strict=True)
-    truth = np.concatenate([part.truth for part in parts])
-    return ClassScores(truth, [joined(list(column)) for column in columns], weights).waiting()
-
-
-def joined(parts: list[Array]) -> Array:
-    """Scores end to end, in a dtype that holds them all exactly."""
-    return np.concatenate(parts).view(dtypes.holding(parts))

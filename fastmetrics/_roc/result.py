@@ -1,26 +1,31 @@
 """The ROC of a score, and all that is read off it."""
 
 import math
-import numbers
+from collections.abc import Callable
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
+from fastmetrics_kernels.jit import Array
+
 from .._confusion.legend import Legend
 from .._confusion.result import Basis, Confusion, confusion_of
-from .._errors import InputError, check_choice, quoted
-from .._estimate import Estimate, refuse_weights, wald
+from .._core.metric import REPLICATES, Confidence, Method
+from .._core.result import clusters_of, with_clusters
+from .._errors import InputError, undefined
+from .._estimate import Estimate
 from .._inputs.dtypes import in_score_dtype
-from . import curves, delong, measures, thresholds
+from . import calibration, curves, measures, thresholds
 from .base import Ranked
+from .calibration import BrierParts, Reliability
 from .curves import CapCurve, Gain, PrCurve, RocCurve
+from .terms import Whole
 from .thresholds import Goal, Measure, check_share
 
 if TYPE_CHECKING:
     from .._core.kind import Kind
 
-MAX_BINS = 100_000
-_FLAGS = Legend((False, True), declared=2)
+FLAGS = Legend((False, True), declared=2)
 
 
 class Threshold(NamedTuple):
@@ -95,19 +100,18 @@ class Roc(Ranked):
 
     def gains(self, bins: int = 10) -> list[Gain]:
         """The decile table: equal shares of the samples, with their positives and lift."""
-        if not (isinstance(bins, numbers.Integral) and 1 <= bins <= MAX_BINS):
-            raise InputError(f"`bins` is {quoted(bins)}; give a whole number, 1 to {MAX_BINS:,}.")
+        bins = calibration.check_bins(bins)
         self._lacks("Lift", needs_negatives=False)
-        return curves.gains(self._sweep, int(bins))
+        return curves.gains(self._sweep, bins)
 
     def at(self, *, threshold: float | None = None, flagged: float | None = None) -> Confusion:
         """The matrix, with labels (False, True), at a threshold or at a share flagged."""
         if (threshold is None) == (flagged is None):
             raise InputError("Give either `threshold` or `flagged`.")
         if flagged is not None:
-            return self._confusion(*self._flagging(check_share("flagged", flagged)))
+            return self._confusion(*self._flagging(check_share("flagged", flagged)), None)
         rounded = in_score_dtype(threshold, self._pile.dtype)
-        return self._confusion(*curves.flagged_at(self._sweep, rounded))
+        return self._confusion(*curves.flagged_at(self._sweep, rounded), rounded)
 
     def best_threshold(
         self,
@@ -128,19 +132,58 @@ class Roc(Ranked):
         if not (self._sweep.positives and self._sweep.negatives):
             raise InputError("A threshold cannot be chosen without both positives and negatives.")
         threshold, tp, fp = thresholds.best(self._sweep, goal)
-        return Threshold(threshold, self._confusion(tp, fp))
+        return Threshold(threshold, self._confusion(tp, fp, threshold))
+
+    def log_loss(self) -> float:
+        """The mean of -ln(the probability given to what happened), without clipping. From 0."""
+        return self._calibrated("log_loss", calibration.log_loss)
+
+    def brier(self) -> float:
+        """The mean of (probability - outcome)². 0 to 1."""
+        return self._calibrated("brier", calibration.brier)
+
+    def ece(self, bins: int = calibration.BINS) -> float:
+        """The expected calibration error: the weighted mean gap in `reliability`. 0 to 1."""
+        return self._calibrated("ece", lambda whole: calibration.ece(whole, bins))
+
+    def reliability(self, bins: int = calibration.BINS) -> Reliability:
+        """Arrays of `predicted`, `observed` and `n`, for the bins of score that have samples.
+
+        Bins are equally wide, and closed on the right. With weights, `n` is their sum.
+        """
+        return calibration.reliability(self._sweep, bins)
+
+    def brier_parts(self) -> BrierParts:
+        """`miscalibration` - `discrimination` + `uncertainty`, by isotonic regression (CORP)."""
+        if math.isnan(self.brier()):
+            return BrierParts(math.nan, math.nan, math.nan)
+        return calibration.brier_parts(self._sweep)
+
+    def _calibrated(self, name: str, figure: Callable[[Whole], Array]) -> float:
+        with np.errstate(invalid="ignore"):
+            value: float = figure(Whole(self._sweep)).item()
+        return undefined(name, "no samples were counted") if math.isnan(value) else value
 
     def interval(
-        self, metric: str = "auc", *, level: float = 0.95, weights_are_counts: bool = False
+        self,
+        metric: str = "auc",
+        label: None = None,
+        *,
+        level: float = 0.95,
+        weights_are_counts: bool = False,
+        method: Method = None,
+        replicates: int = REPLICATES,
+        seed: int = 0,
     ) -> Estimate:
-        """The AUC's standard error and confidence interval (DeLong's), for independent samples."""
-        check_choice("metric", metric, ["auc"])
-        if self._pile.weighted:
-            whole = weights_are_counts and delong.has_whole_weights(self._sweep)
-            refuse_weights(weights_are_counts, whole)
-        auc = self.auc()
-        variance = math.nan if math.isnan(auc) else delong.variance(self._sweep, auc)
-        return wald(auc, variance, level, (0.0, 1.0))
+        """A figure, such as "average_precision", with its standard error and confidence interval.
+
+        Without clusters, "auc" gets DeLong's. All else is bootstrapped, and so is everything with
+        `method="bootstrap"`. A score has no figures by class, so there is no `label` to give.
+        """
+        from .._core.intervals import interval_of
+
+        how = Confidence(level, weights_are_counts, replicates, seed, method)
+        return interval_of(self, metric, label, how)
 
     def _flagging(self, share: float) -> tuple[float, float]:
         """TP and FP when a share of the samples is flagged."""
@@ -151,11 +194,17 @@ class Roc(Ranked):
         tp = float(curves.captured_at(sweep, np.array([mass]))[0])
         return tp, mass - tp
 
-    def _confusion(self, tp: float, fp: float) -> Confusion:
+    def _confusion(self, tp: float, fp: float, threshold: float | None) -> Confusion:
         sweep, weighted = self._sweep, self._pile.weighted
         whole = not weighted and tp == int(tp) and fp == int(fp)
         number = int if whole else float
         p, n, tp, fp = map(number, (sweep.positives, sweep.negatives, tp, fp))
         matrix = np.maximum(np.array([[n - fp, fp], [p - tp, tp]]), 0)
         basis: Basis = "counts" if whole else "weights" if weighted else "rescaled"
-        return confusion_of(matrix, _FLAGS, self._skipped, basis)
+        result = confusion_of(matrix, FLAGS, self._skipped, basis)
+        if (parts := clusters_of(self)) is None:
+            return result
+        from .._core.clusters import clusters_within
+        from .flags import flagged
+
+        return with_clusters(result, clusters_within(flagged(parts, threshold, FLAGS)))

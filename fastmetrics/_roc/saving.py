@@ -23,8 +23,9 @@ from .._ordering.storage import MEMORY, Spill, Storage
 from .._ordering.target import Target
 from .._plain import Json
 from .base import Ranked
+from .class_scores import ClassScores
 from .groups import RankedGroups
-from .multiclass import ClassScores, MulticlassRoc
+from .multiclass import MulticlassRoc
 from .result import Roc
 
 R = TypeVar("R", bound=Ranked)

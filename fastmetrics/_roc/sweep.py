@@ -38,6 +38,8 @@ class Stretch(NamedTuple):
     fp: Mass
     ascending: bool
     weighted: bool
+    note: Any = None
+    """What an earlier scan found that the next one needs here."""
 
     @property
     def end(self) -> tuple[Mass, Mass]:

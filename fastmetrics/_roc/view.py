@@ -3,8 +3,8 @@
 from collections.abc import Iterator
 
 from .._plain import Json
-from .._render.tables import bracketed, matrix_table, overall_table
-from .._render.view import Section, Table, View
+from .._render.tables import bracketed, estimated_averages, matrix_table, overall_table
+from .._render.view import Rivals, Section, Table, View
 from .._render.words import amount, class_name, printable, rate
 
 
@@ -28,6 +28,7 @@ def _roc(section: Section) -> Iterator[Table]:
         side = "below" if data["lower_is_positive"] else "above"
         table = matrix_table(confusion, title, confusion["matrix"], amount, margins=True)
         yield table._replace(note=f"{table.note} Scores at or {side} the threshold are flagged.")
+    yield from _reliability(data, "Reliability", "Positive")
 
 
 def _multiclass(section: Section) -> Iterator[Table]:
@@ -40,10 +41,20 @@ def _multiclass(section: Section) -> Iterator[Table]:
         + [bracketed(estimates.get(key, entry[key])) for key in keys]
         for entry, estimates in zip(data["classes"], intervals, strict=True)
     ]
-    for name, averages in data["averages"].items():
-        rows.append([f"{name.title()} average", "", rate(averages["auc"]), "", ""])
+    for name, averages in estimated_averages(data).items():
+        rows.append(
+            [f"{name.title()} average", "", *(bracketed(averages[k]) for k in keys[:2]), ""]
+        )
     header = ["Class", "Samples", *(titles[key] for key in keys)]
     yield Table("Each class against the rest", header, rows, 2)
+    yield from _reliability(data, "Reliability of the top class", "Right")
+
+
+def _reliability(data: Json, title: str, observed: str) -> Iterator[Table]:
+    if bins := data.get("reliability"):
+        rows = [[rate(b["predicted"]), rate(b["observed"]), amount(b["n"])] for b in bins]
+        note = "Samples are in ten equally wide bins of score. Empty bins are left out."
+        yield Table(title, ["Mean score", observed, "Samples"], rows, 0, note)
 
 
 def _target(data: Json) -> Iterator[tuple[str, str]]:
@@ -54,6 +65,7 @@ def _target(data: Json) -> Iterator[tuple[str, str]]:
 ROC = View(
     heading="Ranking by score",
     headlines=("auc", "average_precision", "accuracy_ratio", "ks"),
+    rivals=Rivals("score", "Score", "AUC", "DeLong's paired test"),
     tables=_roc,
     facts=_target,
 )

@@ -11,10 +11,13 @@ from .._errors import InputError
 from .._inputs.arrays import Arrays
 from .._inputs.batch import Batch, Read, Reads
 from .._inputs.class_scores import ScoreArray, fits
+from .._inputs.coding import combined
 from .._inputs.column import Column
+from .._inputs.labels import as_values
 from .._inputs.source import About
 from .._jobs.options import Options
-from ._sides import NO_NODATA, Pair, Side, check_zones, parse_code
+from ._blocks import Blocks
+from ._sides import NO_NODATA, Pair, Side, Together, check_zones, clusters_described, parse_code
 
 
 def is_npy(path: str) -> bool:
@@ -25,18 +28,24 @@ def is_npy(path: str) -> bool:
 class Npy(Pair):
     """A mask and zones are .npy files too."""
 
-    def __init__(self, true: str, pred: str, side: str, options: Options) -> None:
+    def __init__(
+        self, true: str, pred: str, side: str, options: Options, together: Together
+    ) -> None:
         unused = "band_true", "band_pred", "band_score", "agreement", "zone_field"
         options.refuse(*unused, because="to .npy files")
         self._sides = Side.of(true, "true", options), Side.of(pred, side, options)
         extras = {role: str(path) for role in ("mask", "zones") if (path := getattr(options, role))}
         described = {s.role: s.described(nodata=s.nodata) for s in self._sides}
+        rivals = [self._sides[1]._replace(path=path) for path in as_values(options.challenger)]
         self.about = About(
             title=f"{true} and {pred}",
-            paths=[true, pred, *extras.values()],
+            paths=[true, pred, *extras.values(), *(rival.path for rival in rivals)],
             described=described
             | {role: {"file": path} for role, path in extras.items()}
-            | {"alignment": "pixels"},
+            | {"alignment": "pixels"}
+            | clusters_described(options),
+            clustered=options.clustered,
+            challengers=tuple({"pred": s.described(nodata=s.nodata)} for s in rivals),
             group_columns=("zone",) if "zones" in extras else (),
             alignment="pixels",
         )
@@ -47,10 +56,18 @@ class Npy(Pair):
             if self._holds_numbers and told.classes is None:
                 told.check_ignored(array.dtype)
         self._codes = self._sides[1].codes() if options.argmax else None
-        predicted = _as_bands(*arrays, self._sides[1]) if options.argmax else arrays[1]
+        preds: dict[str, object] = {}
+        for told in self._sides[1], *rivals:
+            name, array = told.path, _mapped(told.path)
+            while name == true or name in preds:
+                name += " (again)"
+            preds[name] = _as_bands(arrays[0], array, told) if options.argmax else array
+        self._preds = len(preds)
+        if options.block is not None:
+            preds |= _block_keys(arrays[0], options.block, together.place(true))
         self._arrays = Arrays(
             arrays[0],
-            {pred if pred != true else f"{pred} (again)": predicted},
+            preds,
             where=mapped.get("mask"),
             groups=mapped.get("zones"),
             true_name=true,
@@ -67,12 +84,27 @@ class Npy(Pair):
         batch = read()
         if batch.groups:
             check_zones(batch.groups)
-        true, pred = batch.pair
+        preds, halves = batch.preds[: self._preds], batch.preds[self._preds :]
         if self._codes is None:
-            pred = _as_told(pred, self._sides[1])
+            preds = tuple(_as_told(pred, self._sides[1]) for pred in preds)
         else:
-            pred = pred._replace(values=self._codes.take(pred.values))
-        return batch._replace(true=_as_told(true, self._sides[0]), preds=(pred,))
+            preds = tuple(pred._replace(values=self._codes.take(pred.values)) for pred in preds)
+        if halves:
+            keys = Column("`block`", halves[0].values + halves[1].values)
+            batch = batch._replace(groups=combined([*filter(None, [batch.groups]), keys]))
+        return batch._replace(true=_as_told(batch.true, self._sides[0]), preds=preds)
+
+
+def _block_keys(true: Array, side: int, place: str) -> dict[str, object]:
+    """Two views without a copy, which are read as further predictions and add up to the keys."""
+    if len(shape := [length for length in true.shape if length != 1]) != 2:
+        raise InputError(f"`block` needs rows and columns, but the truth has shape {true.shape}.")
+    blocks, (rows, columns) = (
+        Blocks.of(side, shape[0], shape[1], place),
+        np.ogrid[: shape[0], : shape[1]],
+    )
+    halves = {"the rows": blocks.of_rows(rows), "the columns": columns // blocks.side}
+    return {name: np.broadcast_to(half, shape) for name, half in halves.items()}
 
 
 def _as_bands(true: Array, scores: Array, side: Side) -> ScoreArray:

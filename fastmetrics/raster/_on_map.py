@@ -8,16 +8,19 @@ from rasterio.windows import Window
 
 from .._errors import require_extra
 from .._inputs.batch import Batch
+from .._inputs.coding import combined
 from .._inputs.column import Column
 from .._inputs.dtypes import DType
-from .._inputs.labels import Label
+from .._inputs.labels import Label, as_values
 from .._inputs.source import About
 from .._jobs.options import Options
 from .._plain import Json
 from ._band import Band
+from ._blocks import Blocks
+from ._class_bands import open_map
 from ._gdal import small_cache
 from ._grid import Grid
-from ._sides import Pair, Side, Together, check_zones, is_vector, parse_code
+from ._sides import Pair, Side, Together, check_zones, clusters_described, is_vector, parse_code
 
 if TYPE_CHECKING:
     from ._polygons import PolygonFile, Polygons
@@ -47,15 +50,30 @@ class OnMap(Pair):
         together: Together,
     ) -> None:
         self.map, self._options, self.together = mapped, options, together
+        self.challengers = [
+            open_map(mapped.side._replace(path=path)) for path in as_values(options.challenger)
+        ]
+        of_rivals = [path for rival in self.challengers for path in (rival.name, *rival.paths)]
         self.about = About(
             title=f"{reference['file']} and {mapped.name}",
-            paths=[reference["file"], mapped.name, *paths, *mapped.paths],
-            described={"true": reference, mapped.side.role: mapped.described()},
+            paths=[reference["file"], mapped.name, *paths, *mapped.paths, *of_rivals],
+            described={"true": reference, mapped.side.role: mapped.described()}
+            | clusters_described(options),
+            clustered=options.clustered,
+            challengers=tuple({"pred": rival.described()} for rival in self.challengers),
             missing="skip",  # NaN is a raster's usual way to say nodata
         )
         self.overlays: dict[str, Band | Polygons] = {}
-        if mapped.side.role == "pred":
-            self.note(mapped)
+        for band in [mapped, *self.challengers] if mapped.side.role == "pred" else ():
+            self.note(band)
+
+    def blocks_of(self, grid: Grid) -> Blocks | None:
+        """The squares of a grid, if they are the clusters."""
+        if self._options.block is None:
+            return None
+        ground = [f"{number:.9g}" for number in grid.transform[:6]] if grid.is_placed else None
+        place = self.together.place(self.about.paths[0], ground)
+        return Blocks.of(self._options.block, grid.height, grid.width, place)
 
     def note(self, band: Band) -> None:
         """Add a band of classes to the survey."""
@@ -97,11 +115,12 @@ class OnMap(Pair):
         return PolygonFile(features, zones and zones.skipping_missing())
 
     def overlaid(self, batch: Batch, found: dict[str, Column]) -> Batch:
-        """A batch with the mask and the zones among the columns that were read for it."""
+        """A batch with the mask, zones and clusters among the columns that were read for it."""
         mask = found["mask"].non_zero() if "mask" in found else None
         if "zones" in found and isinstance(self.overlays["zones"], Band):
             check_zones(found["zones"])
-        return batch._replace(where=mask, groups=found.get("zones", batch.groups))
+        keys = [found[role] for role in ("zones", "cluster") if role in found]
+        return batch._replace(where=mask, groups=combined(keys) if keys else batch.groups)
 
     def reading(self) -> contextlib.AbstractContextManager[object]:
         return small_cache()  # type: ignore[no-any-return]

@@ -6,6 +6,7 @@ from pathlib import Path
 from .._confusion.result import Confusion
 from .._errors import InputError, require_extra
 from .._files import as_path
+from .._inputs.labels import as_values
 from .._inputs.source import Source
 from .._jobs.area import Design, Sizes, Strata
 from .._jobs.options import Options
@@ -20,12 +21,15 @@ def open_files(true: object, pred: object, side: str, options: Options) -> Sourc
     true, pred, options = as_path(true), as_path(pred), _with_paths(options)
     if options.zones is None:
         options.refuse("zone_field", because="without `zones`")
+    if options.cluster is not None:
+        options.refuse("block", because="with `cluster`")
     if options.true is not None or is_vector(true):
         require_extra("vector")
         from ._reference import open_reference
 
         return open_reference(true, pred, side, options)
     options.refuse("layer", "all_touched", because="to a reference that is not a vector file")
+    options.refuse("cluster", because="to a raster, which has no fields; use `block`")
     if _is_tile_folder(true) or _is_tile_folder(pred):
         return Tiles(true, pred, side, options, _open_pair)
     return _open_pair(true, pred, side, options, Together())
@@ -33,12 +37,13 @@ def open_files(true: object, pred: object, side: str, options: Options) -> Sourc
 
 def _with_paths(options: Options) -> Options:
     mask, zones = (None if x is None else as_path(x) for x in (options.mask, options.zones))
-    return replace(options, mask=mask, zones=zones)
+    challengers = list(map(as_path, as_values(options.challenger)))
+    return replace(options, mask=mask, zones=zones, challenger=challengers or None)
 
 
 def _open_pair(true: str, pred: str, side: str, options: Options, together: Together) -> Pair:
     if is_npy(true) or is_npy(pred):
-        return Npy(true, pred, side, options)
+        return Npy(true, pred, side, options, together)
     require_extra("raster")
     from ._scene import open_rasters
 

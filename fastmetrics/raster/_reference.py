@@ -32,7 +32,8 @@ POINTS_PER_READ = 2048
 def open_reference(true: str, pred: str, side: str, options: Options) -> OnMap:
     """Points or polygons, and a map or score."""
     options.refuse("band_true", "nodata_true", because="to a vector reference")
-    fields = {"true": options.true} | ({} if options.strata is None else {"strata": options.strata})
+    keys = {"strata": options.strata, "cluster": options.cluster}
+    fields = {"true": options.true} | {name: key for name, key in keys.items() if key is not None}
     features = Features(true, fields, options.encoding, options.layer)
     mapped, together = open_map(Side.of(pred, side, options)), Together()
     features.check_crs(mapped.grid, pred)
@@ -50,7 +51,11 @@ def open_reference(true: str, pred: str, side: str, options: Options) -> OnMap:
         return Points(features, classes, mapped, described, options, together)
     polygons = PolygonFile(features, classes).on(mapped.grid, pred, options.all_touched)
     polygons.warn_of_unseen(off_the_map_too=True)
-    scene = Scene(polygons, mapped, described, options, together)
+    clusters = None
+    if field := features.columns.get("cluster"):
+        keyed = PolygonFile(features, field.skipping_missing())
+        clusters = keyed.on(mapped.grid, pred, options.all_touched)
+    scene = Scene(polygons, mapped, described, options, together, clusters)
     scene.note_alignment("polygons_all_touched" if options.all_touched else "polygons")
     return scene
 
@@ -128,7 +133,7 @@ class Points(OnMap):
         super().__init__(mapped, described, [], options, together)
         self.note_alignment("points")
         self.add_overlays(mapped.grid)
-        for layer in self.overlays.values():
+        for layer in *self.overlays.values(), *self.challengers:
             if isinstance(layer, Band):
                 features.check_crs(layer.grid, layer.name)
         coordinates, owners = shapely.get_coordinates(features.geometries, return_index=True)
@@ -137,6 +142,12 @@ class Points(OnMap):
         owners = np.append(owners, placeless)
         self._crs, self._classes = features.crs, classes.part(owners)
         self._strata = features.columns["strata"].part(owners) if options.strata else None
+        self._clusters = features.columns["cluster"].part(owners) if options.cluster else None
+        if blocks := self.blocks_of(mapped.grid):
+            on_map, rows, columns, _ = mapped.locate(self._xs, self._ys, self._crs)
+            keys = np.full(owners.size, -1)  # of those off the map, which are skipped
+            keys[on_map] = blocks.at(rows, columns).values
+            self._clusters = Column("`block`", keys)
 
     def reads(self, threads: int, *, long_chunks: bool = False) -> Reads:
         """Points in one block go to one read, so that no block is decoded twice."""
@@ -155,7 +166,10 @@ class Points(OnMap):
         if self.groups_by_code:
             strata = mapped._replace(remap=None)
         found = {role: layer.at_points(*place) for role, layer in self.overlays.items()}
-        return self.overlaid(Batch(self._classes.part(points), (mapped,), groups=strata), found)
+        if self._clusters:
+            found["cluster"] = self._clusters.part(points)
+        preds = mapped, *(rival.at_points(*place) for rival in self.challengers)
+        return self.overlaid(Batch(self._classes.part(points), preds, groups=strata), found)
 
     def review(self, matrix: Confusion) -> None:
         self.together.survey.review(matrix, true_is_raster=False)

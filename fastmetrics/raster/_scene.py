@@ -4,6 +4,7 @@ import contextlib
 import copy
 import functools
 from collections.abc import Iterator
+from itertools import starmap
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -43,6 +44,7 @@ class Scene(OnMap):
         described: Json,
         options: Options,
         together: Together,
+        clusters: "Polygons | None" = None,
     ) -> None:
         super().__init__(mapped, described, true.paths, options, together)
         self._true = true
@@ -52,7 +54,10 @@ class Scene(OnMap):
         self.add_overlays(self.grid)
         self._layers: dict[str, Layer] = {}
         self.note_alignment("same")
-        for role, layer in ({"true": true, "pred": mapped} | self.overlays).items():
+        preds = {f"challenger {i}": rival for i, rival in enumerate(self.challengers)}
+        self._preds, self._blocks = ["pred", *preds], self.blocks_of(self.grid)
+        keys = {} if clusters is None else {"cluster": clusters}
+        for role, layer in {"true": true, "pred": mapped, **preds, **self.overlays, **keys}.items():
             self._layers[role], way = (
                 align(layer, counted_on, options.align)
                 if isinstance(layer, Band)
@@ -93,12 +98,14 @@ class Scene(OnMap):
 
     def _read(self, window: Window) -> Batch:
         found = {role: layer.read(window) for role, layer in self._layers.items()}
-        batch = self.overlaid(Batch(found["true"], (found["pred"],)), found)
+        if self._blocks:
+            found["cluster"] = self._blocks.in_window(*starmap(range, window.toranges()))
+        batch = self.overlaid(Batch(found["true"], tuple(found[r] for r in self._preds)), found)
         for role in self._watched:
             other = found["pred" if role == "true" else "true"]
             self.together.survey.watch(role, found[role], other, batch.where)
         if self._agreement:
-            self._agreement.write(window, batch)
+            self._agreement.write(window, batch._replace(preds=batch.preds[:1]))
         return batch
 
     def glance(self) -> None:

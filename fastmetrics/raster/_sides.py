@@ -125,10 +125,22 @@ def _band_classes(options: Options) -> tuple[Label, ...]:
 class Together:
     """What lasts from tile to tile. A single pair of files has its own."""
 
-    are_tiles: bool = False
+    folder: Path | None = None
+    """That of the reference's tiles."""
     survey: Survey = field(default_factory=Survey)
     overlays: "dict[str, Band | PolygonFile]" = field(default_factory=dict)
     """The mask and the zones that were opened last."""
+
+    @property
+    def are_tiles(self) -> bool:
+        """Whether there are several pairs."""
+        return self.folder is not None
+
+    def place(self, path: str, on_the_ground: object = None) -> str:
+        """What tells a reference's pixels from others: its name, or where a lone one lies."""
+        if self.folder is None:
+            return str(on_the_ground or Path(path).stem)
+        return Path(path).absolute().relative_to(self.folder).with_suffix("").as_posix()
 
 
 class Pair(Source, Labeling):
@@ -136,6 +148,13 @@ class Pair(Source, Labeling):
 
     def glance(self) -> None:
         """Read a little here for `review`, when the rest is to be read on other machines."""
+
+
+def clusters_described(options: Options) -> Json:
+    """The clusters in a report's "source"."""
+    if options.block is not None:
+        return {"cluster": {"block": options.block}}
+    return {} if options.cluster is None else {"cluster": {"field": options.cluster}}
 
 
 def spread(items: list[T]) -> list[T]:

@@ -11,6 +11,7 @@ from typing import Any
 from .._errors import InputError, collect_warnings, listing, warn
 from .._files import files_below
 from .._inputs.batch import Reads
+from .._inputs.labels import as_values
 from .._inputs.source import About, Labeling, Source
 from .._jobs.options import Options
 from .._plain import Json
@@ -36,6 +37,10 @@ class Tiles(Source):
         for role in "mask", "zones":
             if (path := getattr(options, role)) is not None and Path(path).is_dir():
                 folders[role] = str(path)
+        rivals = {
+            f"challenger {i}": str(path) for i, path in enumerate(as_values(options.challenger))
+        }
+        folders |= rivals
         listings = {role: _tiles(folder) for role, folder in folders.items()}
         for role, tiles in listings.items():
             for other, partners in listings.items():
@@ -47,7 +52,7 @@ class Tiles(Source):
             {role: listings[role][name] for role in listings} for name in listings["true"]
         ]
         self._side, self._options, self._open_pair = side, options, open_pair
-        self._together = Together(are_tiles=True)
+        self._together = Together(Path(true).absolute())
         self._warned: set[str] = set()
         self._first = first = self._open(self._tiles[0])
         described: Json = first.about.described | {"tiles": len(self._tiles)}
@@ -56,7 +61,15 @@ class Tiles(Source):
             title=f"{true} and {pred}",
             paths=[*first.about.paths, *(path for tile in self._tiles for path in tile.values())],
             described=described
-            | {role: described[role] | {"file": folder} for role, folder in folders.items()},
+            | {
+                role: described[role] | {"file": folder}
+                for role, folder in folders.items()
+                if role not in rivals
+            },
+            challengers=tuple(
+                {"pred": own["pred"] | {"file": folder}}
+                for own, folder in zip(first.about.challengers, rivals.values(), strict=True)
+            ),
         )
 
     @property
@@ -66,7 +79,8 @@ class Tiles(Source):
 
     def _open(self, tile: dict[str, str]) -> Pair:
         extras: dict[str, Any] = {role: tile[role] for role in ("mask", "zones") if role in tile}
-        options = replace(self._options, **extras)
+        rivals = [path for role, path in tile.items() if role.startswith("challenger")]
+        options = replace(self._options, challenger=rivals or None, **extras)
         with collect_warnings() as warnings:
             files = self._open_pair(
                 tile["true"], tile[self._side], self._side, options, self._together

@@ -2,20 +2,14 @@
 
 import copy
 import functools
-from collections.abc import Hashable
-
-import numpy as np
-
-from fastmetrics_kernels.jit import Array
 
 from .._errors import InputError
 from .._inputs.batch import Batch, Reads
-from .._inputs.coding import Numbering, factorize, group_numbers
+from .._inputs.coding import Numbering, combined, group_numbers
 from .._inputs.column import Column
 from .._inputs.containers import objects
 from .._inputs.labels import as_values
 from .._inputs.source import About, Labeling, Source
-from .._inputs.tally import tally
 from .._inputs.text import clean
 from .._jobs.options import Options
 from .._jobs.parsing import listed, parse_number
@@ -25,17 +19,19 @@ from ._part import Part
 
 
 class Tables(Source, Labeling):
-    """The columns are read in the order: truth, predictions, weight, groups."""
+    """The columns are read in the order: truth, predictions, weight, groups, cluster."""
 
     def __init__(self, paths: list[str], needed: str, options: Options) -> None:
         files = listed_files(paths)
         scores = list(as_values(options.score) or listed(options.class_scores, clean))
-        if options.true is None or not (scores or options.pred is not None):
+        classes = [Wanted(str(name), "label") for name in as_values(options.pred)]
+        if options.true is None or not (scores or classes):
             raise InputError(f"Name the columns to read with `true` and {needed}.")
-        preds = [Wanted(name, "score") for name in scores] or [Wanted(str(options.pred), "label")]
+        preds = [Wanted(name, "score") for name in scores] or classes
         weights = [Wanted(name, "weight") for name in as_values(options.weight)]
         by = tuple(as_values(options.by))
         keys = [Wanted(name, "key") for name in by or as_values(options.strata)]
+        keys += [Wanted(name, "key") for name in as_values(options.cluster)]
         wanted = [Wanted(options.true, "label"), *preds, *weights, *keys]
         self._counts = len(preds), len(weights)
         na = None if options.na is None else tuple(map(str, listed(options.na, clean)))
@@ -44,10 +40,15 @@ class Tables(Source, Labeling):
         read = [part.file.name for part in self._parts]
         described = {"files": read, "true": {"column": options.true}}
         described["score" if scores else "pred"] = {"column": preds[0].name}
+        for role in "weight", "cluster":
+            if (name := getattr(options, role)) is not None:
+                described[role] = {"column": name}
         self.about = About(
             title=read[0] + (f" and {len(read) - 1:,} more" if read[1:] else ""),
             paths=read,
-            described=described | ({"weight": {"column": options.weight}} if weights else {}),
+            described=described,
+            clustered=options.cluster is not None,
+            challengers=tuple({"pred": {"column": rival.name}} for rival in classes[1:]),
             group_columns=by,
             scores=tuple(scores),
             from_text=any(part.file.is_text for part in self._parts),
@@ -58,7 +59,7 @@ class Tables(Source, Labeling):
 
     def _is_text_key(self, position: int) -> bool:
         """Keys become text where text must meet types: 7 in one file is "7" in another."""
-        if self.about.from_text or not self.about.group_columns:
+        if self.about.from_text or not (self.about.group_columns or self.about.clustered):
             return True
         return len({part.holds_words(position) for part in self._parts if part.has_columns}) > 1
 
@@ -98,13 +99,8 @@ class Tables(Source, Labeling):
             columns[0],
             tuple(columns[1 : 1 + preds]),
             columns[1 + preds] if weights else None,
-            groups=_combined(keys) if len(keys) > 1 else keys[0] if keys else None,
+            groups=combined(keys) if keys else None,
         )
-
-
-def _distinct(column: Column) -> tuple[Array, list[Hashable]]:
-    numbering = Numbering()
-    return group_numbers(column, numbering), numbering.keys
 
 
 def _is_plain(column: Column) -> bool:
@@ -116,24 +112,7 @@ def _is_plain(column: Column) -> bool:
 def _as_text(column: Column) -> Column:
     if column.categories is not None and all(isinstance(v, str | None) for v in column.categories):
         return column
-    numbers, keys = _distinct(column)
+    numbers, keys = group_numbers(column, numbering := Numbering()), numbering.keys
     return Column(
         column.name, numbers, objects([None if key is None else str(key) for key in keys])
     )
-
-
-def _combined(columns: list[Column]) -> Column:
-    """One column whose values are tuples of the others'."""
-    codes = np.zeros(columns[0].values.size, np.int64)
-    tuples: list[tuple[Hashable, ...]] = [()]
-    for column in columns:
-        numbers, keys = _distinct(column)
-        pairs, stored = factorize(codes * len(keys) + numbers)
-        used = tally(pairs).cells
-        renumbered = np.zeros(stored.size, np.int64)
-        renumbered[used] = np.arange(used.size)
-        codes = renumbered[pairs]
-        tuples = [
-            (*tuples[pair // len(keys)], keys[pair % len(keys)]) for pair in stored[used].tolist()
-        ]
-    return Column(" and ".join(column.name for column in columns), codes, objects(tuples))

@@ -104,3 +104,21 @@ def sum_steps(
         if cells is not None:
             cells[sample] = step + step + label
     return int(step) + 1
+
+
+@kernel
+def pool_violators(masses: Out) -> int:
+    """Join steps until the share of positives rises from each to the next: isotonic regression.
+
+    The rows are the positives and the negatives. Returns how many pools it left at their start.
+    """
+    pools = 0
+    for i in range(masses.shape[1]):
+        positives, negatives = masses[0, i], masses[1, i]
+        while pools:
+            earlier, others = masses[0, pools - 1], masses[1, pools - 1]
+            if earlier / (earlier + others) < positives / (positives + negatives):
+                break
+            positives, negatives, pools = positives + earlier, negatives + others, pools - 1
+        masses[0, pools], masses[1, pools], pools = positives, negatives, pools + 1
+    return pools

@@ -36,6 +36,8 @@ class Curve(NamedTuple):
     prevalence: float = math.nan
     at_half: float = math.nan
     """The share of positives that a CAP captures in half of the samples."""
+    band: Array | None = None
+    """Rows of x, and the low and high ends of the interval there."""
 
 
 class Named(Line2D):
@@ -46,9 +48,12 @@ class Reference(Line2D):
     """A line to judge curves by, which an overlay does not repeat."""
 
 
-def panel(kind: str, curves: Sequence[Curve]) -> Panel:
-    """Some curves of the kind "roc", "pr" or "cap"."""
-    draw = partial(_draw, _KINDS[kind], curves)
+def panel(kind: str, curves: Sequence[Curve], level: float) -> Panel:
+    """Some curves of the kind "roc", "pr", "cap" or "reliability". `level` is that of any bands."""
+    look = _KINDS[kind]
+    if any(curve.band is not None for curve in curves):
+        look = look._replace(y=f"{look.y}, with {100 * level:g}% intervals")
+    draw = partial(_draw, look, curves)
     return Panel(_KINDS[kind].title, SIDE, SIDE, draw, len(curves))
 
 
@@ -75,6 +80,8 @@ class Kind(NamedTuple):
     area: str
     references: Callable[[Axes, float], None]
     drawstyle: Literal["default", "steps-pre"] = "default"
+    marker: str = ""
+    """If the curve has one, its points stand alone, and get bars in place of a band."""
 
 
 def _draw(kind: Kind, curves: Sequence[Curve], ax: Axes) -> None:
@@ -97,8 +104,13 @@ def _draw(kind: Kind, curves: Sequence[Curve], ax: Axes) -> None:
             _reference(ax, "", [0.5, 0.5], [0, 1], ":")
             ax.plot(0.5, curve.at_half, "o", color=look["color"], markersize=5, zorder=3)
         label = f"{fitted(curve.name, 3, 30)} ({figures})" if curve.name else figures
-        ax.add_line(Named(curve.x, curve.y, drawstyle=kind.drawstyle, label=label, **look))
-    _legend(ax, "best" if kind.drawstyle != "default" else "lower right")
+        look |= {"drawstyle": kind.drawstyle, "marker": kind.marker, "markersize": 4}
+        ax.add_line(Named(curve.x, curve.y, label=label, **look))
+        if curve.band is not None and kind.marker:
+            ax.vlines(*curve.band, color=look["color"], linewidth=1)
+        elif curve.band is not None:
+            ax.fill_between(*curve.band, color=look["color"], alpha=0.18, linewidth=0)
+    _legend(ax, "best" if kind.drawstyle != "default" or kind.marker else "lower right")
 
 
 def _pick(curves: Sequence[Curve]) -> tuple[Sequence[Curve], Sequence[Curve]]:
@@ -142,6 +154,10 @@ def _pr_references(ax: Axes, prevalence: float) -> None:
 def _cap_references(ax: Axes, prevalence: float) -> None:
     _reference(ax, "Perfect", [0, prevalence, 1], [0, 1, 1], "-.")
     _roc_references(ax, prevalence)
+
+
+def _calibrated(ax: Axes, prevalence: float) -> None:
+    _reference(ax, "Calibrated", [0, 1], [0, 1], "--")
 
 
 def _draw_thresholds(
@@ -201,5 +217,8 @@ _KINDS = {
         "Share of positives captured",
         "AR",
         _cap_references,
+    ),
+    "reliability": Kind(
+        "Reliability", "Mean score in the bin", "Share observed", "ECE", _calibrated, marker="o"
     ),
 }

@@ -1,0 +1,153 @@
+"""Test whether one model is better than another, on the same samples."""
+
+import numpy as np
+
+from ._api import classes_of
+from ._confusion.matrices import Matrices
+from ._confusion.reduction import Count
+from ._core.clusters import Clustering
+from ._core.metric import REPLICATES, Confidence, Method, Scope
+from ._core.reduction import Resources
+from ._engine import reduce
+from ._errors import InputError
+from ._estimate import Comparison
+from ._inputs.arrays import Arrays
+from ._inputs.batch import Missing, Skipping
+from ._inputs.labels import LabelLike
+from ._inputs.leading_keys import Keying
+from ._ordering.keep import Keep
+from ._ordering.reduction import Order
+from ._ordering.target import Target
+from ._threads import thread_count
+
+
+def compare(
+    y_true: object,
+    a: object,
+    b: object,
+    metric: str,
+    *,
+    level: float = 0.95,
+    method: Method = None,
+    replicates: int = REPLICATES,
+    seed: int = 0,
+    clusters: object = None,
+    labels: object = None,
+    pos_label: LabelLike | None = None,
+    one_vs_rest: bool = False,
+    lower_is_positive: bool | tuple[bool, bool] = False,
+    sample_weight: object = None,
+    weights_are_counts: bool = False,
+    where: object = None,
+    ignore_true: object = None,
+    ignore_pred: object = None,
+    ignore_score: object = None,
+    missing: Missing = "raise",
+    threads: int | None = None,
+) -> Comparison:
+    """The paired test of a figure of `a` less that of `b`, on the samples that have both.
+
+    Without clusters, "accuracy" gets McNemar's exact test and "auc" DeLong's. All else is a paired
+    bootstrap, and so is everything with `method="bootstrap"`.
+
+    Args:
+        y_true: The true class of each sample.
+        a: The first model's classes, for a figure of `confusion`, or scores, for one of `roc`.
+        b: The second model's.
+        metric: The figure, such as "accuracy", "macro.f1", "recall[water]" or "average_precision".
+        lower_is_positive: As in `roc`, or a pair with one for each score.
+
+    The other arguments are those of `confusion`, `roc` and `interval`.
+    """
+    from ._confusion import paired as of_classes
+    from ._confusion.kind import CONFUSION
+    from ._core.fan import Fan
+    from ._core.names import figure_named
+    from ._roc import paired as of_scores
+    from ._roc.kind import ROC
+
+    how = Confidence(level, weights_are_counts, replicates, seed, method).checked()
+    known = [m for kind in (CONFUSION, ROC) for m in (*kind.metrics, *kind.on_request)]
+    named, _ = figure_named(
+        metric,
+        [m for m in known if m.scope is not Scope.SAMPLES],
+        argument="metric",
+        kind="compare",
+    )
+    keys, count = Keying.of(y_true, None, clusters), thread_count(threads)
+    arrays = Arrays(y_true, {"a": a, "b": b}, sample_weight, where, *keys.inputs if keys else ())
+    clustering = keys and Clustering((), keys.named)
+    if named in (*ROC.metrics, *ROC.on_request):
+        _refuse(metric, "scores", labels=labels, ignore_pred=ignore_pred)
+        rules = _rules(pos_label, one_vs_rest, ignore_true, ignore_score, missing)
+        rows, lower = (
+            reduce(arrays, Keep(rules.skipping), Resources(count)),
+            _pair(lower_is_positive),
+        )
+        return of_scores.compare(rows, rules, lower, clustering, named.name, how, count)
+    of_one_score = {
+        "one_vs_rest": one_vs_rest or None,
+        "lower_is_positive": lower_is_positive or None,
+    }
+    _refuse(metric, "classes", pos_label=pos_label, ignore_score=ignore_score, **of_one_score)
+    skipping = Skipping.given(ignore_true, ignore_pred, missing, "pred")
+    classes = classes_of(arrays, labels, skipping)
+    fan = Fan(Count(skipping), of_classes.steps(1, skipping, clusters is not None))
+    counted = [Matrices(own, classes) for own in reduce(arrays, fan, Resources(count))]
+    return of_classes.compare(counted, clustering, metric, how)
+
+
+def compare_auc(
+    y_true: object,
+    score_a: object,
+    score_b: object,
+    *,
+    level: float = 0.95,
+    pos_label: LabelLike | None = None,
+    one_vs_rest: bool = False,
+    lower_is_positive: bool | tuple[bool, bool] = False,
+    sample_weight: object = None,
+    weights_are_counts: bool = False,
+    where: object = None,
+    ignore_true: object = None,
+    ignore_score: object = None,
+    missing: Missing = "raise",
+    threads: int | None = None,
+) -> Comparison:
+    """DeLong's paired test of AUC(a) - AUC(b), on the samples that have both scores.
+
+    `lower_is_positive` may be a pair, one for each score. Weights must be declared as counts.
+    The other arguments are those of `roc`.
+    """
+    from ._roc import delong
+
+    how, count = Confidence(level, weights_are_counts).checked(), thread_count(threads)
+    lower = _pair(lower_is_positive)
+    rules = _rules(pos_label, one_vs_rest, ignore_true, ignore_score, missing)
+    arrays = Arrays(y_true, {"score_a": score_a, "score_b": score_b}, sample_weight, where)
+    rows = reduce(arrays, Keep(rules.skipping), Resources(count))
+    return delong.compare(rows, rules, lower, count, how)
+
+
+def _rules(
+    pos_label: object,
+    one_vs_rest: bool,
+    ignore_true: object,
+    ignore_score: object,
+    missing: Missing,
+) -> Order:
+    target = Target.given(pos_label, one_vs_rest, False)
+    return Order(target, Skipping.given(ignore_true, ignore_score, missing, "score"))
+
+
+def _pair(lower_is_positive: bool | tuple[bool, bool]) -> tuple[bool, bool]:
+    if np.shape(lower_is_positive) not in ((), (2,)):
+        raise InputError("`lower_is_positive` is one boolean, or a pair of them.")
+    a, b = np.broadcast_to(lower_is_positive, 2).tolist()
+    return bool(a), bool(b)
+
+
+def _refuse(metric: str, inputs: str, **others: object) -> None:
+    for name, value in others.items():
+        if value is not None:
+            raise InputError(f"`{name}` does not apply to {metric}, which is a figure of {inputs}.")

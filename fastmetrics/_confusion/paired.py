@@ -1,0 +1,84 @@
+"""Compare two predictions of classes, on the samples that have both."""
+
+import math
+from collections.abc import Sequence
+
+import numpy as np
+
+from fastmetrics_kernels.jit import Array
+
+from .._core.bootstrap import Units
+from .._core.clusters import Clustering, clustered
+from .._core.intervals import paired, replicates_of
+from .._core.metric import Confidence
+from .._core.names import figure_of
+from .._estimate import UNDEFINED, Comparison, wald, z_test
+from .._inputs.batch import Skipping
+from .._inputs.labels import as_word
+from .._inputs.steps import Shared
+from .groups import GroupedCells
+from .intervals import check_counts
+from .matrices import Matrices
+from .replicates import Replicates
+
+
+def steps(other: int, skipping: Skipping, with_clusters: bool) -> list[Shared]:
+    """What to count, to compare the first prediction with another.
+
+    Clusters pair the samples of two matrices. Without them, one is split by the other's classes.
+    """
+    return [Shared(0, other, skipping, by_other=not with_clusters), Shared(other, 0, skipping)]
+
+
+def compare(
+    counted: Sequence[Matrices], clustering: Clustering | None, metric: str, how: Confidence
+) -> Comparison:
+    """From what `steps` counted."""
+    a, b = results = [own.pooled() for own in counted]
+    if clustering is not None:
+        pairs = zip(results, counted, strict=True)
+        results = [clustered(result, own.by_group(), clustering) for result, own in pairs]
+        return paired(results, [replicates_of(own, how) for own in results], metric, how)
+    check_counts(a, how)
+    if not isinstance(store := (by_other := counted[0].by_group()).store, GroupedCells):
+        return paired(results, [None, None], metric, how)
+    owners, (true, ours), counts = store.counted()
+    labels, keys = store._legend.labels, by_other.stored.tolist()
+    if figure_of(a, metric).metric.name == "accuracy" and not how.method:
+        # Text that was parsed may hold a label as a number on one side, and as a word on the other.
+        position = {label: i for i, label in enumerate(labels)}
+        theirs = np.array([position.get(key, position.get(as_word(key), -1)) for key in keys])
+        return _mcnemar(ours == true, theirs[owners] == true, counts, how.level)
+    used, rows = np.unique(true, return_inverse=True)
+    sides = b._legend.places([labels[i] for i in used])[rows], b._legend.places(keys)[owners]
+    units = Units.of_samples(counts)
+    both = (
+        Replicates(store._legend, (true, ours), units, how),
+        Replicates(b._legend, sides, units, how),
+    )
+    return paired(results, both, metric, how)
+
+
+def _mcnemar(a_is_right: Array, b_is_right: Array, counts: Array, level: float) -> Comparison:
+    """The exact test, and Wald's interval for the difference in accuracy."""
+    only_a, only_b, n = (
+        sum(map(int, counts[own].tolist()))
+        for own in (a_is_right & ~b_is_right, b_is_right & ~a_is_right, slice(None))
+    )
+    if not n:
+        return z_test(UNDEFINED)
+    variance = ((only_a + only_b) * n - (only_a - only_b) ** 2) / n**3
+    test = z_test(wald((only_a - only_b) / n, variance, level))
+    return test._replace(p_value=_sign_test(min(only_a, only_b), only_a + only_b))
+
+
+def _sign_test(fewer: int, tosses: int) -> float:
+    """The chance that a fair coin's tosses split at least this unevenly."""
+    if tosses > 10**11:  # where the normal curve is as good
+        return min(math.erfc((tosses - 2 * fewer - 1) / math.sqrt(2 * tosses)), 1.0)
+    # Each count's chance over that of the middle one, as far down as floats can tell it from 0.
+    middle = tosses // 2
+    heads = np.arange(middle, max(middle - 20 * math.isqrt(tosses) - 20, 0), -1.0)
+    chances = np.append(1, np.cumprod(heads / (tosses - heads + 1)))
+    total = 2 * chances.sum() - (tosses % 2 == 0)
+    return min(float(2 * chances[middle - fewer :].sum() / total), 1.0)

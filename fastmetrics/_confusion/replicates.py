@@ -1,0 +1,76 @@
+"""The bootstrap of a matrix: its cells are drawn again, and replicates are read as groups are."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from fastmetrics_kernels.jit import Array
+from fastmetrics_kernels.segments import FIRST_LABEL
+
+from .._core.bootstrap import Units, salts_of, tiles
+from .._core.intervals import numbered_clusters
+from .._core.metric import Confidence
+from .._core.result import clusters_of
+from .._core.store import Figure, Store
+from .._inputs.tally import Tally
+from .._threads import in_order
+from .groups import GroupedCells
+from .intervals import check_counts
+from .legend import Legend
+from .result import Confusion
+
+_CELLS_AT_A_TIME = 1 << 20
+
+
+class Replicates(Store[Confusion]):
+    """Entries are in a row and a column of the legend. Many may be in one cell."""
+
+    def __init__(
+        self,
+        legend: Legend,
+        sides: tuple[Array, Array],
+        units: Units,
+        how: Confidence,
+        threads: int = 1,
+    ) -> None:
+        rows, columns = (side.astype(np.int64) + FIRST_LABEL for side in sides)
+        self._cells, self._bins = np.unique(rows << 16 | columns, return_inverse=True)
+        self._legend, self._units, self._threads = legend, units, threads
+        self._salts = salts_of(how)
+
+    @property
+    def size(self) -> int:
+        return self._cells.size * self._salts.size
+
+    def __getitem__(self, number: int) -> Confusion:
+        return self._drawn(np.array([number]))[0]
+
+    def columns(self, figures: Sequence[Figure], numbers: Array) -> list[Array]:
+        def of_some(own: slice) -> list[Array]:
+            return self._drawn(numbers[own]).columns(figures, np.arange(numbers[own].size))
+
+        width = min(_CELLS_AT_A_TIME // max(self._cells.size, 1) + 1, 256)
+        found = in_order(of_some, tiles(numbers.size, width), self._threads)
+        return list(map(np.concatenate, zip(*found, strict=True)))
+
+    def _drawn(self, numbers: Array) -> GroupedCells:
+        masses = self._units.sums(self._bins, self._cells.size, self._salts[numbers])
+        # Each gets the sample's own total, which changes no ratio and keeps tallies honest.
+        totals = masses.sum(axis=0)
+        masses *= self._units.masses.sum() / np.where(totals, totals, 1)
+        cells = (np.arange(numbers.size)[:, None] << 32 | self._cells).ravel()
+        found = Tally(cells, np.ones(cells.size, np.int64), masses.T.ravel())
+        return GroupedCells(found, numbers.size, self._legend, 1)
+
+
+def resample(cm: Confusion, how: Confidence) -> Replicates:
+    """The replicates of a matrix's clusters, or else of its samples."""
+    if (parts := clusters_of(cm)) is None:
+        check_counts(cm, how)
+        _, rows, columns, counts = cm._cells
+        return Replicates(cm._legend, (rows, columns), Units.of_samples(counts), how)
+    store = parts.store
+    assert isinstance(store, GroupedCells)
+    owners, sides, masses = store.counted()
+    units = Units(numbered_clusters(cm).numbers[owners], masses.astype(np.float64), True)
+    return Replicates(store._legend, sides, units, how, store._threads)

@@ -1,0 +1,117 @@
+"""Clusters are kept as groups are. Where a result has groups too, a key is (*group, cluster)."""
+
+import functools
+from collections.abc import Callable, Hashable, Sequence
+from itertools import groupby
+from typing import Any, NamedTuple, TypeVar
+
+import numpy as np
+
+from fastmetrics_kernels.jit import Array
+
+from .._errors import InputError
+from .._inputs.group_keys import as_keys, numeric_order, united
+from .grouped import Grouped
+from .result import Result, clusters_of, with_clusters
+from .store import Figure, Store
+
+R = TypeVar("R", bound=Result)
+
+CLUSTER = "cluster"
+
+
+class Clustering(NamedTuple):
+    """How a source's clusters were counted: as if they were groups."""
+
+    groups: tuple[str, ...] = ()
+    """The names of any keys before the cluster's."""
+    named: Callable[[Array], Array] = np.asarray
+    """The keys that the counted ones stand for."""
+
+
+def clustered(pooled: R, counted: Grouped[R], how: Clustering) -> R:
+    """A result with the clusters that have just been counted."""
+    names = *how.groups, CLUSTER
+    parts = Grouped(how.named(counted.stored), counted.store, names, typed=False)
+    unknown = keyless(parts.stored, bool(how.groups))
+    refuse_keyless(sum(parts.store[number].n for number in unknown))
+    return with_clusters(pooled, parts)
+
+
+def refuse_keyless(samples: int) -> None:
+    """Samples without a cluster could be one cluster or many, and neither may be guessed."""
+    if samples:
+        raise InputError(
+            f"The cluster is missing for {samples:,} samples. Give each a key, its own if it "
+            "came alone, or leave them out."
+        )
+
+
+def groups_within(result: R) -> Grouped[R]:
+    """The groups that a result's clusters add up to, where their keys are (*group, cluster)."""
+    parts = clusters_of(result)
+    assert parts is not None
+    stored, (numbers,) = united([as_keys(list(map(_group_key, parts.stored.tolist())))])
+    return Grouped(stored, parts.store.joined([(parts.store, numbers)], stored.size))
+
+
+def clusters_within(parts: Grouped[R]) -> Grouped[R]:
+    """The clusters alone, whatever groups they were split by."""
+    if len(parts.names) < 2:
+        return parts
+    stored, (numbers,) = united([_cluster_keys(parts.stored, True)])
+    store = parts.store.joined([(parts.store, numbers)], stored.size)
+    return Grouped(stored, store, (CLUSTER,), typed=False)
+
+
+def unit_numbers(keys: Array, in_groups: bool) -> Array:
+    """The rank of each key's cluster. Text that spells a number ranks as that number does."""
+    distinct, (ranks,) = united([_cluster_keys(keys, in_groups)])
+    order = numeric_order(distinct)
+    return (ranks if order is None else order.argsort()[ranks]).astype(np.uint64)
+
+
+def keyless(keys: Array, in_groups: bool) -> list[int]:
+    """The positions of the keys that lack a cluster."""
+    own = _cluster_keys(keys, in_groups)
+    return [i for i, key in enumerate(own.tolist()) if key is None] if own.dtype == object else []
+
+
+def _cluster_keys(keys: Array, in_groups: bool) -> Array:
+    return as_keys([key[-1] for key in keys.tolist()]) if in_groups else keys
+
+
+def _group_key(key: tuple[Hashable, ...]) -> Hashable:
+    return key[0] if len(key) == 2 else key[:-1]
+
+
+class WithClusters(Store[R]):
+    """Groups whose results each get their own share of the clusters."""
+
+    def __init__(self, groups: Grouped[R], parts: Grouped[R]) -> None:
+        self._groups, self._parts = groups, parts
+
+    @property
+    def size(self) -> int:
+        return self._groups.store.size
+
+    @functools.cached_property
+    def _spans(self) -> dict[Hashable, tuple[int, int]]:
+        spans: dict[Hashable, tuple[int, int]] = {}
+        stop = 0
+        for key, own in groupby(self._parts.stored.tolist(), _group_key):
+            spans[key] = stop, (stop := stop + len(list(own)))
+        return spans
+
+    def __getitem__(self, number: int) -> R:
+        first, stop = self._spans[self._groups.stored.item(number)]
+        keys = _cluster_keys(self._parts.stored[first:stop], True)
+        own = Grouped(keys, self._parts.store.span(first, stop), (CLUSTER,), typed=False)
+        return with_clusters(self._groups.store[number], own)
+
+    def columns(self, figures: Sequence[Figure], numbers: Array) -> list[Array]:
+        known = [figure for figure in figures if figure.metric.column]
+        found: dict[Figure, Any] = dict(
+            zip(known, self._groups.store.columns(known, numbers), strict=True)
+        )
+        return self.completed(figures, numbers, list(map(found.get, figures)), np.zeros(0, bool))

@@ -1,0 +1,183 @@
+"""The interval of any figure: by its formula if it has one, and otherwise by the bootstrap."""
+
+from collections.abc import Sequence
+from typing import NamedTuple, TypeVar
+
+import numpy as np
+
+from fastmetrics_kernels.jit import Array
+
+from .._errors import InputError, collect_warnings, listing, undefined, warn
+from .._estimate import UNDEFINED, Comparison, Estimate, z_test
+from .._inputs.labels import Label
+from .._plain import Json
+from .bootstrap import summarised
+from .clusters import unit_numbers
+from .kind import AnyMetric
+from .metric import REPLICATES, Confidence, Scope
+from .names import figure_named, figure_of
+from .result import Result, clusters_of, kind_of
+from .samples import COMMON
+from .store import Figure, Store, figures_of
+
+R = TypeVar("R", bound=Result)
+
+FEW_CLUSTERS = 30
+MANY_UNDEFINED = 0.05
+
+
+class Numbered(NamedTuple):
+    """A result's clusters as units to draw."""
+
+    numbers: Array
+    """For each of the stored parts. Those without samples do not count, and may have any."""
+    clusters: int
+
+
+def numbered_clusters(result: Result) -> Numbered:
+    """Number the clusters of a result that has them."""
+    parts = clusters_of(result)
+    assert parts is not None
+    (sizes,) = parts.store.columns([Figure(COMMON[0])], np.arange(len(parts)))
+    if sizes.sum() != result.n:
+        raise InputError(
+            "This matrix is cut at a share of the samples, so its clusters are not known. For an "
+            "interval, cut the scores at a `threshold`."
+        )
+    numbers = np.zeros(sizes.size, np.uint64)
+    numbers[sizes > 0] = ranks = unit_numbers(parts.stored[sizes > 0], len(parts.names) > 1)
+    return Numbered(numbers, int(ranks.max()) + 1 if ranks.size else 0)
+
+
+def enough_clusters(count: int) -> bool:
+    """Warn if they are few."""
+    if count < 2:
+        undefined("The interval", "it takes two clusters or more")
+    elif count < FEW_CLUSTERS:
+        warn(f"There are only {count} clusters, and intervals run narrow with so few.")
+    return count >= 2
+
+
+def interval_of(result: Result, name: str, label: Label | None, how: Confidence) -> Estimate:
+    """What a result's `interval` gives. `label` is one of its classes, or None."""
+    kind = kind_of(result)
+    metrics = *kind.metrics, *kind.on_request
+    if {m.scope is Scope.CLASS for m in metrics if m.name == name} == {label is None}:
+        raise InputError(f"{name} takes {'a class as' if label is None else 'no'} `label`.")
+    if label is None:
+        figure = figure_of(result, name, "metric")
+    else:
+        figure = Figure(figure_named(f"{name}/_", metrics, argument="metric")[0], label)
+    if figure.metric.scope is Scope.SAMPLES:
+        raise InputError(f"{name} counts the samples, so it has no interval.")
+    return estimates(result, [figure], how.checked())[0]
+
+
+def is_drawn(result: Result, metric: AnyMetric, how: Confidence) -> bool:
+    """Whether a metric's interval comes from the bootstrap."""
+    return bool(how.method) or metric.formula is None or clusters_of(result) is not None
+
+
+def estimates(result: Result, figures: Sequence[Figure], how: Confidence) -> list[Estimate]:
+    """Some figures with their intervals. Those without a formula share one set of replicates."""
+    found = {
+        figure: figure.metric.formula(result, figure.label, how)
+        for figure in figures
+        if figure.metric.formula and not is_drawn(result, figure.metric, how)
+    }
+    if drawn := [figure for figure in figures if figure not in found]:
+        found |= zip(drawn, _bootstrapped(result, drawn, how), strict=True)
+    return [found[figure] for figure in figures]
+
+
+def _bootstrapped(result: Result, figures: list[Figure], how: Confidence) -> list[Estimate]:
+    with collect_warnings() as warnings:
+        values = list(map(float, figures_of(result, figures)))
+    for message, category in warnings.items() if len(figures) == 1 else ():  # a report has them
+        warn(message, category)
+    if (replicates := replicates_of(result, how)) is None:
+        return [UNDEFINED._replace(value=value) for value in values]
+    return _estimates(figures, values, _columns(replicates, figures, how), how)
+
+
+def replicates_of(result: R, how: Confidence) -> Store[R] | None:
+    """The bootstrap's replicates, or None if there is too little to draw from."""
+    if clusters_of(result) is not None and not enough_clusters(numbered_clusters(result).clusters):
+        return None
+    resample = kind_of(result).resample
+    assert resample is not None
+    return resample(result, how) if result.n else None
+
+
+def _columns(replicates: Store[R], figures: list[Figure], how: Confidence) -> list[Array]:
+    with np.errstate(all="ignore"):
+        return replicates.columns(figures, np.arange(how.replicates or REPLICATES))
+
+
+def _estimates(
+    figures: list[Figure], values: list[float], columns: list[Array], how: Confidence
+) -> list[Estimate]:
+    found, lacking, flat = [], [], []
+    for (metric, label), value, column in zip(figures, values, columns, strict=True):
+        found.append(estimate := summarised(value, column, how.level))
+        name = metric.name if label is None else f"{metric.name}/{label}"
+        if np.isfinite(value) and (metric.title or len(figures) == 1):
+            lacking += [name] * bool(np.isnan(column).mean() > MANY_UNDEFINED)
+            flat += [name] * (estimate.high - estimate.low <= 1e-13 * abs(value))
+    if lacking:
+        warn(
+            f"Over {MANY_UNDEFINED:.0%} of the replicates are left out of the interval of "
+            f"{listing(lacking)}, since the figure is undefined in them. It rests on too few "
+            "samples or clusters for its interval to be trusted."
+        )
+    if flat:
+        warn(
+            f"The bootstrap's interval of {listing(flat)} has no width, since the replicates "
+            "agree. That does not make the figure certain."
+        )
+    return found
+
+
+def paired(
+    results: Sequence[R],
+    replicates: Sequence[Store[R] | None],
+    name: str,
+    how: Confidence,
+) -> Comparison:
+    """The difference in a figure between two results, from replicates of the same units."""
+    figures = [figure_of(result, name, "metric") for result in results]
+    a, b = (float(figures_of(r, [figure])[0]) for r, figure in zip(results, figures, strict=True))
+    drawn = [_columns(own, [f], how)[0] for own, f in zip(replicates, figures, strict=True) if own]
+    if len(drawn) < 2:
+        return z_test(UNDEFINED._replace(value=a - b))
+    with np.errstate(invalid="ignore"):
+        return z_test(_estimates(figures[:1], [a - b], [drawn[0] - drawn[1]], how)[0])
+
+
+def listed(result: Result, metrics: Sequence[AnyMetric], how: Confidence) -> list[AnyMetric]:
+    """The metrics whose intervals a report lists."""
+    if how.replicates is None and clusters_of(result) is None:
+        return [metric for metric in metrics if metric.formula and metric.lists_formula]
+    return [m for m in metrics if m.scope is not Scope.SAMPLES and not m.is_tally]
+
+
+def all_estimates(
+    metrics: Sequence[AnyMetric], how: Confidence, result: Result
+) -> dict[Figure, Estimate]:
+    """Those of some metrics, and of each class where a metric has one for each."""
+    labels = [entry["label"] for entry in kind_of(result).classes(result)]
+    figures = [
+        Figure(metric, label)
+        for metric in metrics
+        for label in (labels if metric.scope is Scope.CLASS else [None])
+    ]
+    return dict(zip(figures, estimates(result, figures, how), strict=True))
+
+
+def making(result: Result, how: Confidence) -> Json:
+    """The keys of a report's intervals that say how they were made."""
+    count = None if clusters_of(result) is None else numbered_clusters(result).clusters
+    if how.replicates is None and count is None:
+        return {"level": how.level}
+    replicates = how.replicates or REPLICATES
+    return {"level": how.level, "replicates": replicates, "seed": how.seed, "clusters": count}

@@ -1,0 +1,136 @@
+"""How far scores can be taken for probabilities. Each figure is written once, for `Summable`s."""
+
+import math
+from numbers import Integral
+from typing import NamedTuple
+
+import numpy as np
+
+from fastmetrics_kernels import sweeping
+from fastmetrics_kernels.jit import Array
+from fastmetrics_kernels.summing import dot
+
+from .._errors import InputError, quoted
+from .sweep import Stretch, Sweep
+from .terms import ONE_BIN, Summable, Term, Whole, one
+
+BINS = 10
+MAX_BINS = 100_000
+
+
+class Reliability(NamedTuple):
+    """For each bin that has samples: their mean score, their share of positives, and their mass."""
+
+    predicted: Array
+    observed: Array
+    n: Array
+
+
+class BrierParts(NamedTuple):
+    """The Brier score is miscalibration - discrimination + uncertainty."""
+
+    miscalibration: float
+    discrimination: float
+    uncertainty: float
+
+
+def check_bins(bins: int) -> int:
+    """A number of bins that a caller gave."""
+    if not (isinstance(bins, Integral) and 1 <= bins <= MAX_BINS):
+        raise InputError(f"`bins` is {quoted(bins)}; give a whole number, 1 to {MAX_BINS:,}.")
+    return int(bins)
+
+
+def check_direction(rising: bool) -> None:
+    """A probability is of the positive class."""
+    if rising:
+        raise InputError(
+            "Calibration needs the probability of the positive class, so it does not apply with "
+            "`lower_is_positive`. Give 1 - score, or take the other class as positive."
+        )
+
+
+def probabilities(scores: Array) -> Array:
+    """The same scores, unless one cannot be a probability."""
+    low, high = scores.min(initial=0), scores.max(initial=0)
+    if low < 0 or high > 1:
+        raise InputError(
+            f"Calibration needs probabilities from 0 to 1, but a score is {low or high:.17g}. "
+            "Turn logits or percentages into probabilities first."
+        )
+    return scores
+
+
+def edges_of(bins: int) -> Array:
+    """Those between equally wide bins, as scikit-learn rounds them."""
+    return np.linspace(0, 1, check_bins(bins) + 1)[1:-1]
+
+
+def _surprise(scores: Array, positive: bool) -> Array:
+    with np.errstate(divide="ignore"):
+        logs: Array = (
+            np.log(probabilities(scores)) if positive else np.log1p(-probabilities(scores))
+        )
+    return 0 - logs
+
+
+def _error(scores: Array, positive: bool) -> Array:
+    return probabilities(scores) - positive
+
+
+def _squared_error(scores: Array, positive: bool) -> Array:
+    return _error(scores, positive) ** 2
+
+
+def _score(scores: Array, positive: bool) -> Array:
+    return probabilities(scores)
+
+
+def _by_bin(some: Summable, term: Term, edges: Array = ONE_BIN) -> Array:
+    check_direction(some.rising)
+    negatives, positives = some.sums(term, edges)
+    return np.asarray(negatives + positives)
+
+
+def log_loss(some: Summable) -> Array:
+    """See `Roc.log_loss`."""
+    return np.asarray(_by_bin(some, _surprise)[0] / some.mass)
+
+
+def brier(some: Summable) -> Array:
+    """See `Roc.brier`."""
+    return np.asarray(_by_bin(some, _squared_error)[0] / some.mass)
+
+
+def ece(some: Summable, bins: int = BINS) -> Array:
+    """See `Roc.ece`."""
+    return np.asarray(abs(_by_bin(some, _error, edges_of(bins))).sum(axis=0) / some.mass)
+
+
+def reliability(sweep: Sweep, bins: int) -> Reliability:
+    """See `Roc.reliability`."""
+    whole, edges = Whole(sweep), edges_of(bins)
+    scores = _by_bin(whole, _score, edges)[:, 0]
+    negatives, positives = whole.sums(one, edges)[..., 0]
+    n = (negatives + positives)[used := negatives + positives > 0]
+    masses = n if sweep.pile.weighted else n.astype(np.int64)
+    return Reliability(scores[used] / n, positives[used] / n, masses)
+
+
+def brier_parts(sweep: Sweep) -> BrierParts:
+    """See `Roc.brier_parts`."""
+    score, total = brier(Whole(sweep)).item(), float(sweep.positives + sweep.negatives)
+    # Pooling within each stretch first leaves the same pools, and few to gather.
+    positives, negatives = _pooled(np.hstack(list(sweep.scan(_pools))[::-1]))
+    recalibrated = math.fsum(dot(positives / total, negatives / (positives + negatives)))
+    uncertainty = float(sweep.positives) / total * (float(sweep.negatives) / total)
+    parts = score - recalibrated, uncertainty - recalibrated, uncertainty
+    return BrierParts(*(max(part, 0.0) for part in parts))
+
+
+def _pools(stretch: Stretch) -> Array:
+    return _pooled(np.array(stretch.block.data.load().steps()[1:], np.float64))
+
+
+def _pooled(masses: Array) -> Array:
+    return masses[:, : sweeping.pool_violators(masses)].copy()

@@ -1,0 +1,114 @@
+"""The multiclass ROC as a kind of result, with its metrics."""
+
+from dataclasses import replace
+from functools import partial
+from operator import methodcaller
+
+from fastmetrics_kernels.jit import Array
+
+from .._core.kind import Extras, Kind, Saving
+from .._core.metric import Confidence, Metric, Scope
+from .._errors import InputError, collect_warnings
+from .._estimate import Estimate
+from .._inputs.labels import Label
+from . import calibration, drawing, saving, view
+from .class_replicates import ClassReplicates
+from .class_scores import ClassScores
+from .kind import CALIBRATION, CURVES, OF_A_SCORE, SIZES, bins_of
+from .multiclass import MulticlassRoc
+from .result import Roc
+
+_AVERAGED = "auc", "average_precision"
+
+
+def _against_the_rest(metric: Metric[Roc]) -> Metric[MulticlassRoc]:
+    def each(result: MulticlassRoc) -> list[object]:
+        with collect_warnings():  # the averages name the classes that have no value
+            return list(map(metric.value, result._rocs))
+
+    def formula(result: MulticlassRoc, label: Label | None, how: Confidence) -> Estimate:
+        assert metric.formula is not None
+        assert label is not None
+        return metric.formula(result[label], None, how)
+
+    def column(some: ClassReplicates, label: Label | None) -> Array:
+        assert metric.column is not None
+        assert label is not None
+        return metric.column(some.of_class(label), None)
+
+    if metric.scope is Scope.SAMPLES:
+        return Metric(metric.name, each, scope=Scope.CLASS, is_tally=True, column=_class_size)
+    own: Metric[MulticlassRoc] = Metric(metric.name, each, metric.title, Scope.CLASS)
+    return replace(own, formula=metric.formula and formula, column=metric.column and column)
+
+
+def _class_size(some: ClassReplicates, label: Label | None) -> Array:
+    raise InputError("positives counts the samples, so it has no interval.")
+
+
+def _average(average: str, name: str) -> Metric[MulticlassRoc]:
+    return Metric(
+        f"{average}.{name}",
+        methodcaller(name, average),
+        scope=Scope.AVERAGE,
+        column=lambda some, _: some.average(average, methodcaller(name)),
+    )
+
+
+def _top(k: int) -> Metric[MulticlassRoc]:
+    return Metric(
+        f"top_{k}_accuracy",
+        methodcaller("top_k_accuracy", k),
+        column=lambda some, _: some.mean(lambda rows, lower: rows.in_top(k, lower)),
+    )
+
+
+_CLASS_CALIBRATION: tuple[Metric[MulticlassRoc], ...] = tuple(
+    Metric(metric.name, methodcaller(metric.name), metric.title, column=column)
+    for metric, column in zip(
+        CALIBRATION,
+        (
+            lambda some, _: some.mean(ClassScores.surprises),
+            lambda some, _: some.mean(ClassScores.squared_errors),
+            lambda some, _: calibration.ece(some.top_class()),
+        ),
+        strict=True,
+    )
+)
+
+
+def _class_extras(calibration: bool) -> Extras[MulticlassRoc]:
+    if not calibration:
+        return Extras()
+    return Extras(_CLASS_CALIBRATION, lambda result: bins_of(result._top_class()), ("reliability",))
+
+
+MULTICLASS: Kind[MulticlassRoc] = Kind(
+    name="multiclass_roc",
+    noun="a multiclass ROC",
+    metrics=(
+        replace(_average("macro", "auc"), name="auc", title="AUC", scope=Scope.OVERALL),
+        Metric(
+            "hand_till",
+            lambda result: result.auc("hand_till"),
+            "AUC, Hand and Till's",
+            column=lambda some, _: some.hand_till(),
+        ),
+        *(_average(how, name) for how in ("macro", "weighted") for name in _AVERAGED),
+        *map(_against_the_rest, OF_A_SCORE),
+        _against_the_rest(SIZES[0]),
+    ),
+    on_request=(*_CLASS_CALIBRATION, *map(_top, (1, 2, 3, 5, 10))),
+    resample=ClassReplicates,
+    head=lambda result: {"labels": result.labels, "lower_is_positive": result._lower},
+    classes=lambda result: [
+        {"label": key, "positives": roc.positives}
+        for key, roc in zip(result, result._rocs, strict=True)
+    ],
+    view=view.MULTICLASS,
+    plots={name: partial(drawing.by_class, name) for name in (*CURVES, "reliability")},
+    main_plots=CURVES,
+    saving=Saving(saving.write_multiclass, saving.read_multiclass),
+    options=("calibration",),
+    extras=_class_extras,
+)

@@ -1,0 +1,103 @@
+"""Samples with a score for every class, and what each one adds to a figure that is a mean."""
+
+import functools
+from typing import NamedTuple
+
+import numpy as np
+
+from fastmetrics_kernels.jit import Array
+
+from .._core.total import Total
+from .._errors import warn
+from .._inputs import arrays, dtypes
+from .._ordering.intake import Samples
+from .calibration import check_direction, probabilities
+
+
+class ClassScores(NamedTuple):
+    """Each sample's class, as a position in the labels, and its score for every class."""
+
+    truth: Array
+    scores: list[Array]
+    weights: Array | None
+
+    def against_rest(self, position: int) -> list[Samples]:
+        """One class's samples."""
+        chunks = [slice(i, i + arrays.CHUNK) for i in range(0, self.truth.size, arrays.CHUNK)]
+        return [
+            Samples(
+                self.scores[position][chunk],
+                np.packbits(self.truth[chunk] == position),
+                None if self.weights is None else self.weights[chunk],
+            )
+            for chunk in chunks
+        ]
+
+    def waiting(self) -> Total["ClassScores"]:
+        """These samples as the start of a sum."""
+        return Total(self, self.truth.size * len(self.scores))
+
+    def take(self, index: Array) -> "ClassScores":
+        """Some of the samples."""
+        weights = None if self.weights is None else self.weights[index]
+        return ClassScores(self.truth[index], [scores[index] for scores in self.scores], weights)
+
+    def surprises(self, lower: bool) -> Array:
+        """-ln of the probability that each sample's own class was given."""
+        self.check_probabilities(lower)
+        with np.errstate(divide="ignore"):
+            return np.asarray(0 - np.log(self._own(), dtype=np.float64))
+
+    def squared_errors(self, lower: bool) -> Array:
+        """Summed over the classes. Two classes make one error twice, which counts once."""
+        self.check_probabilities(lower)
+        total = np.zeros(self.truth.size)
+        for position, scores in enumerate(self.scores):
+            total += (scores.astype(np.float64) - (self.truth == position)) ** 2
+        return total / 2 if len(self.scores) == 2 else total
+
+    def in_top(self, k: int, lower: bool) -> Array:
+        """1 where fewer than k classes come before a sample's own. Of equals, the first does."""
+        own, ahead = self._own(), np.zeros(self.truth.size, np.int32)
+        for position, scores in enumerate(self.scores):
+            ahead += scores < own if lower else scores > own
+            ahead += (scores == own) & (position < self.truth)
+        return (ahead < k).astype(np.float64)
+
+    def top_class(self, lower: bool) -> "ClassScores":
+        """Each sample's highest score, as that of a class 0 that it has if it was right."""
+        self.check_probabilities(lower)
+        highest = functools.reduce(np.maximum, self.scores)
+        return ClassScores((1 - self.in_top(1, lower)).astype(np.uint16), [highest], self.weights)
+
+    def _own(self) -> Array:
+        own = np.zeros(self.truth.size, dtypes.common([scores.dtype for scores in self.scores]))
+        for position, scores in enumerate(self.scores):
+            np.copyto(own, scores, "unsafe", self.truth == position)
+        return own
+
+    def check_probabilities(self, lower: bool) -> None:
+        """Refuse what cannot be probabilities, and warn of those that are not of all classes."""
+        check_direction(lower)
+        total = sum(probabilities(scores).astype(np.float64) for scores in self.scores)
+        if (abs(total - np.ones(self.truth.size)) > 0.02).any():
+            warn(
+                "The probabilities of some samples do not add up to 1. They are used as they are, "
+                "so check that every class has its column, and that they came from a softmax."
+            )
+
+
+def end_to_end(parts: list[ClassScores]) -> Total[ClassScores]:
+    """The samples of all parts."""
+    weights = None
+    if any(part.weights is not None for part in parts):
+        each = (np.ones(p.truth.size) if p.weights is None else p.weights for p in parts)
+        weights = np.concatenate(list(each))
+    columns = zip(*(part.scores for part in parts), strict=True)
+    truth = np.concatenate([part.truth for part in parts])
+    return ClassScores(truth, [joined(list(column)) for column in columns], weights).waiting()
+
+
+def joined(parts: list[Array]) -> Array:
+    """Scores end to end, in a dtype that holds them all exactly."""
+    return np.concatenate(parts).view(dtypes.holding(parts))

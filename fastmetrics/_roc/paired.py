@@ -1,0 +1,90 @@
+"""Compare two scores, on the samples that have both."""
+
+import numpy as np
+
+from fastmetrics_kernels.jit import Array
+
+from .._core.bootstrap import Units
+from .._core.clusters import Clustering, keyless, refuse_keyless, unit_numbers
+from .._core.intervals import enough_clusters, paired
+from .._core.metric import Confidence
+from .._estimate import Comparison, refuse_weights
+from .._inputs import arrays
+from .._ordering.found import Ordered
+from .._ordering.intake import Samples
+from .._ordering.keep import Rows
+from .._ordering.piles import NOTHING
+from .._ordering.reduction import Order
+from .._ordering.segments import piled
+from .._ordering.storage import MEMORY
+from .._ordering.target import Marker
+from .._threads import in_order
+from . import delong
+from .chunks import Chunk, Unsorted, distinct_rows
+from .class_scores import joined
+from .replicates import Replicates
+from .result import Roc
+
+
+def compare(
+    rows: Rows,
+    rules: Order,
+    lower: tuple[bool, bool],
+    clustering: Clustering | None,
+    metric: str,
+    how: Confidence,
+    threads: int,
+) -> Comparison:
+    """DeLong's test where it applies, and otherwise the bootstrap."""
+    if metric == "auc" and clustering is None and not how.method:
+        return delong.compare(rows, rules, lower, threads, how)
+    batches, mark = rows.batches, Marker(rules.target, from_text=rules.from_text)
+    marks = in_order(lambda kept: mark(kept.true), batches, threads)
+    positive = np.concatenate([np.zeros(0, np.uint8), *marks])
+    scores = [joined([kept.scores[i] for kept in batches] or [np.zeros(0)]) for i in range(2)]
+    given = [kept.weights for kept in batches if kept.weights is not None]
+    weights = np.concatenate(given, dtype=np.float64) if given else None
+
+    def ranked(side: int) -> Roc:
+        slices = [slice(i, i + arrays.CHUNK) for i in range(0, positive.size, arrays.CHUNK)]
+        samples = [
+            Samples(
+                scores[side][s], np.packbits(positive[s]), None if weights is None else weights[s]
+            )
+            for s in slices
+        ]
+        pile = piled(samples, scores[side].dtype, threads, MEMORY) if samples else NOTHING
+        ordered = Ordered(pile, int(np.count_nonzero(positive)), rows.intake.pooled()[1])
+        return Roc._make(ordered, mark.target._replace(lower_is_positive=lower[side]), threads)
+
+    results = list(map(ranked, range(2)))
+    index: Array | slice = slice(None)
+    if not positive.size:
+        units = None
+    elif clustering is None:
+        if weights is not None:
+            refuse_weights(how.weights_are_counts, not (weights % 1).any())
+        index, units = distinct_rows([positive, *scores], weights)
+    else:
+        units = _of_clusters(rows, clustering, weights)
+
+    def resampled(side: int) -> Replicates | None:
+        if units is None:
+            return None
+        share = Chunk(scores[side][index], positive[index], units)
+        return Replicates(results[side], Unsorted(lambda: [share], lower[side], threads), how)
+
+    return paired(results, list(map(resampled, range(2))), metric, how)
+
+
+def _of_clusters(rows: Rows, how: Clustering, weights: Array | None) -> Units | None:
+    places = rows.intake.groups.places()
+    own = places(np.concatenate([k.groups for k in rows.batches if k.groups is not None]))
+    sizes = np.bincount(own)
+    keys, in_groups = how.named(places.keys(present := sizes.nonzero()[0])), bool(how.groups)
+    refuse_keyless(int(sizes[present[keyless(keys, in_groups)]].sum()))
+    numbers = np.zeros(sizes.size, np.uint64)
+    numbers[present] = unit_numbers(keys, in_groups)
+    if not enough_clusters(int(numbers.max()) + 1):
+        return None
+    return Units(numbers.take(own), np.ones(own.size) if weights is None else weights, True)

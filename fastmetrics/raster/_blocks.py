@@ -1,0 +1,55 @@
+"""Squares of a raster as clusters, counted from its first pixel."""
+
+import zlib
+from numbers import Integral
+from typing import NamedTuple
+
+import numpy as np
+
+from fastmetrics_kernels.jit import Array
+
+from .._errors import InputError, quoted
+from .._inputs.column import Column
+from .._inputs.group_codes import MAX_GROUPS
+
+_NAME = "`block`"
+
+
+class Blocks(NamedTuple):
+    """A key tells the raster too, so that the squares of different places stay apart in a sum."""
+
+    side: int
+    across: int
+    first: int
+
+    @classmethod
+    def of(cls, side: int, height: int, width: int, place: str) -> "Blocks":
+        """`place` is the same for all rasters whose squares are the same ground."""
+        if not (isinstance(side, Integral) and side >= 1):
+            raise InputError(f"`block` is {quoted(side)}; give a number of pixels, such as 256.")
+        pixels = min(int(side), max(height, width, 1))
+        down, across = -(-height // pixels), -(-width // pixels)
+        if down * across > MAX_GROUPS:
+            raise InputError(
+                f"`block` is {side}, which makes more than {MAX_GROUPS:,} squares, the limit."
+            )
+        identity = zlib.crc32(f"{pixels} {height} {width} {place}".encode(errors="replace"))
+        return cls(pixels, across, identity >> 1 << 32)
+
+    def of_rows(self, rows: Array) -> Array:
+        """What the rows of pixels add to their keys."""
+        return np.asarray(self.first + rows // self.side * self.across)
+
+    def at(self, rows: Array, columns: Array) -> Column:
+        """The keys of some pixels."""
+        return Column(_NAME, self.of_rows(rows) + columns // self.side)
+
+    def in_window(self, rows: range, columns: range) -> Column:
+        """Those of a rectangle, as small positions among the few that it has."""
+        down, across = (np.arange(own.start, own.stop) // self.side for own in (rows, columns))
+        firsts = (np.unique(own) * self.side for own in (down, across))
+        keys = self.at(next(firsts)[:, None], next(firsts)).values
+        dtype = np.min_scalar_type(keys.size)
+        down, across = (down - down[0]) * keys.shape[1], across - across[0]
+        positions = down.astype(dtype)[:, None] + across.astype(dtype)
+        return Column(_NAME, positions.ravel(), keys.ravel())
