@@ -3,6 +3,7 @@
 A new kind or source joins by a line in KINDS or SOURCES.
 """
 
+import functools
 import json
 import pickle
 from collections.abc import Callable
@@ -271,6 +272,33 @@ def test_a_cluster(kind, evaluate, frame, split_finely, client):
     split_finely()
     with client.as_current():
         assert_same(evaluate(kind, frame, "shared", scheduler=client), wanted)
+
+
+@pytest.mark.parametrize("name", ["confusion", "roc"])
+def test_the_bootstrap_on_a_cluster(name, frame, split_finely, client):
+    evaluate = functools.partial(SOURCES["parquet"].evaluate, KINDS[name], frame, "t", bootstrap=30)
+    wanted = evaluate().to_dict()["intervals"]
+    split_finely()
+    assert evaluate(scheduler=client).to_dict()["intervals"] == wanted
+
+
+@crossed("groups", but=["area", "roc_sketch"])
+def test_clusters_reach_the_intervals(kind, evaluate, frame, split_finely, client, request):
+    name = request.node.callspec.id.partition("-")[2]
+    option = (
+        {"cluster": "g"}
+        if name in ("csv", "parquet", "arrow", "jsonl", "class columns")
+        else {"block": 4}
+    )
+    whole = evaluate(kind, frame, "whole", threads=1, bootstrap=30, **option).to_dict()["intervals"]
+    assert whole["clusters"] == (3 if "cluster" in option else 24 if name == "tiles" else 20)
+    split_finely()
+    shared = "cluster" not in SOURCES[name].lacks and kind is not KINDS["multiclass_roc"]
+    with client.as_current():
+        option |= {"scheduler": client} if shared else {"threads": 3}
+        assert (
+            evaluate(kind, frame, "whole", bootstrap=30, **option).to_dict()["intervals"] == whole
+        )
 
 
 @pytest.mark.parametrize("declared", DECLARED, ids=lambda kind: kind.name)

@@ -13,9 +13,10 @@ from test_saved import KEPT, examples, rewritten
 
 import fastmetrics as fm
 from fastmetrics import table
-from fastmetrics._confusion.kind import METRICS
-from fastmetrics._core.figures import COMMON
+from fastmetrics._confusion.kind import CONFUSION, METRICS
+from fastmetrics._core.metric import Confidence
 from fastmetrics._core.report import Report
+from fastmetrics._core.samples import COMMON
 from fastmetrics._inputs import pairs
 from fastmetrics._jobs.gates import parse_gates
 from fastmetrics.table import _lines
@@ -56,9 +57,9 @@ def texts(*pieces):
     )
 )
 def test_rules(rule):
-    report, how = Report.of(fm.confusion([0, 1], [0, 1])), {"level": 0.9}
+    report, how = Report.of(fm.confusion([0, 1], [0, 1])), Confidence(0.9)
     with contextlib.suppress(fm.InputError):
-        (gate,) = parse_gates(rule, "confusion", [*METRICS, *COMMON], intervals=True)
+        (gate,) = parse_gates(rule, CONFUSION, [*METRICS, *COMMON], METRICS)
         assert gate.check(report, how)["passed"] in (True, False)
 
 

@@ -124,7 +124,7 @@ def test_every_table_and_plot_is_there(kind):
     document = Document(page(result))
     assert dict(matplotlib.rcParams) == before
     assert document.text_in("th", "td") == cells
-    assert document.tags.count("svg") == len(kind_of(result).plots)
+    assert document.tags.count("svg") == len(kind_of(result).plots.keys() - {"reliability"})
     assert document.text_in("b")[0] in cells
     assert Document(result._repr_html_()).text_in("th", "td") == cells
 

@@ -261,8 +261,12 @@ EDGES = {
 @pytest.mark.parametrize("name", EDGES)
 def test_undefined_and_extreme_results_draw(name):
     result = EDGES[name]()
-    for kind in kind_of(result).plots:
+    no_probabilities = {"reliability"} if name in ("extremes", "huge integers") else set()
+    for kind in kind_of(result).plots.keys() - no_probabilities:
         assert_all_inside(result.plot(kind))
+        if isinstance(result, fm.Confusion | fm.Roc | fm.MulticlassRoc) and result.n < 100:
+            with warnings.catch_warnings(action="ignore", category=UserWarning):
+                assert_all_inside(result.plot(kind, intervals=True))
 
 
 def test_an_undefined_curve_says_so():

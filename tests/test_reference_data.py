@@ -263,3 +263,88 @@ def test_pontius(data, cli):
     )
     for key in "quantity", "allocation", "exchange", "shift":
         assert got["overall"][key] == close(paper["computed"][key])
+
+
+def of_tool(path, tool):
+    return next(v for name, v in read(path)["values_by_tool"].items() if name.startswith(tool))
+
+
+def assert_reliability(roc, wanted):
+    masses = np.array(wanted.get("count") or wanted["weight"])
+    found = roc.reliability(wanted["bins"])
+    assert found.n == close(masses[masses > 0])
+    for ours, theirs in (found.predicted, "mean_predicted"), (found.observed, "observed_rate"):
+        assert ours == close([value for value in wanted[theirs] if value is not None])
+    assert roc.ece(wanted["bins"]) == close(wanted["ece"])
+
+
+@pytest.mark.parametrize("score", ["pd", "pd_challenger"])
+@pytest.mark.parametrize("weighted", [False, True])
+def test_calibration(data, score, weighted):
+    folder, case = data / "tables" / "german_credit", score + "_weighted_by_amount" * weighted
+    frame, path = pd.read_csv(folder / "data.csv"), folder / "calibration.json"
+    roc = fm.roc(frame.bad, frame[score], sample_weight=frame.amount if weighted else None)
+    wanted, parts = of_tool(path, SKLEARN)[case], of_tool(path, "model-diagnostics")[case]
+    assert (roc.log_loss(), roc.brier()) == close((wanted["log_loss"], wanted["brier"]))
+    assert roc.brier_parts()._asdict() | {"brier": roc.brier()} == close(parts)
+    assert_reliability(roc, (of_tool(path, "NumPy")[case] if weighted else wanted)["reliability"])
+
+
+@pytest.mark.parametrize("case", ["all", "weighted_by_fold_number"])
+def test_calibration_of_class_scores(data, case):
+    folder = data / "tables" / "hpc_cv"
+    frame = pd.read_csv(folder / "data.csv")
+    weights = None if case == "all" else frame.Resample.str[-2:].astype(int)
+    result = fm.multiclass_roc(frame.obs, frame[["VF", "F", "M", "L"]], sample_weight=weights)
+    path = folder / "calibration.json"
+    wanted = of_tool(path, SKLEARN)[case] | of_tool(path, "NumPy")[case]
+    found = {
+        "log_loss_unclipped": result.log_loss(),
+        "brier": result.brier(),
+        "top_1_accuracy": result.top_k_accuracy(1),
+        "top_2_accuracy": result.top_k_accuracy(2),
+        "average_precision_macro": result.average_precision(),
+    }
+    assert found == close({name: wanted[name] for name in found})
+    for bins in 10, 15:
+        assert result.ece(bins) == close(wanted[f"top_label_{bins}_bins"]["ece"])
+    for label, own in wanted.get("one_vs_rest", {}).items():
+        assert_reliability(result[label], own["reliability"])
+
+
+def test_mcnemar(data):
+    folder = data / "tables" / "hpc_cv"
+    frame, path = pd.read_csv(folder / "two_models.csv"), folder / "mcnemar.json"
+    for name, rows in [("all", frame), *frame.groupby("Resample")]:
+        test = fm.compare(rows.obs, rows.pred_a, rows.pred_b, "accuracy")
+        assert test.p_value == close(of_tool(path, "statsmodels")[name]["exact"]["p_value"])
+        wald = of_tool(path, "NumPy")[name]
+        assert test.difference == close((wald["difference"], wald["wald_se"], *wald["wald_ci95"]))
+
+
+def test_clustered_errors_are_those_of_r_survey(data):
+    folder = data / "tables" / "newguinea_two_stage"
+    frame, wanted = pd.read_csv(folder / "data.csv"), by_tool(folder, "survey")["clustered"]
+    cm = fm.confusion(frame.truth, frame["map"], clusters=frame.cluster)
+    figures = {name: wanted[name] for name in ("accuracy", "kappa")}
+    figures |= {
+        f"{name}/{k}": wanted[f"class_{k}"][name]
+        for k in (1, 2)
+        for name in ("precision", "recall")
+    }
+    for name, theirs in figures.items():
+        assert cm.interval(name).value == close(theirs["estimate"])
+        assert cm.interval(name).se == pytest.approx(theirs["se"], rel=0.1)
+
+
+@pytest.mark.parametrize("scanner", ["scanner_a", "scanner_b", "scanner_c", "scanner_d"])
+def test_clustered_errors_are_obuchowskis(data, scanner):
+    folder = data / "tables" / "mitotic_figures"
+    frame, wanted = pd.read_csv(folder / "data.csv"), by_tool(folder, "doAUCcluster")
+    for name in "microscope", scanner:
+        found = fm.roc(frame.truth, frame[name], clusters=frame.roi).interval()
+        assert found.se == pytest.approx(wanted[name]["se"], rel=0.1)
+    test = fm.compare(frame.truth, frame.microscope, frame[scanner], "auc", clusters=frame.roi)
+    paired = wanted["paired"][f"microscope_vs_{scanner}"]
+    assert test.difference.value == close(paired["difference"])
+    assert test.difference.se == pytest.approx(paired["se"], rel=0.1)

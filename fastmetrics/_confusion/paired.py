@@ -12,6 +12,7 @@ from .._core.clusters import Clustering, clustered
 from .._core.intervals import paired, replicates_of
 from .._core.metric import Confidence
 from .._core.names import figure_of
+from .._errors import undefined
 from .._estimate import UNDEFINED, Comparison, wald, z_test
 from .._inputs.batch import Skipping
 from .._inputs.labels import as_word
@@ -35,13 +36,16 @@ def compare(
 ) -> Comparison:
     """From what `steps` counted."""
     a, b = results = [own.pooled() for own in counted]
+    if not a.n:
+        nan = undefined("The difference", "no sample has both predictions")
+        return Comparison(UNDEFINED, nan, nan)
     if clustering is not None:
         pairs = zip(results, counted, strict=True)
         results = [clustered(result, own.by_group(), clustering) for result, own in pairs]
         return paired(results, [replicates_of(own, how) for own in results], metric, how)
     check_counts(a, how)
-    if not isinstance(store := (by_other := counted[0].by_group()).store, GroupedCells):
-        return paired(results, [None, None], metric, how)
+    store = (by_other := counted[0].by_group()).store
+    assert isinstance(store, GroupedCells)
     owners, (true, ours), counts = store.counted()
     labels, keys = store._legend.labels, by_other.stored.tolist()
     if figure_of(a, metric).metric.name == "accuracy" and not how.method:

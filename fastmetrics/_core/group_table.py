@@ -77,9 +77,10 @@ def mean_of(values: Array, weights: Array | None) -> float:
     defined = ~np.isnan(values)
     shares = defined if weights is None else weights * defined
     total = shares.sum()
-    return (
-        sum(dot(np.where(defined, values, 0.0), shares * 1.0)) / total.item() if total else math.nan
-    )
+    if not total:
+        return math.nan
+    rounded, error = dot(np.where(shares > 0, values, 0.0), shares * 1.0)
+    return float((rounded + error if math.isfinite(rounded) else rounded) / total)
 
 
 def across_groups(groups: Grouped[Any], metrics: Sequence[AnyMetric]) -> tuple[Json, list[Array]]:
@@ -114,7 +115,7 @@ def write_groups(result: Result, figures: dict[str, Figure], path: Path, threads
             writer.writerow(map(as_cell, header))
             for own, columns in parts:
                 named = [list(map(as_cell, column[own].tolist())) for column in keys.values()]
-                numbers = [np.ma.masked_invalid(column).tolist() for column in columns]
+                numbers = [np.ma.array(c, mask=np.isnan(c)).tolist() for c in columns]
                 writer.writerows(zip(*named, *numbers, strict=True))
         return
     import pyarrow as pa

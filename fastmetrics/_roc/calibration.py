@@ -55,7 +55,7 @@ def probabilities(scores: Array) -> Array:
     low, high = scores.min(initial=0), scores.max(initial=0)
     if low < 0 or high > 1:
         raise InputError(
-            f"Calibration needs probabilities from 0 to 1, but a score is {low or high:.17g}. "
+            f"Calibration needs probabilities from 0 to 1, but a score is {float(low or high)}. "
             "Turn logits or percentages into probabilities first."
         )
     return scores
