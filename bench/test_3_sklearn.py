@@ -1,7 +1,7 @@
 """The drop-in functions against scikit-learn's, on 10M int64 labels and float64 scores."""
 
 import numpy as np
-from contest import US, contest
+from contest import US, contest, size
 from inputs import labels, probabilities
 from sklearn import metrics
 
@@ -27,6 +27,8 @@ ON_SCORES = {
     "average_precision_score": 25,
     "roc_curve": 5,
     "precision_recall_curve": 5,
+    "log_loss": 5,
+    "brier_score_loss": 5,
 }
 
 
@@ -52,3 +54,14 @@ def drop_in(name):
 
 
 globals().update({f"test_{name}": drop_in(name) for name in [*ON_CLASSES, *ON_SCORES]})
+
+
+@contest("`top_k_accuracy_score`, 10M × 5", {"scikit-learn": 5}, rounds=5)
+def test_top_k_accuracy_score(folder):
+    random = np.random.default_rng(0)
+    true, scores = random.integers(5, size=size(10e6)), random.random((size(10e6), 5))
+    scores[np.arange(true.size), true] += 0.3
+    return {
+        US: lambda: sklearn.top_k_accuracy_score(true, scores),
+        "scikit-learn": lambda: metrics.top_k_accuracy_score(true, scores),
+    }

@@ -9,6 +9,7 @@ from ._agreement import (
 )
 from ._areas import average_precision_score, roc_auc_score
 from ._curves import auc, precision_recall_curve, roc_curve
+from ._losses import brier_score_loss, log_loss
 from ._report import classification_report
 from ._scores import (
     f1_score,
@@ -18,18 +19,21 @@ from ._scores import (
     precision_score,
     recall_score,
 )
+from ._top_k import top_k_accuracy_score
 
 __all__ = [
     "accuracy_score",
     "auc",
     "average_precision_score",
     "balanced_accuracy_score",
+    "brier_score_loss",
     "classification_report",
     "cohen_kappa_score",
     "confusion_matrix",
     "f1_score",
     "fbeta_score",
     "jaccard_score",
+    "log_loss",
     "matthews_corrcoef",
     "precision_recall_curve",
     "precision_recall_fscore_support",
@@ -37,4 +41,5 @@ __all__ = [
     "recall_score",
     "roc_auc_score",
     "roc_curve",
+    "top_k_accuracy_score",
 ]

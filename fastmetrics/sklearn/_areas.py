@@ -13,8 +13,9 @@ from .._errors import InputError, listing, quoted
 from .._roc import measures
 from ._arguments import AVERAGE, LABEL, checked
 from ._binary import Binary, Scored, rank
+from ._columns import check_columns, declared
 from ._curves import warn_of_no_positives
-from ._inputs import as_vector, check_finite
+from ._inputs import check_finite
 from ._ratios import check_pos_label
 from ._signals import warn_undefined
 from ._single_label import classes
@@ -49,7 +50,7 @@ def roc_auc_score(
         raise InputError('y_score has more than two columns; set `multi_class` to "ovr" or "ovo".')
     _check_multiclass(data, average, multi_class)
     present = classes(data.true)
-    scored = present if labels is None else _declared(labels, present)
+    scored = present if labels is None else declared(labels, present)
     if multi_class == "ovr":
         return _averaged(_marked_auc, _against_rest(data, scored), average)
     return _one_vs_one(_against_rest(data, scored), average)
@@ -133,23 +134,9 @@ def _check_multiclass(data: Scored, average: str | None, multi_class: str) -> No
         raise InputError('`multi_class="ovo"` takes no sample_weight.')
 
 
-def _declared(labels: object, present: Array) -> Array:
-    declared = as_vector("`labels`", labels)
-    listed = declared.tolist()
-    if listed != sorted(set(listed)):
-        raise InputError(f"`labels` is {listing(listed)}; list each class once, in sorted order.")
-    if outside := [label for label in present.tolist() if label not in listed]:
-        raise InputError(f"y_true holds {listing(outside)}, which `labels` does not list.")
-    return declared
-
-
 def _against_rest(data: Scored, labels: Array) -> Scored:
     """The truth as a column of marks for each class."""
-    if data.scores.shape[1] != labels.size:
-        raise InputError(
-            f"y_score has {data.scores.shape[1]} columns for {labels.size} classes "
-            f"({listing(labels.tolist())}); give one for each."
-        )
+    check_columns("y_score", data.scores, labels)
     return data._replace(true=(labels[:, None] == data.true).T)
 
 

@@ -45,25 +45,28 @@ def _is_array(value: object) -> bool:
 
 NONE = Rule("None", lambda v: v is None)
 BOOLEAN = Rule("True or False", lambda v: isinstance(v, bool | np.bool_))
+TEXT = Rule("a string", lambda v: isinstance(v, str))
 LABEL = Rule("a class label", lambda v: isinstance(v, Real | str | np.bool_))
 AVERAGE = one_of("micro", "macro", "weighted", "samples") | NONE
 WARN_0_OR_1 = one_of("warn") | _number("0 or 1", lambda v: v in (0, 1))
 _NAN = _number("NaN", math.isnan)
-_ARRAY = Rule("a dense array or a list", _is_array)
-_MATRIX = _ARRAY | Rule("a sparse matrix", is_sparse)
+ARRAY = Rule("a dense array or a list", _is_array)
+_MATRIX = ARRAY | Rule("a sparse matrix", is_sparse)
 MULTILABEL = {"y_true": _MATRIX, "y_pred": _MATRIX}
 
 _USUAL = {
-    **dict.fromkeys(["y_true", "y_pred", "y_score", "y1", "y2", "x", "y"], _ARRAY),
-    **dict.fromkeys(["labels", "sample_weight", "target_names"], _ARRAY | NONE),
+    **dict.fromkeys(["y_true", "y_pred", "y_proba", "y_score", "y1", "y2", "x", "y"], ARRAY),
+    **dict.fromkeys(["labels", "sample_weight", "target_names"], ARRAY | NONE),
     **dict.fromkeys(["adjusted", "drop_intermediate", "normalize", "output_dict"], BOOLEAN),
     "average": one_of("binary") | AVERAGE,
     "beta": _number("a number, 0 or more", lambda v: v >= 0),
     "digits": _number("a whole number, 0 or more", lambda v: v >= 0 and isinstance(v, Integral)),
+    "k": _number("a whole number, 1 or more", lambda v: v >= 1 and isinstance(v, Integral)),
     "max_fpr": _number("a share above 0 and up to 1", lambda v: 0 < v <= 1) | NONE,
     "multi_class": one_of("raise", "ovr", "ovo"),
     "pos_label": LABEL | NONE,
     "replace_undefined_by": _number("a number from -1 to 1", lambda v: -1 <= v <= 1) | _NAN,
+    "scale_by_half": BOOLEAN | one_of("auto"),
     "warn_for": Rule("a list, tuple or set", lambda v: isinstance(v, list | tuple | set)),
     "weights": one_of("linear", "quadratic") | NONE,
     "zero_division": WARN_0_OR_1 | _NAN,

@@ -40,12 +40,14 @@ class Scored(NamedTuple):
     weights: Array | None = None
 
     @classmethod
-    def given(cls, y_true: object, y_score: object, sample_weight: object) -> "Scored":
-        """A caller's inputs."""
+    def given(
+        cls, y_true: object, y_score: object, sample_weight: object, name: str = "y_score"
+    ) -> "Scored":
+        """A caller's inputs. Messages call the scores by `name`."""
         y_true, y_score, sample_weight = together(y_true, y_score, sample_weight)
         true = as_target("y_true", y_true)
-        scores = as_numbers("y_score", as_array("y_score", y_score))
-        check_length("y_score", scores, true)
+        scores = as_numbers(name, as_array(name, y_score))
+        check_length(name, scores, true)
         return cls(true, scores, as_weights(sample_weight, true))
 
 

@@ -15,7 +15,8 @@ import fastmetrics.sklearn
 CALLS = 100
 
 SCORED = ["roc_curve", "precision_recall_curve", "roc_auc_score", "average_precision_score"]
-PREDICTED = sorted(set(fastmetrics.sklearn.__all__) - {*SCORED, "auc"})
+MEANS = ["log_loss", "brier_score_loss", "top_k_accuracy_score"]
+PREDICTED = sorted(set(fastmetrics.sklearn.__all__) - {*SCORED, *MEANS, "auc"})
 
 CLASSES = [
     np.arange(5),
@@ -32,12 +33,15 @@ CHOICES = {
     "beta": [0, 0.5, 1, 2.0, np.inf],
     "digits": [0, 2, 5, 14],
     "drop_intermediate": [False, True],
+    "k": [1, 1, 2, 3, 300],
     "max_fpr": [None, None, 0.1, 0.5, 1],
     "multi_class": ["raise", "ovr", "ovr", "ovo", "ovo"],
     "output_dict": [False, True],
     "replace_undefined_by": [np.nan, 0, -0.5],
+    "scale_by_half": ["auto", False, True],
     "warn_for": [(), ["recall"], {"precision", "f-score"}],
     "weights": [None, "linear", "quadratic"],
+    "y_pred": ["deprecated"],
     "zero_division": ["warn", 0, 1.0, np.nan],
 }
 
@@ -74,7 +78,7 @@ class Draw:
 
     def sample_weight(self):
         """Eighths add up exactly, so printed sums and dropped points do not hang on rounding."""
-        signed = self.name in PREDICTED and self.name != "matthews_corrcoef"
+        signed = self.name not in SCORED and self.name != "matthews_corrcoef"
         whole = self.rng.integers(self.pick([-3 * signed, 0, 1, 1]), 20, self.size)
         return self.pick([whole, whole.tolist(), whole / 8, np.float32(whole / 8), whole > 2])
 
@@ -88,6 +92,8 @@ class Draw:
             return self.pick([*self.classes.tolist() * 2, self.known[-1].item(), 1])
         if name == "labels" and self.name == "roc_auc_score":
             return self.pick([self.classes, self.classes, self.known[:3], self.classes[::-1]])
+        if name == "labels" and self.name in MEANS:
+            return self.pick([self.classes, self.classes.tolist(), self.classes[::-1], self.known])
         if name == "labels":
             return self.rng.permutation(self.known)[: self.pick([1, 2, 3, 5])].tolist()
         if name == "target_names":
@@ -129,6 +135,53 @@ def scored_call(draw):
     )
     true = draw.pick([np.asarray, list, pd.Series])(draw.labels())  # scikit-learn fails on columns
     return [true, shares / shares.sum(axis=1, keepdims=True)], options
+
+
+def mean_call(draw):
+    """Few distinct shares, so that there are ties and certain forecasts."""
+    top_k, columns = draw.name == "top_k_accuracy_score", max(draw.classes.size, 2)
+    counts = draw.rng.integers(4, size=(draw.size, columns))
+    counts[~counts.any(axis=1)] = 1
+    shares = counts / (counts.sum(axis=1, keepdims=True) + draw.pick([0, 0, 0, 1]))
+    shares = draw.pick([shares, shares, np.float32(shares), counts // 3, counts > 1])
+    if top_k and draw.pick([0, 1]):
+        shares = draw.scores(columns)
+    if columns == 2 and draw.rng.random() < (0.9 if top_k else 0.5):
+        scores = draw.vector(shares[:, 1])
+    else:
+        scores = draw.pick([np.asarray, np.asfortranarray, np.ndarray.tolist, pd.DataFrame])(shares)
+    true, options = draw.vector(draw.labels()), draw.options()
+    if draw.rng.random() < 0.15:
+        one_hot = np.eye(columns, dtype=int)[draw.rng.integers(columns, size=draw.size)]
+        true = draw.pick([one_hot, one_hot > 0, one_hot.tolist(), draw.marks()])
+        options.pop("labels", None)  # both refuse it, but scikit-learn may trip over its message
+    if top_k and "sample_weight" in options:  # scikit-learn's sum of booleans stops at 1
+        options["sample_weight"] = np.add(options["sample_weight"], 0)
+    # scikit-learn works in the precision of the probabilities, and we in float64.
+    narrow = shares.dtype == np.float32 and not top_k
+    return [true, scores], options | ({"tolerance": 2e-5} if narrow else {})
+
+
+@pytest.mark.parametrize("name", MEANS)
+def test_random_means(name):
+    calls = [mean_call(Draw(name, seed)) for seed in range(3 * CALLS)]
+    answered = sum(compare(name, *args, **options) is None for args, options in calls)
+    assert answered > len(calls) / 3
+
+
+@pytest.mark.parametrize("name", MEANS)
+@pytest.mark.parametrize("labels", [[0, 1], [-1, 1], [0, 1, 2, 3], ["a", "b", "c"]])
+def test_means_across_slices(name, labels, monkeypatch):
+    rng, size = np.random.default_rng(0), 280_000 // len(labels)
+    true, shares = rng.choice(labels, size), rng.dirichlet(np.ones(len(labels)), size)
+    data = true, shares[:, 1] if len(labels) == 2 else shares
+    options = {"sample_weight": rng.random(size)} | ({"k": 1} if "top_k" in name else {})
+    assert compare(name, *data, **options) is None
+    answers = set()
+    for threads in "123":
+        monkeypatch.setenv("FASTMETRICS_THREADS", threads)
+        answers.add(getattr(fastmetrics.sklearn, name)(*data, **options))
+    assert len(answers) == 1
 
 
 @pytest.mark.parametrize("name", PREDICTED + SCORED)

@@ -10,7 +10,7 @@ import numpy as np
 import sklearn.metrics
 from sklearn.datasets import make_classification
 from sklearn.linear_model import LogisticRegression
-from sklearn.model_selection import cross_val_score, cross_validate
+from sklearn.model_selection import cross_val_score
 
 import fastmetrics.sklearn
 
@@ -40,6 +40,9 @@ def scorers(module):
         "jaccard_score": {"average": "micro", "pos_label": None},
         "roc_auc_score": {"response_method": "decision_function"},
         "average_precision_score": {"response_method": "predict_proba", "pos_label": "no"},
+        "log_loss": {"response_method": "predict_proba", "greater_is_better": False},
+        "brier_score_loss": {"response_method": "predict_proba", "pos_label": "no"},
+        "top_k_accuracy_score": {"response_method": "decision_function", "k": 1},
     }
     return {n: sklearn.metrics.make_scorer(getattr(module, n), **o) for n, o in options.items()}
 
@@ -47,10 +50,12 @@ def scorers(module):
 def test_scorers_in_parallel_cross_validation():
     x, y = make_classification(200, flip_y=0.2, random_state=0)
     problem = LogisticRegression(), x, np.array(["no", "yes"])[y]
-    expected = cross_validate(*problem, scoring=scorers(sklearn.metrics), cv=2, error_score="raise")
+    theirs = scorers(sklearn.metrics)
     for name, scorer in scorers(fastmetrics.sklearn).items():
         found = cross_val_score(*problem, scoring=scorer, cv=2, n_jobs=2, error_score="raise")
-        np.testing.assert_allclose(found, expected[f"test_{name}"], rtol=1e-12)
+        # One at a time: scorers that run together share one column, whatever their `pos_label`.
+        expected = cross_val_score(*problem, scoring=theirs[name], cv=2, error_score="raise")
+        np.testing.assert_allclose(found, expected, rtol=1e-12)
 
 
 WITHOUT = """

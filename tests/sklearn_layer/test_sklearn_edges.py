@@ -33,7 +33,7 @@ BAD_INPUTS = {
     "inf without weight": (TRUE, [0, 1, np.inf, 0], [1, 1, 0, 1]),
     "null": (pd.Series([0, None, 1, 0], dtype="Int64"), PRED, None),
     "objects": (np.array(TRUE, object), PRED, None),
-    "bytes": ([b"a", b"b", b"a", b"b"], [b"a"] * 4, None),
+    "bytes": ([b"a", b"b", b"a", b"b"], PRED, None),
     "complex": (np.array(TRUE, complex), PRED, None),
     "three dimensions": (np.zeros((4, 2, 2)), np.zeros((4, 2, 2)), None),
     "ragged": ([[0], [0, 1], [1], []], PRED, None),
@@ -49,6 +49,11 @@ BAD_INPUTS = {
     "scalar weight": (TRUE, PRED, 2),
     "matrix of weights": (TRUE, PRED, MARKS),
 }
+ANSWERED = {
+    ("marks against labels", "log_loss"),
+    ("nan weight", "top_k_accuracy_score"),
+    ("inf weight", "top_k_accuracy_score"),
+}
 
 
 @pytest.mark.parametrize("case", BAD_INPUTS)
@@ -58,8 +63,12 @@ def test_bad_input_is_refused_alike(case):
         if case == "empty" and ("curve" in name or name == "average_precision_score"):
             with pytest.raises(ValueError, match="one or more samples"):
                 getattr(ours, name)(true, pred)  # scikit-learn trips over an index
+        elif (case, name) == ("matrix of weights", "top_k_accuracy_score"):
+            with pytest.raises(ValueError, match="one value for each sample"):
+                getattr(ours, name)(true, pred, sample_weight=weights)  # NumPy's TypeError there
         else:
-            assert compare(name, true, pred, sample_weight=weights, **required(name))
+            refused = compare(name, true, pred, sample_weight=weights, **required(name))
+            assert bool(refused) != ((case, name) in ANSWERED)
 
 
 @pytest.mark.parametrize("name", NAMES)
@@ -123,6 +132,40 @@ def test_multiclass_scores_must_be_probabilities():
         assert compare("roc_auc_score", [0, 1, 2], scores, multi_class="ovr") is ValueError
 
 
+@pytest.mark.parametrize("name", ["log_loss", "brier_score_loss"])
+@pytest.mark.parametrize("dtype", [np.float16, np.float32, np.float64, np.longdouble, int, bool])
+def test_certain_forecasts_in_each_dtype(name, dtype):
+    for shares in np.array(PRED, dtype), np.eye(2, dtype=dtype)[PRED]:
+        assert compare(name, TRUE, shares, tolerance=1e-3) is None
+
+
+@pytest.mark.parametrize(("dtype", "gap"), [(np.float64, 2.5e-8), (np.float32, 3.5e-4)])
+def test_how_nearly_rows_must_add_up(dtype, gap):
+    for excess in gap * np.array([-1.1, -0.9, 0.9, 1.1]):
+        shares = np.array([[0.5, 0.5], [0.5, 0.5 + excess]], dtype)
+        assert compare("log_loss", [0, 1], shares, tolerance=1e-6) is None
+
+
+@pytest.mark.parametrize("name", ["log_loss", "brier_score_loss", "top_k_accuracy_score"])
+def test_a_bad_score_in_the_last_slice(name):
+    shares = np.zeros((50_000, 3))
+    shares[-1, -1] = np.nan
+    assert compare(name, np.arange(50_000) % 3, shares) is ValueError
+
+
+@pytest.mark.parametrize("name", ["log_loss", "brier_score_loss"])
+def test_labels_that_name_no_columns(name):
+    assert compare(name, MARKS, np.eye(2)[PRED], labels=[0, 1]) is ValueError
+    for labels in [0, 1, 1], [0, 1, 2.5], [0, 1, None], []:
+        assert compare(name, TRUE, np.eye(3)[PRED], labels=labels) is ValueError
+
+
+def test_the_old_name_of_the_probabilities():
+    assert compare("log_loss", TRUE, y_pred=PRED) is None
+    assert compare("log_loss", TRUE, PRED, y_pred=PRED) is ValueError
+    assert compare("log_loss", TRUE) is ValueError
+
+
 def test_warnings_point_at_the_caller():
     with pytest.warns(sklearn.exceptions.UndefinedMetricWarning) as caught:
         ours.precision_score([0, 1], [0, 0])
@@ -167,3 +210,6 @@ def test_auc_of_unsigned_integers():
 
 def test_boolean_weights_add_up():
     assert ours.accuracy_score(TRUE, PRED, normalize=False, sample_weight=[True] * 4) == 3
+    assert (
+        ours.top_k_accuracy_score(TRUE, PRED, k=1, normalize=False, sample_weight=[True] * 4) == 3
+    )

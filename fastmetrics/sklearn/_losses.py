@@ -1,0 +1,160 @@
+"""The log loss and the Brier score: how far probabilities lie from what happened."""
+
+from functools import partial
+
+import numpy as np
+
+from fastmetrics_kernels.jit import Array
+
+from .._errors import InputError, listing, warn
+from ._arguments import ARRAY, NONE, TEXT, checked
+from ._binary import Scored
+from ._columns import check_columns, declared, numbered, own_cells
+from ._inputs import as_target, as_vector, check_labels, check_weights, is_text
+from ._rows import in_slices, mean
+from ._single_label import classes
+
+
+@checked(y_proba=ARRAY | NONE, y_pred=ARRAY | TEXT)
+def log_loss(
+    y_true: object,
+    y_proba: object = None,
+    *,
+    normalize: bool = True,
+    sample_weight: object = None,
+    labels: object = None,
+    y_pred: object = "deprecated",
+) -> float:
+    """The mean of -ln p, or its sum without `normalize`, where p is the true class's probability.
+
+    Give a column for each class in sorted order, or the greater label's alone if there are two.
+    p is kept at least its dtype's epsilon away from 0 and 1. `y_pred` is `y_proba`'s old name.
+    """
+    if not (isinstance(y_pred, str) and y_pred == "deprecated"):
+        if y_proba is not None:
+            raise InputError("`y_pred` is the old name of `y_proba`; give only `y_proba`.")
+        warn("`y_pred` is deprecated, as in scikit-learn; call it `y_proba`.", FutureWarning)
+        y_proba = y_pred
+    data = _by_column(_forecasts(y_true, y_proba, sample_weight), labels)
+    return mean(partial(_surprise, eps=_epsilon(data.scores)), data, normalize)
+
+
+@checked()
+def brier_score_loss(
+    y_true: object,
+    y_proba: object,
+    *,
+    sample_weight: object = None,
+    pos_label: object = None,
+    labels: object = None,
+    scale_by_half: bool | str = "auto",
+) -> float:
+    """The mean squared distance between the probabilities of all classes and the truth. 0 to 2.
+
+    Give a column for each class in sorted order, or `pos_label`'s alone if there are two.
+    `scale_by_half` makes the range 0 to 1, which "auto" does for two classes.
+    """
+    data = _forecasts(y_true, y_proba, sample_weight)
+    if data.scores.ndim == 1:
+        data = data._replace(true=data.true == _positive(data.true, pos_label))
+    else:
+        data = _by_column(data, labels)
+    if scale_by_half == "auto":
+        scale_by_half = data.scores.shape[1:] in [(), (2,)]
+    return mean(_squared_distance, data) / (2 if scale_by_half else 1)
+
+
+def _surprise(true: Array, shares: Array, eps: float) -> Array:
+    def minus_log(p: Array) -> Array:
+        logs: Array = np.log(np.clip(p, eps, 1 - eps, dtype=np.float64))
+        return np.negative(logs, out=logs)
+
+    if true.ndim == 2:
+        if shares.ndim == 1:
+            shares = np.column_stack([np.subtract(1, shares, dtype=np.float64), shares])
+        return _row_products(true, minus_log(shares))
+    if shares.ndim == 2:
+        return minus_log(shares[own_cells(true)])
+    # This is p or 1 - p, without the branch that `where` would take for each sample.
+    return minus_log(np.abs(np.subtract(shares, true == 0, dtype=np.float64)))
+
+
+def _squared_distance(true: Array, shares: Array) -> Array:
+    gaps = shares.astype(np.float64)
+    if true.ndim == gaps.ndim:
+        gaps -= true
+    else:
+        gaps[own_cells(true)] -= 1
+    # Of two classes, the one without a column is off by just as much.
+    return 2 * gaps * gaps if gaps.ndim == 1 else _row_products(gaps, gaps)
+
+
+def _row_products(a: Array, b: Array) -> Array:
+    products: Array = np.einsum("ij,ij->i", a, b)
+    return products
+
+
+def _epsilon(shares: Array) -> float:
+    narrow = shares.dtype in (np.float16, np.float32)
+    return float(np.finfo(shares.dtype if narrow else np.float64).eps)
+
+
+def _forecasts(y_true: object, y_proba: object, sample_weight: object) -> Scored:
+    """A caller's inputs, with the weights and the probabilities checked."""
+    data = Scored.given(y_true, y_proba, sample_weight, "y_proba")
+    check_weights(data.weights)
+    tolerance = _epsilon(data.scores) ** 0.5 + 1e-8
+
+    def adds_up(rows: slice) -> bool:
+        shares = data.scores[rows]
+        for end in shares.min(), shares.max():
+            if not 0 <= end <= 1:
+                raise InputError(f"y_proba holds {end}; give probabilities, from 0 to 1.")
+        if shares.ndim == 1:
+            return True
+        # `sum` is slow along short rows.
+        totals = np.einsum("ij->i", shares, dtype=np.float64, casting="same_kind")
+        return bool(np.abs(totals - 1).max() <= tolerance)
+
+    if False in set(in_slices(adds_up, data.scores)):  # `all` would leave later slices unchecked
+        warn("Some rows of y_proba do not add up to 1. They are scored as they are.")
+    return data
+
+
+def _by_column(data: Scored, labels: object) -> Scored:
+    """The truth as the number of each sample's column, unless it already marks the columns."""
+    if data.true.ndim == 2:
+        if labels is not None:
+            raise InputError("y_true has a column for each class, so leave `labels` out.")
+        check_columns("y_proba", data.scores, np.arange(data.true.shape[1]))
+        return data
+    present = classes(data.true)
+    scored = present if labels is None else declared(_sorted(labels), present)
+    if scored.size == 1:
+        raise InputError(f"The only class is {listing(scored.tolist())}; list all in `labels`.")
+    check_columns("y_proba", data.scores, scored)
+    return data._replace(true=numbered(data.true, present, scored))
+
+
+def _sorted(labels: object) -> Array:
+    given = as_vector("`labels`", as_target("`labels`", labels))
+    check_labels("`labels`", given)
+    if ((ordered := np.sort(given)) != given).any():
+        warn(
+            "`labels` is not sorted, but the columns of y_proba are read in sorted order: "
+            f"{listing(ordered.tolist())}."
+        )
+    return ordered
+
+
+def _positive(true: Array, pos_label: object) -> object:
+    """The class that a single probability is for."""
+    if true.ndim == 2 or len(present := classes(true).tolist()) > 2:
+        raise InputError(
+            "y_true has several columns or more than two classes; give y_proba a column for each."
+        )
+    if pos_label is not None:
+        return pos_label
+    if is_text(true):
+        raise InputError(f"y_true holds {listing(present)}; name the positive one in `pos_label`.")
+    return 1 if present in ([0], [-1]) else present[-1]
