@@ -272,7 +272,7 @@ def test_refusals(arguments, keywords, words):
 @pytest.mark.parametrize(("function", "name", "oracle"), ORACLES[1::5])
 def test_weights_need_clusters_or_to_be_counts(function, name, oracle):
     weighted = function(*inputs(function), sample_weight=np.full(600, 0.5))
-    with pytest.raises(fm.InputError, match="weights_are_counts=True.*clusters"):
+    with pytest.raises(fm.InputError, match=r"weights_are_counts=True.*clusters"):
         weighted.interval(name)
     with pytest.raises(fm.InputError, match="whole numbers"):
         weighted.interval(name, weights_are_counts=True)

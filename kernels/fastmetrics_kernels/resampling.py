@@ -159,13 +159,14 @@ def _add(draws: Draws, start: int, stop: int, value: float, totals: Out) -> None
 def _draw(number: np.uint64, salts: Array, drawn: Out) -> None:
     bits = _mixed(number)
     low, high = np.uint32(bits), np.uint32(bits >> np.uint64(32))
+    a, b, c, d, e, f, g, h = _STEPS  # a loop over them would copy them for each vector
     for r in range(salts.size):
         x = np.uint32(np.uint32(salts[r] ^ low) * np.uint32(0x7FEB352D))
         x = np.uint32(np.uint32(x ^ np.uint32(x >> np.uint32(15))) + high)
-        uniform, count = np.int32(x * np.uint32(0x846CA68B)), drawn[r]
-        for step in range(len(_STEPS)):
-            count = np.int32(count + np.int32(uniform > _STEPS[step]))
-        drawn[r] = count
+        u = np.int32(x * np.uint32(0x846CA68B))
+        drawn[r] += (
+            np.int32(u > a) + (u > b) + (u > c) + (u > d) + (u > e) + (u > f) + (u > g) + (u > h)
+        )
 
 
 @helper

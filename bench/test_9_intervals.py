@@ -1,0 +1,105 @@
+"""The bootstrap, and calibration."""
+
+import json
+
+import numpy as np
+import rapidstats
+from contest import US, command, contest
+from inputs import labels, probabilities
+from sklearn import metrics
+from test_4_rasters import pair
+
+import fastmetrics as fm
+
+# All 1,000 would take rapidstats minutes, so its goal is a tenth of the 50× that we mean.
+TENTH = "rapidstats, only 100 replicates"
+ALONE = "ours, one score without clusters"
+
+
+def bootstrap(name, theirs):
+    @contest(f"1,000 replicates of `{name}`, 1M float32", {TENTH: 5}, rounds=2)
+    def test(folder):
+        data = probabilities(samples=1e6)
+        wanted = fm.roc(*data).interval(name, method="bootstrap")
+
+        def peer():
+            resampler = rapidstats.Bootstrap(100, sampling_method="poisson", seed=0)
+            low, value, high = getattr(resampler, theirs)(*data)
+            # Percentiles of 100 replicates are good to about a quarter of a standard error.
+            np.testing.assert_allclose([low, high], wanted[2:], rtol=0, atol=wanted.se)
+            return value
+
+        return {US: lambda: fm.roc(*data).interval(name, method="bootstrap").value, TENTH: peer}
+
+    return test
+
+
+def beside_one(work, goal, name, interval):
+    @contest(f"1,000 replicates of `{name}`, 1M float32, {work}", {ALONE: goal}, rounds=4)
+    def test(folder):
+        true, score = probabilities(samples=1e6)
+        random = np.random.default_rng(1)
+        keys = random.integers(true.size // 100, size=true.size)
+        rival = score + random.random(true.size, np.float32) / 10
+
+        def alone():
+            fm.roc(true, score).interval(name, method="bootstrap")
+
+        return {US: lambda: interval(true, score, rival, keys, name), ALONE: alone}
+
+    return test
+
+
+def clustered(true, score, rival, keys, name):
+    return fm.roc(true, score, clusters=keys).interval(name)
+
+
+def paired(true, score, rival, keys, name):
+    return fm.compare(true, score, rival, name, method="bootstrap").difference
+
+
+test_auc = bootstrap("auc", "roc_auc")
+test_precision = bootstrap("average_precision", "average_precision")
+test_clustered_auc = beside_one("in 10,000 clusters", 1 / 2, "auc", clustered)
+test_clustered_precision = beside_one("in 10,000 clusters", 1 / 2, "average_precision", clustered)
+test_paired_auc = beside_one("two scores paired", 1 / 3, "auc", paired)
+test_paired_precision = beside_one("two scores paired", 1 / 3, "average_precision", paired)
+
+SMALLER = "ours, of 100,000 samples"
+
+
+@contest("1,000 replicates of `macro.iou`, 19 classes, 100 billion samples", {SMALLER: 1 / 1.5})
+def test_matrix(folder):
+    small = fm.confusion(*labels(19, samples=1e5))
+    large = fm.Confusion.from_matrix(small.matrix * 10**6, rows="true")
+    return {
+        US: lambda: large.interval("macro.iou"),
+        SMALLER: lambda: small.interval("macro.iou") and None,
+    }
+
+
+@contest("`--block 256` on the 20,480² pair, whole process", {"ours, without": 0.5}, 400, rounds=4)
+def test_blocks(folder):
+    files = pair(folder)
+
+    def matrix(output):
+        return json.loads(output)["matrix"]
+
+    return {
+        US: command("confusion", *files, "--block", 256, parse=matrix),
+        "ours, without": command("confusion", *files, parse=matrix),
+    }
+
+
+@contest("`log_loss()` and `brier()` of 10M, `fm.roc` included", {"scikit-learn": 5}, rounds=5)
+def test_losses(folder):
+    data = probabilities(np.float64)
+
+    def ours():
+        roc = fm.roc(*data)
+        return roc.log_loss(), roc.brier()
+
+    return {
+        US: ours,
+        "scikit-learn": lambda: (metrics.log_loss(*data), metrics.brier_score_loss(*data)),
+    }
