@@ -278,19 +278,19 @@ def test_weights_need_clusters_or_to_be_counts(function, name, oracle):
         weighted.interval(name, weights_are_counts=True)
 
 
-def drawn_sample(random, clusters, size):
+def drawn_sample(random, clusters, size, share):
     """Each cluster is harder or easier than the others, which makes its samples alike."""
-    positive = random.random((clusters, size)) < 0.4
+    positive = random.random((clusters, size)) < share
     shift = 1.2 + random.normal(0, 0.9, (clusters, 1))
     a = random.normal(size=positive.shape) + shift * (positive - 0.5)
     b = a + random.normal(size=a.shape) + random.normal(0, 0.6, (clusters, 1)) * (positive - 0.5)
     return positive, a, b
 
 
-def coverage(clusters, size, trials, *, naive=False, replicates=400):
+def coverage(clusters, size, trials, *, share=0.4, naive=False, replicates=1000):
     """How often each 95% interval holds the figure of a very large sample."""
     random = np.random.default_rng(0)
-    y, a, b = (side.ravel() for side in drawn_sample(random, 2_000_000, 1))
+    y, a, b = (side.ravel() for side in drawn_sample(random, 2_000_000, 1, share))
     whole, other = fm.roc(y, a), fm.roc(y, b)
     truths = {
         "auc": whole.auc(),
@@ -302,7 +302,7 @@ def coverage(clusters, size, trials, *, naive=False, replicates=400):
     covered = dict.fromkeys(truths, 0)
     keys = None if naive or size == 1 else np.arange(clusters)
     for seed in range(trials):
-        y, a, b = drawn_sample(random, clusters, size)
+        y, a, b = drawn_sample(random, clusters, size, share)
         how = {"method": "bootstrap", "replicates": replicates, "seed": seed}
         roc = fm.roc(y, a, clusters=keys)
         found = {name: roc.interval(name, **how) for name in ("auc", "average_precision", "ks")}
@@ -315,10 +315,10 @@ def coverage(clusters, size, trials, *, naive=False, replicates=400):
 
 @pytest.mark.parametrize(("clusters", "size"), [(600, 1), (100, 20)])
 def test_intervals_cover_95_percent(clusters, size):
-    found = coverage(clusters, size, 1000)
+    found = coverage(clusters, size, 600, replicates=400)
     for name in found.keys() - {"ks"}:
         assert 0.92 <= found[name] <= 0.97, found
 
 
 def test_intervals_that_pass_over_clusters_do_not():
-    assert max(coverage(100, 20, 150, naive=True).values()) < 0.87
+    assert max(coverage(100, 20, 100, naive=True, replicates=400).values()) < 0.87

@@ -40,6 +40,7 @@ def example_files(cli):
     frame = pd.DataFrame({"label": positive, "model": score, "candidate": score.round()})
     frame["region"] = np.tile(["north", "south"], 800)
     frame["cover"], frame["mapped"] = covers[true.ravel()], covers[pred.ravel()]
+    frame["remapped"], frame["probability"] = np.roll(frame.mapped, 1), 1 / (1 + np.exp(-score))
     frame = frame.join(pd.get_dummies(frame.mapped, prefix="p", dtype=float))
     frame.to_parquet("scores.parquet")
     frame.to_csv("scores.csv")

@@ -48,9 +48,11 @@ def python_names():
 def record_fields():
     data = scored(200)
     roc = fm.roc(*data)
+    probable = fm.roc([0, 1], [0.2, 0.9])
     cm = roc.at(threshold=0)
     records = [roc.curve(), roc.pr_curve(), roc.cap_curve(), roc.gains()[0], roc.best_threshold()]
     records += [roc.interval(), cm.counts(True), cm.disagreement(), fm.compare_auc(*data, -data[1])]
+    records += [own() for own in (probable.reliability, probable.brier_parts)]
     return {type(record).__name__: " ".join(record._fields) for record in records}
 
 
@@ -75,6 +77,8 @@ def json_keys(cli):
         "roc t.csv --true y --score s1 --score s0 --intervals",
         "roc t.csv --true y --score s1 --weight t --sketch",
         "roc t.csv --true y --class-scores s0,s1 --intervals",
+        "confusion t.csv --true t --pred p --pred t --cluster s0 --bootstrap 20",
+        "roc t.csv --true y --score p --calibration --bootstrap 20",
         "area t.csv --true t --pred p --sizes 0=5,1=9",
     ]
     return {command: " ".join(sorted(keys(cli.json(*command.split())))) for command in commands}

@@ -314,3 +314,21 @@ figures.page(result)
 assert "matplotlib.pyplot" not in sys.modules
 """
     subprocess.run([sys.executable, "-c", script], cwd=tmp_path, check=True)
+
+
+@pytest.mark.parametrize("kind", ["roc", "pr", "cap"])
+@pytest.mark.parametrize("lower", [False, True])
+def test_a_band_holds_its_curve_and_narrows_with_more_samples(kind, lower):
+    widths = []
+    for size in 1000, 16_000:
+        positive, score = scored(size)
+        roc = fm.roc(positive, -score if lower else score, lower_is_positive=lower)
+        ax = roc.plot(kind, intervals=True)
+        (band,), curve = ax.collections, max(ax.lines, key=lambda line: len(line.get_xdata()))
+        x, y = band.get_paths()[0].vertices.T
+        low, high = np.unique(y[np.isclose(x, 0.4)])
+        assert low < np.interp(0.4, *curve.get_xydata().T) < high
+        widths.append(high - low)
+    assert 3 < widths[0] / widths[1] < 5.5
+    with pytest.raises(fm.InputError, match="sketch"):
+        fm.roc_sketch(positive, score).plot(intervals=True)

@@ -329,7 +329,7 @@ def test_clustered_errors_are_those_of_r_survey(data):
     figures = {name: wanted[name] for name in ("accuracy", "kappa")}
     figures |= {
         f"{name}/{k}": wanted[f"class_{k}"][name]
-        for k in (1, 2)
+        for k in (1, 2, 9)
         for name in ("precision", "recall")
     }
     for name, theirs in figures.items():

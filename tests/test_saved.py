@@ -26,6 +26,8 @@ def examples():
         "confusion_by": fm.confusion(TRUE, [0, 1, 1, 1, 9, 0], ignore_true=9, by=[*"aabbbc"]),
         "roc_by": fm.roc(TRUE, SCORE, ignore_true=9, sample_weight=SCORE, by=[7, -1, 7, -1, 7, 8]),
         "roc_by_large": fm.roc(many % 3 == 0, many % 7, by=many // 4990),
+        "confusion_clusters": fm.confusion(many % 3, many % 4, by=many % 2, clusters=many // 70),
+        "roc_clusters": fm.roc(many[:99] % 3 == 0, many[:99] % 7, clusters=many[:99] // 2),
         "confusion_weighted": fm.confusion(["a", "b"], ["a", "a"], sample_weight=[0.5, 2]),
         "roc": fm.roc(TRUE, SCORE, ignore_true=9),
         "roc_weighted": fm.roc(
@@ -47,6 +49,9 @@ def test_files_of_every_version_and_of_today_open_whole(kept, tmp_path):
         assert type(loaded) is type(expected)
         assert report_of(loaded + expected).to_dict() == report_of(expected + expected).to_dict()
         assert report_of(loaded).to_dict() == report_of(expected).to_dict()
+        if "clusters" in kept.stem:
+            figure = "auc" if isinstance(loaded, fm.Roc) else "kappa"
+            assert loaded.interval(figure) == expected.interval(figure)
         with np.load(path, allow_pickle=False) as archive:
             assert json.loads(archive["manifest"].tobytes())["format"] == "fastmetrics"
 

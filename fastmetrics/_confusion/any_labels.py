@@ -29,15 +29,21 @@ class AnyLabels:
         keeps = [both(keep, batch.where) for keep in self.skipping.sides(batch)]
         coded = [factorize(column.values) for column in batch.pair]
         weights = batch.weights and checked_weights(batch.weights, both(*keeps))
-        groups = batch.groups and self.cells.groups(batch.groups)
-        size = batch.true.values.size
-        span = 0 if groups is None else int(groups.max()) - int(groups.min())
-        if span * coded[0][1].size * coded[1][1].size > 2 * size:
+        size, keys, codes = batch.true.values.size, batch.groups, None
+        most = 2 * size // (coded[0][1].size * coded[1][1].size)
+        if keys is None:
+            places = np.zeros(size, np.uint8)
+        elif _are_narrow(keys) and (found := factorize(keys.values))[1].size <= most:
+            places, codes = found[0], self.cells.groups(keys._replace(values=found[1]))
+        elif int((groups := self.cells.groups(keys)).max()) - int(groups.min()) > most:
             self._add_each(batch, coded, keeps, weights, groups)
             return
-        places, codes = (np.zeros(size, np.uint32), None) if groups is None else factorize(groups)
+        else:
+            places, codes = factorize(groups)
         layout = _Layout(batch, coded[0][1], coded[1][1], codes)
-        cells = places.astype(np.uint32 if layout.size < 1 << 32 else np.int64)
+        cells = places.astype(
+            np.min_scalar_type(layout.size | 256) if layout.size < 1 << 32 else np.int64
+        )
         for (own, stored), keep in zip(coded, keeps, strict=True):
             _append_digit(own, keep, stored.size + 1, cells)
         if (where := batch.where) is not None:
@@ -102,6 +108,12 @@ class AnyLabels:
         for layout, found in self._sheets.drain():
             self._add_tally(layout, found)
         return self.cells
+
+
+def _are_narrow(keys: Column) -> bool:
+    """Such keys, as zones and blocks have, are counted first and get their codes afterwards."""
+    has_all = keys.keep is keys.nulls is keys.nodata is None
+    return has_all and keys.values.dtype.kind in "iu" and keys.values.itemsize <= 2
 
 
 def _append_digit(codes: Array, keep: Array | None, base: int, cells: Array) -> None:

@@ -7,7 +7,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from .._errors import MissingExtraError, check_choice, collect_warnings, require_extra
+from .._errors import InputError, MissingExtraError, check_choice, collect_warnings, require_extra
 from .._render.words import printable
 from .figures import all_figures
 from .kind import Drawing
@@ -32,6 +32,8 @@ def plot(
     require_extra("plot")
     from .._render.plots.output import show
 
+    if intervals and kind_of(result).resample is None:
+        raise InputError(f"`intervals` does not apply to {kind_of(result).noun}.")
     if intervals:
         report = report_of(result)
         how = report.confidence or Confidence()

@@ -1,5 +1,6 @@
 """Squares of a raster as clusters, counted from its first pixel."""
 
+import functools
 import zlib
 from numbers import Integral
 from typing import NamedTuple
@@ -46,10 +47,18 @@ class Blocks(NamedTuple):
 
     def in_window(self, rows: range, columns: range) -> Column:
         """Those of a rectangle, as small positions among the few that it has."""
-        down, across = (np.arange(own.start, own.stop) // self.side for own in (rows, columns))
-        firsts = (np.unique(own) * self.side for own in (down, across))
-        keys = self.at(next(firsts)[:, None], next(firsts)).values
-        dtype = np.min_scalar_type(keys.size)
-        down, across = (down - down[0]) * keys.shape[1], across - across[0]
-        positions = down.astype(dtype)[:, None] + across.astype(dtype)
-        return Column(_NAME, positions.ravel(), keys.ravel())
+        down, across = (
+            np.arange(r.start - r.start % self.side, r.stop, self.side) for r in (rows, columns)
+        )
+        starts = rows.start % self.side, columns.start % self.side
+        positions = _positions(self.side, *starts, len(rows), len(columns))
+        return Column(_NAME, positions, self.at(down[:, None], across).values.ravel())
+
+
+@functools.lru_cache(maxsize=4)
+def _positions(side: int, top: int, left: int, height: int, width: int) -> Array:
+    """Most windows have the same ones."""
+    down, across = np.arange(top, top + height) // side, np.arange(left, left + width) // side
+    down *= across[-1] + 1
+    dtype = np.min_scalar_type(down[-1] + across[-1])
+    return (down.astype(dtype)[:, None] + across.astype(dtype)).ravel()

@@ -10,15 +10,39 @@ PLAIN_TERMS = 32
 """How many weights a cell adds plainly, before their sum is added with its rounding error."""
 
 BLOCK = 512
+RUN = 8
 
 
 @kernel
 def accumulate(cells: Array, weights: Array | None, counts: Out, sums: Out | None) -> int:
     """Count samples by cell, and sum their weights. Returns 0 if it met one that is unfit."""
     for start in range(0, cells.size, BLOCK):
-        if not add_block(cells[start : start + BLOCK], weights, start, counts, sums):
+        block = cells[start : start + BLOCK]
+        if weights is None and _has_runs(block):
+            _add_runs(block, counts)
+        elif not add_block(block, weights, start, counts, sums):
             return 0
     return 1
+
+
+@helper
+def _has_runs(cells: Array) -> bool:
+    changes, later = np.uint16(0), cells[1:]
+    for i in range(later.size):
+        changes = np.uint16(changes + np.uint16(cells[i] != later[i]))
+    return bool(cells.size == BLOCK and changes < BLOCK // 8)
+
+
+@helper
+def _add_runs(cells: Array, counts: Out) -> None:
+    """Increments of one cell wait on each other, and maps are made of long runs."""
+    for start in range(0, BLOCK, RUN):
+        first, differ = cells[start], False
+        for i in range(RUN):
+            differ |= cells[np.uint64(start + i)] != first
+        for i in range(RUN if differ else 0):
+            counts[np.uint64(cells[np.uint64(start + i)])] += 1
+        counts[np.uint64(first)] += 0 if differ else RUN
 
 
 @helper

@@ -47,7 +47,7 @@ def inline_svg(panel: Panel, salt: str) -> str:
 def _figure(panels: Sequence[Panel]) -> Figure:
     figure = Figure(dpi=DPI)
     FigureCanvasAgg(figure)
-    columns = 2 if len(panels) == 4 else len(panels)
+    columns = len(panels) if len(panels) < 4 else (len(panels) + 1) // 2
     # One height, so that classes line up from panel to panel. Squares stay square.
     tallest = max(panel.height for panel in panels)
     panels = [
