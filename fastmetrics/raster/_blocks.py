@@ -61,4 +61,4 @@ def _positions(side: int, top: int, left: int, height: int, width: int) -> Array
     down, across = np.arange(top, top + height) // side, np.arange(left, left + width) // side
     down *= across[-1] + 1
     dtype = np.min_scalar_type(down[-1] + across[-1])
-    return (down.astype(dtype)[:, None] + across.astype(dtype)).ravel()
+    return np.ravel(down.astype(dtype)[:, None] + across.astype(dtype))
