@@ -87,7 +87,7 @@ def compare(
         return of_scores.compare(rows, rules, lower, clustering, named.name, how, count)
     of_one_score = {
         "one_vs_rest": one_vs_rest or None,
-        "lower_is_positive": lower_is_positive or None,
+        "lower_is_positive": np.any(lower_is_positive) or None,
     }
     _refuse(metric, "classes", pos_label=pos_label, ignore_score=ignore_score, **of_one_score)
     skipping = Skipping.given(ignore_true, ignore_pred, missing, "pred")

@@ -235,7 +235,7 @@ def test_a_figure_without_a_column_is_asked_of_each_replicate():
 @pytest.mark.filterwarnings("error")
 def test_what_cannot_be_trusted_warns():
     positive, scores = scored(300)
-    with pytest.warns(UserWarning, match="5% of the replicates are left out.*'ks'"):
+    with pytest.warns(UserWarning, match="'ks' leaves out over 5%"):
         assert fm.roc(np.arange(300) < 2, scores).interval("ks").se > 0
     with pytest.warns(UserWarning, match="only 29 clusters"):
         fm.roc(positive, scores, clusters=np.arange(300) % 29).interval()
@@ -245,6 +245,9 @@ def test_what_cannot_be_trusted_warns():
         assert fm.confusion(positive, positive).interval("macro.f1") == (1, 0, 1, 1)
     with pytest.warns(fm.UndefinedMetricWarning, match="no positives"):
         assert np.isnan(fm.roc([0, 0], [1, 2]).interval("ks")).all()
+    with pytest.warns(UserWarning, match="'macro.f1' lies too low"):
+        fm.confusion(*classified(3000, 300)).interval("macro.f1")
+    fm.confusion(*classified(3000, 10)).interval("macro.f1")
     fm.roc(positive, scores, clusters=np.arange(300) % 30).interval()
 
 
@@ -258,6 +261,7 @@ def test_what_cannot_be_trusted_warns():
         (["macro.f1"], {"method": "bca"}, "`method`"),
         (["macro.f1"], {"level": 95}, "`level`"),
         (["macro.f1", 1], {}, "takes no `label`"),
+        (["f1[1]", 1], {}, "takes no `label`"),
         (["f1"], {}, "takes a class as `label`"),
         (["f1[9]"], {}, "No class is called '9'"),
         (["n"], {}, "no interval"),
@@ -315,10 +319,10 @@ def coverage(clusters, size, trials, *, share=0.4, naive=False, replicates=1000)
 
 @pytest.mark.parametrize(("clusters", "size"), [(600, 1), (100, 20)])
 def test_intervals_cover_95_percent(clusters, size):
-    found = coverage(clusters, size, 600, replicates=400)
+    found = coverage(clusters, size, 1000, replicates=400)
     for name in found.keys() - {"ks"}:
         assert 0.92 <= found[name] <= 0.97, found
 
 
 def test_intervals_that_pass_over_clusters_do_not():
-    assert max(coverage(100, 20, 100, naive=True, replicates=400).values()) < 0.87
+    assert max(coverage(100, 20, 300, naive=True, replicates=400).values()) < 0.87

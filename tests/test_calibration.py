@@ -73,7 +73,10 @@ def test_nothing_is_clipped():
     assert fm.roc([0, 0], [1e-300, 1e-300]).log_loss() == 1e-300
     assert fm.roc([0, 1, 1], [0, 1, 0], sample_weight=[1, 1, 0]).log_loss() == 0
     assert fm.multiclass_roc([0, 1], [[1, 0], [1, 0]]).log_loss() == math.inf
-    failed = fm.roc([0, 1, 1], [0.2, 1, 0]).interval("log_loss")
+    with pytest.warns(UserWarning, match="infinite"):
+        assert math.isnan(fm.compare([0, 1], [0, 0], [0.5, 0.5], "log_loss").p_value)
+    with pytest.warns(UserWarning, match="infinite"):
+        failed = fm.roc([0, 1, 1], [0.2, 1, 0]).interval("log_loss")
     assert failed.value == math.inf
     assert math.isnan(failed.low)
 
@@ -173,6 +176,7 @@ def test_the_command(cli):
         cli(*certain, "--require", "log_loss<9", "--html", "r.html", "--groups", "g.csv").status
         == 1
     )
+    assert cli.json(*certain, "--require", "log_loss>9")["requirements"][0]["value"] == "inf"
     assert pd.read_csv("g.csv").log_loss.tolist() == [math.inf] * 4
 
     each = fm.multiclass_roc(TRUE, SHARES)

@@ -117,6 +117,7 @@ def test_only_the_shared_samples_count_in_any_order(data, name, clusters, reques
     [
         ("n", {}, "`metric` names 'n'"),
         ("accuracy", {"pos_label": 1}, "`pos_label` does not apply"),
+        ("recall[7]", {}, "give all in `labels`"),
         ("ks", {"labels": [0, 1]}, "`labels` does not apply"),
         ("accuracy", {"sample_weight": [1, 2]}, "weights_are_counts"),
         ("ks", {"sample_weight": [1, 2]}, "weights_are_counts"),

@@ -92,7 +92,7 @@ def _tally(name: str, *parts: str) -> Metric[Confusion]:
         name,
         masses,
         scope=Scope.CLASS,
-        is_tally=True,
+        is_listed=lambda _: False,
         column=lambda some, x: some.of_class(x, total),
     )
 

@@ -12,7 +12,7 @@ from .._core.clusters import Clustering, clustered
 from .._core.intervals import paired, replicates_of
 from .._core.metric import Confidence
 from .._core.names import figure_of
-from .._errors import undefined
+from .._errors import InputError, undefined
 from .._estimate import UNDEFINED, Comparison, wald, z_test
 from .._inputs.batch import Skipping
 from .._inputs.labels import as_word
@@ -36,9 +36,14 @@ def compare(
 ) -> Comparison:
     """From what `steps` counted."""
     a, b = results = [own.pooled() for own in counted]
-    if not a.n:
-        nan = undefined("The difference", "no sample has both predictions")
+    if not a._total:
+        nan = undefined("The difference", "no sample with both predictions counts")
         return Comparison(UNDEFINED, nan, nan)
+    for result in results:
+        try:
+            figure_of(result, metric)
+        except InputError as error:
+            raise InputError(f"{error} If only one model has it, give all in `labels`.") from None
     if clustering is not None:
         pairs = zip(results, counted, strict=True)
         results = [clustered(result, own.by_group(), clustering) for result, own in pairs]
@@ -69,8 +74,6 @@ def _mcnemar(a_is_right: Array, b_is_right: Array, counts: Array, level: float) 
         sum(map(int, counts[own].tolist()))
         for own in (a_is_right & ~b_is_right, b_is_right & ~a_is_right, slice(None))
     )
-    if not n:
-        return z_test(UNDEFINED)
     variance = ((only_a + only_b) * n - (only_a - only_b) ** 2) / n**3
     test = z_test(wald((only_a - only_b) / n, variance, level))
     return test._replace(p_value=_sign_test(min(only_a, only_b), only_a + only_b))

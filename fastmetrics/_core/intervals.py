@@ -1,5 +1,6 @@
 """The interval of any figure: by its formula if it has one, and otherwise by the bootstrap."""
 
+from collections import defaultdict
 from collections.abc import Sequence
 from typing import NamedTuple, TypeVar
 
@@ -15,7 +16,7 @@ from .bootstrap import summarised
 from .clusters import unit_numbers
 from .kind import AnyMetric
 from .metric import REPLICATES, Confidence, Scope
-from .names import figure_named, figure_of
+from .names import figure_of
 from .result import Result, clusters_of, kind_of
 from .samples import COMMON
 from .store import Figure, Store, figures_of
@@ -24,6 +25,8 @@ R = TypeVar("R", bound=Result)
 
 FEW_CLUSTERS = 30
 MANY_UNDEFINED = 0.05
+OFF_CENTRE = 2 / 3
+"""Standard errors from a figure to its replicates' mean. A 95% interval then covers about 75%."""
 
 
 class Numbered(NamedTuple):
@@ -62,12 +65,16 @@ def interval_of(result: Result, name: str, label: Label | None, how: Confidence)
     """What a result's `interval` gives. `label` is one of its classes, or None."""
     kind = kind_of(result)
     metrics = *kind.metrics, *kind.on_request
-    if {m.scope is Scope.CLASS for m in metrics if m.name == name} == {label is None}:
-        raise InputError(f"{name} takes {'a class as' if label is None else 'no'} `label`.")
+    by_class = {m.name: m for m in metrics if m.scope is Scope.CLASS}
     if label is None:
+        if name in by_class.keys() - {m.name for m in metrics if m.scope is not Scope.CLASS}:
+            raise InputError(f"{name} takes a class as `label`.")
         figure = figure_of(result, name, "metric")
+    elif name in by_class:
+        figure = Figure(by_class[name], label)
     else:
-        figure = Figure(figure_named(f"{name}/_", metrics, argument="metric")[0], label)
+        figure_of(result, name, "metric")  # refuses a name that means nothing
+        raise InputError(f"{name} takes no `label`.")
     if figure.metric.scope is Scope.SAMPLES:
         raise InputError(f"{name} counts the samples, so it has no interval.")
     return estimates(result, [figure], how.checked())[0]
@@ -117,25 +124,38 @@ def _columns(replicates: Store[R], figures: list[Figure], how: Confidence) -> li
 def _estimates(
     figures: list[Figure], values: list[float], columns: list[Array], how: Confidence
 ) -> list[Estimate]:
-    found, lacking, flat = [], [], []
+    found, troubled = [], defaultdict(list)
     for (metric, label), value, column in zip(figures, values, columns, strict=True):
         found.append(estimate := summarised(value, column, how.level))
-        name = metric.name if label is None else f"{metric.name}/{label}"
-        if np.isfinite(value) and (metric.title or len(figures) == 1):
-            lacking += [name] * bool(np.isnan(column).mean() > MANY_UNDEFINED)
-            flat += [name] * (estimate.high - estimate.low <= 1e-13 * abs(value))
-    if lacking:
-        warn(
-            f"Over {MANY_UNDEFINED:.0%} of the replicates are left out of the interval of "
-            f"{listing(lacking)}, since the figure is undefined in them. It rests on too few "
-            "samples or clusters for its interval to be trusted."
-        )
-    if flat:
-        warn(
-            f"The bootstrap's interval of {listing(flat)} has no width, since the replicates "
-            "agree. That does not make the figure certain."
-        )
+        # A report has hundreds of figures, and does not warn of the minor ones.
+        if len(figures) == 1 or metric.title or metric.scope is Scope.AVERAGE:
+            name = metric.name if label is None else f"{metric.name}/{label}"
+            troubled[_trouble(estimate, column)].append(name)
+    for trouble, names in troubled.items():
+        if trouble:
+            warn(f"The bootstrap's interval of {listing(names)} {trouble}.")
     return found
+
+
+def _trouble(estimate: Estimate, replicates: Array) -> str:
+    """The worst reason not to trust an interval, if there is one."""
+    value, se, low, high = estimate
+    if not np.isfinite(value):
+        return "is undefined, since the figure is infinite" if np.isinf(value) else ""
+    if (undefined_in := np.isnan(replicates)).mean() > MANY_UNDEFINED:
+        return (
+            f"leaves out over {MANY_UNDEFINED:.0%} of the replicates, in which the figure is "
+            "undefined. It rests on too few samples or clusters to be trusted"
+        )
+    if high - low <= 1e-13 * abs(value):
+        return "has no width, since the replicates agree. That does not make the figure certain"
+    shift = replicates[~undefined_in].mean() - value
+    if abs(shift) > se * (OFF_CENTRE + 2 / np.sqrt(replicates.size)):
+        return (
+            f"lies too {'high' if shift > 0 else 'low'}, since the figure is biased with so few "
+            "samples, or so few in each class. Trust its width, but not its ends"
+        )
+    return ""
 
 
 def paired(
@@ -147,6 +167,9 @@ def paired(
     """The difference in a figure between two results, from replicates of the same units."""
     figures = [figure_of(result, name, "metric") for result in results]
     a, b = (float(figures_of(r, [figure])[0]) for r, figure in zip(results, figures, strict=True))
+    if np.isinf([a, b]).any():
+        nan = undefined("The paired test", f"a model's {name} is infinite")
+        return Comparison(UNDEFINED._replace(value=a - b), nan, nan)
     drawn = [_columns(own, [f], how)[0] for own, f in zip(replicates, figures, strict=True) if own]
     if len(drawn) < 2:
         return z_test(UNDEFINED._replace(value=a - b))
@@ -158,7 +181,7 @@ def listed(result: Result, metrics: Sequence[AnyMetric], how: Confidence) -> lis
     """The metrics whose intervals a report lists."""
     if how.replicates is None and clusters_of(result) is None:
         return [metric for metric in metrics if metric.formula and metric.lists_formula]
-    return [m for m in metrics if m.scope is not Scope.SAMPLES and not m.is_tally]
+    return [m for m in metrics if m.scope is not Scope.SAMPLES and m.is_listed(result)]
 
 
 def all_estimates(

@@ -71,8 +71,8 @@ class Metric(Generic[R_contra]):
     """The interval of the figure, or of one class's, if that needs no bootstrap."""
     lists_formula: bool = True
     """Whether a report without the bootstrap lists that interval. A gate can have it regardless."""
-    is_tally: bool = False
-    """Whether it is a number of samples, whose interval no report lists."""
+    is_listed: Callable[[R_contra], bool] = lambda result: True
+    """The same for a report with the bootstrap."""
     is_estimate: bool = False
     """Whether the value is itself an `Estimate`."""
     column: Callable[[Any, Label | None], Array] | None = None

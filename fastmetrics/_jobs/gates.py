@@ -11,7 +11,7 @@ from .._core.names import PATTERN, classes_named, figure_named, form_of
 from .._core.report import Report
 from .._errors import InputError, listing, quoted, warn
 from .._inputs.labels import as_values
-from .._plain import Json
+from .._plain import Json, json_ready
 from .parsing import parse_number
 
 _COMPARISONS = {
@@ -47,7 +47,7 @@ class Gate(NamedTuple):
         if self.label is None or position is not None:
             value = report.figure(self.metric, position, self.part, confidence)
         passed = value is not None and _COMPARISONS[self.comparison](value, self.limit)
-        return {"rule": self.rule, "value": value, "passed": passed}
+        return {"rule": self.rule, "value": json_ready(value), "passed": passed}
 
 
 def _position(classes: list[Json], text: str) -> int | None:

@@ -18,6 +18,9 @@ from .kind import CALIBRATION, CURVES, OF_A_SCORE, SIZES, bins_of
 from .multiclass import MulticlassRoc
 from .result import Roc
 
+MAX_PAIRED_CLASSES = 25
+"""Bootstrapping every pair of more classes would be most of a report's work."""
+
 _AVERAGED = "auc", "average_precision"
 
 
@@ -37,7 +40,9 @@ def _against_the_rest(metric: Metric[Roc]) -> Metric[MulticlassRoc]:
         return metric.column(some.of_class(label), None)
 
     if metric.scope is Scope.SAMPLES:
-        return Metric(metric.name, each, scope=Scope.CLASS, is_tally=True, column=_class_size)
+        return Metric(
+            metric.name, each, scope=Scope.CLASS, is_listed=lambda _: False, column=_class_size
+        )
     own: Metric[MulticlassRoc] = Metric(metric.name, each, metric.title, Scope.CLASS)
     return replace(own, formula=metric.formula and formula, column=metric.column and column)
 
@@ -92,6 +97,7 @@ MULTICLASS: Kind[MulticlassRoc] = Kind(
             "hand_till",
             lambda result: result.auc("hand_till"),
             "AUC, Hand and Till's",
+            is_listed=lambda result: len(result) <= MAX_PAIRED_CLASSES,
             column=lambda some, _: some.hand_till(),
         ),
         *(_average(how, name) for how in ("macro", "weighted") for name in _AVERAGED),
