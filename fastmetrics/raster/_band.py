@@ -147,8 +147,12 @@ class _Strips:
             pixels, keep = self._strip(band, start)
             part = slice(max(top - start, 0), bottom - start), slice(*columns)
             values.append(pixels[part])
-            masks.append(np.ones(values[-1].shape, bool) if keep is None else keep[part])
-        return band.column(np.concatenate(values), np.concatenate(masks))
+            masks.append(None if keep is None else keep[part])
+        if all(mask is None for mask in masks):
+            return band.column(np.concatenate(values), None)
+        pairs = zip(values, masks, strict=True)
+        filled = [np.ones(own.shape, bool) if mask is None else mask for own, mask in pairs]
+        return band.column(np.concatenate(values), np.concatenate(filled))
 
     def _strip(self, band: Band, top: int) -> tuple[Array, Array | None]:
         with self._lock:
