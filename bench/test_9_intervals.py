@@ -3,7 +3,7 @@
 import json
 
 import numpy as np
-import rapidstats
+import pytest
 from contest import US, command, contest
 from inputs import labels, probabilities
 from sklearn import metrics
@@ -23,6 +23,7 @@ def bootstrap(name, theirs):
         wanted = fm.roc(*data).interval(name, method="bootstrap")
 
         def peer():
+            rapidstats = pytest.importorskip("rapidstats")
             resampler = rapidstats.Bootstrap(100, sampling_method="poisson", seed=0)
             low, value, high = getattr(resampler, theirs)(*data)
             # Percentiles of 100 replicates are good to about a quarter of a standard error.
