@@ -79,8 +79,7 @@ def mean_of(values: Array, weights: Array | None) -> float:
     total = shares.sum()
     if not total:
         return math.nan
-    rounded, error = dot(np.where(shares > 0, values, 0.0), shares * 1.0)
-    return float((rounded + error if math.isfinite(rounded) else rounded) / total)
+    return float(sum(dot(np.where(shares > 0, values, 0.0), shares * 1.0)) / total)
 
 
 def across_groups(groups: Grouped[Any], metrics: Sequence[AnyMetric]) -> tuple[Json, list[Array]]:

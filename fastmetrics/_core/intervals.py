@@ -80,17 +80,13 @@ def interval_of(result: Result, name: str, label: Label | None, how: Confidence)
     return estimates(result, [figure], how.checked())[0]
 
 
-def is_drawn(result: Result, metric: AnyMetric, how: Confidence) -> bool:
-    """Whether a metric's interval comes from the bootstrap."""
-    return bool(how.method) or metric.formula is None or clusters_of(result) is not None
-
-
 def estimates(result: Result, figures: Sequence[Figure], how: Confidence) -> list[Estimate]:
     """Some figures with their intervals. Those without a formula share one set of replicates."""
+    by_formula = not how.method and clusters_of(result) is None
     found = {
         figure: figure.metric.formula(result, figure.label, how)
         for figure in figures
-        if figure.metric.formula and not is_drawn(result, figure.metric, how)
+        if by_formula and figure.metric.formula
     }
     if drawn := [figure for figure in figures if figure not in found]:
         found |= zip(drawn, _bootstrapped(result, drawn, how), strict=True)

@@ -40,6 +40,15 @@ class Samples(NamedTuple):
         return np.unpackbits(self.marks, count=self.scores.size)
 
 
+def in_slices(scores: Array, positive: Array, weights: Array | None, size: int) -> list[Samples]:
+    """Whole columns as parts of so many samples, which threads can share."""
+    slices = [slice(start, start + size) for start in range(0, scores.size, size)]
+    return [
+        Samples(scores[own], np.packbits(positive[own]), None if weights is None else weights[own])
+        for own in slices
+    ]
+
+
 class Intake:
     """Shared by the threads."""
 

@@ -10,9 +10,11 @@ import numpy as np
 from fastmetrics_kernels.jit import Array
 
 from .._core.bootstrap import Units
+from .._core.metric import Confidence
+from .._estimate import refuse_weights
 from .._inputs.column import as_bits
 from .._inputs.dtypes import DType
-from .._ordering.intake import Samples
+from .._ordering.intake import in_slices
 from .._ordering.keys import sortable, to_scores
 from .._ordering.ranges import Range, deal
 from .._ordering.segments import GroupScores, Tagged, together
@@ -88,11 +90,8 @@ class Unsorted(NamedTuple):
         positions = np.arange(
             share.scores.size, dtype=np.min_scalar_type(2**16 + share.scores.size)
         )
-        slices = [slice(start, start + _SLICE) for start in range(0, positions.size, _SLICE)]
-        samples = [
-            Samples(share.scores[s], np.packbits(share.positive[s]), positions[s]) for s in slices
-        ]
-        return list(deal(samples, self.threads))[:: 1 if self.rising else -1] if slices else []
+        samples = in_slices(share.scores, share.positive, positions, _SLICE)
+        return list(deal(samples, self.threads))[:: 1 if self.rising else -1] if samples else []
 
 
 def _sorted(share: Chunk, dealt: Range, rising: bool) -> Chunk:
@@ -144,8 +143,12 @@ def row_hashes(columns: Sequence[Array]) -> Array:
     return hashes
 
 
-def distinct_rows(columns: Sequence[Array], counts: Array | None) -> tuple[Array, Units]:
+def distinct_rows(
+    columns: Sequence[Array], counts: Array | None, how: Confidence
+) -> tuple[Array, Units]:
     """One of each set of equal rows, in the order of their hashes, and their units."""
+    if counts is not None:
+        refuse_weights(how.weights_are_counts, not (counts % 1).any())
     order = (hashes := row_hashes(columns)).argsort()
     hashes = hashes.take(order)
     starts = np.append(True, hashes[1:] != hashes[:-1]).nonzero()[0]

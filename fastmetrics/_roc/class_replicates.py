@@ -15,7 +15,6 @@ from .._core.intervals import numbered_clusters
 from .._core.metric import Confidence
 from .._core.result import clusters_of, with_clusters
 from .._core.store import Figure, Store
-from .._estimate import refuse_weights
 from .._inputs.labels import Label
 from .._inputs.tally import repeated
 from .._ordering.intake import COUNTED, POSITIVES
@@ -37,9 +36,7 @@ class ClassReplicates(Store[MulticlassRoc]):
         self._sample, self._how, self._salts = sample, how, salts_of(how)
         if (parts := clusters_of(sample)) is None:
             truth, scores, weights = sample._data
-            if weights is not None:
-                refuse_weights(how.weights_are_counts, not (weights % 1).any())
-            index, self._units = distinct_rows([truth, *scores], weights)
+            index, self._units = distinct_rows([truth, *scores], weights, how)
             self._rows = sample._data.take(index)
         else:
             rows, owners = _rows_of(parts)

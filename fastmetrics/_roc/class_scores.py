@@ -10,7 +10,7 @@ from fastmetrics_kernels.jit import Array
 from .._core.total import Total
 from .._errors import warn
 from .._inputs import arrays, dtypes
-from .._ordering.intake import Samples
+from .._ordering.intake import Samples, in_slices
 from .calibration import check_direction, probabilities
 
 
@@ -23,15 +23,7 @@ class ClassScores(NamedTuple):
 
     def against_rest(self, position: int) -> list[Samples]:
         """One class's samples."""
-        chunks = [slice(i, i + arrays.CHUNK) for i in range(0, self.truth.size, arrays.CHUNK)]
-        return [
-            Samples(
-                self.scores[position][chunk],
-                np.packbits(self.truth[chunk] == position),
-                None if self.weights is None else self.weights[chunk],
-            )
-            for chunk in chunks
-        ]
+        return in_slices(self.scores[position], self.truth == position, self.weights, arrays.CHUNK)
 
     def waiting(self) -> Total["ClassScores"]:
         """These samples as the start of a sum."""

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Literal, Self, TypeVar
 import numpy as np
 
 from fastmetrics_kernels.jit import Array
+from fastmetrics_kernels.summing import dot
 
 from .._confusion.legend import Legend
 from .._core.metric import REPLICATES, Confidence, Method
@@ -38,7 +39,6 @@ from .._threads import in_order
 from .calibration import BINS
 from .class_scores import ClassScores, end_to_end
 from .result import Roc
-from .terms import weighed
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -177,9 +177,9 @@ class MulticlassRoc(Addable):
     def _mean(self, name: str, terms: Array) -> float:
         weights = np.ones(terms.size) if self._data.weights is None else self._data.weights
         check_total_weight(weights)
-        if not (total := math.fsum(weighed(np.ones(terms.size), weights))):
+        if not (total := math.fsum(dot(np.ones(terms.size), weights))):
             return undefined(name, "no samples were counted")
-        return math.fsum(weighed(np.where(weights > 0, terms, 0), weights)) / total
+        return math.fsum(dot(np.where(weights > 0, terms, 0), weights)) / total
 
     def _sizes(self, name: str, average: str) -> dict[int, float]:
         """The mass of each class that an average is over. There are none if it is undefined."""

@@ -8,10 +8,10 @@ from .._core.bootstrap import Units
 from .._core.clusters import Clustering, keyless, refuse_keyless, unit_numbers
 from .._core.intervals import enough_clusters, paired
 from .._core.metric import Confidence
-from .._estimate import Comparison, refuse_weights
+from .._estimate import Comparison
 from .._inputs import arrays
 from .._ordering.found import Ordered
-from .._ordering.intake import Samples
+from .._ordering.intake import in_slices
 from .._ordering.keep import Rows
 from .._ordering.piles import NOTHING
 from .._ordering.reduction import Order
@@ -46,13 +46,7 @@ def compare(
     weights = np.concatenate(given, dtype=np.float64) if given else None
 
     def ranked(side: int) -> Roc:
-        slices = [slice(i, i + arrays.CHUNK) for i in range(0, positive.size, arrays.CHUNK)]
-        samples = [
-            Samples(
-                scores[side][s], np.packbits(positive[s]), None if weights is None else weights[s]
-            )
-            for s in slices
-        ]
+        samples = in_slices(scores[side], positive, weights, arrays.CHUNK)
         pile = piled(samples, scores[side].dtype, threads, MEMORY) if samples else NOTHING
         ordered = Ordered(pile, int(np.count_nonzero(positive)), rows.intake.pooled()[1])
         return Roc._make(ordered, mark.target._replace(lower_is_positive=lower[side]), threads)
@@ -62,9 +56,7 @@ def compare(
     if not positive.size:
         units = None
     elif clustering is None:
-        if weights is not None:
-            refuse_weights(how.weights_are_counts, not (weights % 1).any())
-        index, units = distinct_rows([positive, *scores], weights)
+        index, units = distinct_rows([positive, *scores], weights, how)
     else:
         units = _of_clusters(rows, clustering, weights)
 

@@ -31,9 +31,9 @@ class Replicates(Store[Roc]):
     def __init__(self, sample: Roc, chunks: Chunks, how: Confidence) -> None:
         self._sample, self._chunks, self._salts = sample, chunks, salts_of(how)
         self.rising = sample._target.lower_is_positive
-        self._total = float(sample._sweep.positives + sample._sweep.negatives)
+        total = float(sample._sweep.positives + sample._sweep.negatives)
         # A power of two rounds nothing, and keeps the products of extreme weights in range.
-        self._scale = math.ldexp(1, min(-math.frexp(self._total)[1], 1000))
+        self._scale = math.ldexp(1, min(-math.frexp(total)[1], 1000))
 
     @property
     def size(self) -> int:
@@ -107,8 +107,9 @@ class Replicates(Store[Roc]):
 
     def sums(self, term: Term, edges: Array = ONE_BIN) -> Array:
         """See `Summable`."""
-        size = math.fsum(self._chunks.scan(functools.partial(_size, term)))
-        rounder = 0 if self._sample._pile.weighted else rounder_for(8 * size)
+        rounder = 0.0
+        if not self._sample._pile.weighted:  # with weights, no rounding would make the sums exact
+            rounder = rounder_for(8 * math.fsum(self._chunks.scan(functools.partial(_size, term))))
         read = functools.partial(_sums, self._salts, term, edges, rounder)
         return functools.reduce(np.add, self._chunks.scan(read))
 

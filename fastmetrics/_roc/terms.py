@@ -53,7 +53,7 @@ class Whole(NamedTuple):
         return np.array([float(self.sweep.positives + self.sweep.negatives)])
 
     def sums(self, term: Term, edges: Array = ONE_BIN) -> Array:
-        def read(stretch: Stretch) -> list[tuple[int, int, tuple[float, ...]]]:
+        def read(stretch: Stretch) -> list[tuple[int, int, tuple[float, float]]]:
             scores, positives, negatives = stretch.block.data.load().steps()
             found = []
             for label, masses in enumerate((negatives, positives)):
@@ -61,7 +61,7 @@ class Whole(NamedTuple):
                 terms, masses = term(own, bool(label)), masses.take(used)
                 cuts = [0, *own.searchsorted(edges, "right").tolist(), own.size]
                 spans = [(i, slice(a, b)) for i, (a, b) in enumerate(pairwise(cuts)) if a < b]
-                found += [(label, i, weighed(terms[at], masses[at])) for i, at in spans]
+                found += [(label, i, dot(terms[at], masses[at])) for i, at in spans]
             return found
 
         parts: dict[tuple[int, int], list[float]] = defaultdict(list)
@@ -72,9 +72,3 @@ class Whole(NamedTuple):
         for place, total in parts.items():
             sums[place] = math.fsum(total)
         return sums
-
-
-def weighed(terms: Array, masses: Array) -> tuple[float, ...]:
-    """The parts of a sum of products. A term may be infinite only where its mass is not 0."""
-    parts = dot(terms, masses)
-    return parts if math.isfinite(parts[0]) else parts[:1]

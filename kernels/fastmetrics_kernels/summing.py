@@ -99,7 +99,7 @@ def _dot(a: Array, b: Array, parts: Out) -> None:
     for i in range(a.size):
         total, error = two_sum(total, np.float64(a[i]) * b[i])
         errors += error
-    parts[0], parts[1] = total, errors
+    parts[0], parts[1] = total, errors if np.isfinite(total) else 0.0  # infinity has no rounding
 
 
 @kernel
