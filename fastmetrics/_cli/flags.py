@@ -17,7 +17,9 @@ _GROUPS = {
     for order, name in enumerate(
         [
             "What to evaluate",
+            "The sample",
             "Rasters",
+            "Points in a table",
             "Tables",
             "Best threshold",
             "Uncertainty",
@@ -34,6 +36,10 @@ _MAY_BE_NEGATIVE = (
     "labels",
     "names",
     "positive",
+    "outside",
+    "suffix_",
+    "per_class",
+    "expected",
     "threshold",
     "na",
 )

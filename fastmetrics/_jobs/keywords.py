@@ -8,7 +8,7 @@ from .._files import StrPath
 from .._inputs.batch import Missing
 from .._inputs.labels import LabelLike
 from .._roc.thresholds import Measure
-from .options import Align, DecimalMark, Names, Pairs, Values
+from .options import Align, DecimalMark, Names, Pairs, Rows, Values
 
 
 class _Every(TypedDict, total=False):
@@ -18,6 +18,9 @@ class _Every(TypedDict, total=False):
     encoding: str | None
     level: float
     require: Names | None
+    min_group_size: int | None
+    baseline: StrPath | None
+    groups: StrPath | None
     plot: StrPath | None
     html: StrPath | None
     threads: int | None
@@ -26,6 +29,7 @@ class _Every(TypedDict, total=False):
 class _OfClasses(_Every, total=False):
     names: Pairs | None
     ignore_pred: Values
+    rows: Rows | None
 
 
 class _Addable(_Every, total=False):
@@ -40,7 +44,6 @@ class _Addable(_Every, total=False):
     seed: int | None
     weights_are_counts: bool
     save: StrPath | None
-    groups: StrPath | None
     scheduler: object
 
 
@@ -73,12 +76,19 @@ class _Raster(TypedDict, total=False):
     remap_true: Pairs | None
     mask: StrPath | None
     layer: str | None
+    x: str | None
+    y: str | None
+    crs: str | None
+    colors: Pairs | None
+    zones: StrPath | None
+    zone_field: str | None
 
 
 class _Map(_Raster, total=False):
     band_pred: int | None
     nodata_pred: float | str | None
     remap_pred: Pairs | None
+    agreement: StrPath | None
 
 
 class _Reference(_Raster, total=False):
@@ -86,9 +96,11 @@ class _Reference(_Raster, total=False):
     nodata_true: float | str | None
     band_score: int | None
     nodata_score: float | str | None
-    zones: StrPath | None
-    zone_field: str | None
     all_touched: bool
+    outside: LabelLike | None
+    by_tile: bool
+    suffix_true: str | None
+    suffix_pred: str | None
     block: int | None
 
 
@@ -103,7 +115,6 @@ class _Columns(TypedDict, total=False):
 class RasterConfusion(_Confusion, _Map, _Reference, total=False):
     argmax: bool
     challenger: StrPath | Iterable[StrPath] | None
-    agreement: StrPath | None
 
 
 class RasterRoc(_Roc, _Reference, total=False):
@@ -111,11 +122,32 @@ class RasterRoc(_Roc, _Reference, total=False):
 
 
 class RasterArea(_Area, _Map, total=False):
-    pass
+    strata_map: StrPath | None
+
+
+class RasterSample(TypedDict, total=False):
+    out: StrPath | None
+    per_class: int | Pairs | None
+    size: int | None
+    target_se: float | None
+    expected: float | Pairs | None
+    min_per_class: int | None
+    seed: int | None
+    names: Pairs | None
+    ignore_pred: Values
+    band_pred: int | None
+    nodata_pred: float | str | None
+    remap_pred: Pairs | None
+    colors: Pairs | None
+    mask: StrPath | None
+    align: Align | None
+    encoding: str | None
+    threads: int | None
 
 
 class TableConfusion(_Confusion, _Columns, total=False):
     pred: Names | None
+    matrix: Rows | None
     class_scores: Names | None
 
 
@@ -127,4 +159,5 @@ class TableRoc(_Roc, _Columns, total=False):
 
 class TableArea(_Area, total=False):
     pred: Names | None
+    matrix: Rows | None
     na: Values

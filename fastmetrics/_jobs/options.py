@@ -18,6 +18,7 @@ Pairs: TypeAlias = StrPath | Mapping[Any, Any]
 """A dict, text such as "1=a,2=b", or a file of two columns."""
 Align: TypeAlias = Literal["true", "pred", "score", "pixels"]
 DecimalMark: TypeAlias = Literal[".", ","]
+Rows: TypeAlias = Literal["true", "pred"]
 
 _EVALUATING = "confusion roc area"
 
@@ -49,6 +50,14 @@ def _raster(commands: str, help: str, kind: object = str) -> Any:
     return _option("Rasters", commands, help, kind, source="raster")
 
 
+def _design(help: str, kind: object = str) -> Any:
+    return _option("The sample", "sample", help, kind, source="raster")
+
+
+def _points(help: str) -> Any:
+    return _option("Points in a table", _EVALUATING, help, source="raster")
+
+
 def _table(commands: str, help: str, kind: object = str) -> Any:
     return _option("Tables", commands, help, kind, source="table")
 
@@ -76,7 +85,7 @@ class Options:
     true: str | None = _what(_EVALUATING, "The column, or the vector field, that holds the truth.")
     labels: Values = _what("confusion roc", "The classes in order, as a,b,c, unseen ones too.")
     names: Pairs | None = _what(
-        "confusion area", "Class names, as 1=water,2=forest or a two-column file."
+        "confusion area sample", "Class names, as 1=water,2=forest or a two-column file."
     )
     positive: LabelLike | None = _what(
         "confusion roc", "The class that a score finds. Implied for 0 and 1."
@@ -85,23 +94,40 @@ class Options:
     one_vs_rest: bool = _what("confusion roc", "Take all other classes as negative.", bool)
     lower_is_positive: bool = _what("confusion roc", "Flag low scores first.", bool)
     ignore_true: Values = _what(_EVALUATING, "Skip samples whose truth is one of these values.")
-    ignore_pred: Values = _what("confusion area", "Skip samples whose prediction is one of these.")
+    ignore_pred: Values = _what(
+        "confusion area sample", "Skip samples whose prediction is one of these."
+    )
     ignore_score: Values = _what("confusion roc", "Skip samples whose score is one of these.")
     missing: Missing | None = _what(_EVALUATING, "Whether a missing value is an error.", Missing)
-    encoding: str | None = _what(_EVALUATING, "The encoding of text files, if it is not UTF-8.")
+    encoding: str | None = _what(
+        f"{_EVALUATING} sample", "The encoding of text files, if it is not UTF-8."
+    )
     sizes: Pairs | None = _what("area", "Stratum sizes, as a=10,b=90 or a two-column file.")
     strata: str | None = _what(
         "area", "The column or field of strata, if they are not the map's classes."
     )
     fpc: bool = _what("area", "Correct for a finite population, counted by --sizes.", bool)
 
+    out: StrPath | None = _design("Write the points to a GeoPackage, GeoJSON or CSV file.")
+    per_class: int | Pairs | None = _design("The points in each class, as 50 or as 1=75,2=325.")
+    size: int | None = _design("The points in all, shared in proportion to area.", int)
+    target_se: float | None = _design("The standard error of overall accuracy to reach.", float)
+    expected: float | Pairs | None = _design(
+        "The user's accuracies that --target-se assumes, as 0.8 or as 1=0.7,2=0.9."
+    )
+    min_per_class: int | None = _design("The fewest points in a class; 50 by default.", int)
+
+    x: str | None = _points("The column of eastings or longitudes.")
+    y: str | None = _points("The column of northings or latitudes.")
+    crs: str | None = _points("The CRS of those columns, such as EPSG:32633.")
+
     align: Align | None = _raster(
-        _EVALUATING,
+        f"{_EVALUATING} sample",
         "For grids that differ: the grid to count on, or pixels to compare by position.",
         Align,
     )
     band_true: int | None = _raster("confusion roc", "The truth's band, from 1.", int)
-    band_pred: int | None = _raster("confusion area", "The map's band, from 1.", int)
+    band_pred: int | None = _raster("confusion area sample", "The map's band, from 1.", int)
     band_score: int | None = _raster("confusion roc", "The score's band, from 1.", int)
     argmax: bool = _raster(
         "confusion", "The map has a band of scores for each of --labels: take the largest.", bool
@@ -110,7 +136,7 @@ class Options:
         "confusion roc", "The truth's nodata in place of its tag, or none."
     )
     nodata_pred: float | str | None = _raster(
-        "confusion area", "The map's nodata in place of its tag, or none."
+        "confusion area sample", "The map's nodata in place of its tag, or none."
     )
     nodata_score: float | str | None = _raster(
         "confusion roc", "The score's nodata in place of its tag, or none."
@@ -118,16 +144,31 @@ class Options:
     remap_true: Pairs | None = _raster(
         _EVALUATING, "Recode the truth, as 21=2,22=2 or a two-column file."
     )
-    remap_pred: Pairs | None = _raster("confusion area", "Recode the map likewise.")
+    remap_pred: Pairs | None = _raster(
+        "confusion area sample", "Recode the map, as 21=2,22=2 or a two-column file."
+    )
+    colors: Pairs | None = _raster(
+        f"{_EVALUATING} sample",
+        "The classes of colours, as #ff0000=road,#00ff00=tree, a two-column file, or auto.",
+    )
+    outside: LabelLike | None = _raster(
+        "confusion roc", "The class of all that the reference's polygons do not cover."
+    )
+    strata_map: StrPath | None = _raster(
+        "area", "The map that the sample was drawn on, if it is not the one assessed."
+    )
     mask: StrPath | None = _raster(
-        _EVALUATING, "Count only inside these polygons, or this raster's non-zero."
+        f"{_EVALUATING} sample", "Count only inside these polygons, or this raster's non-zero."
     )
     zones: StrPath | None = _raster(
-        "confusion roc", "A raster or polygons: add a result for each region."
+        _EVALUATING, "A raster or polygons: add a result for each region."
     )
-    zone_field: str | None = _raster(
-        "confusion roc", "The field that names each polygon of --zones."
+    zone_field: str | None = _raster(_EVALUATING, "The field that names each polygon of --zones.")
+    by_tile: bool = _raster("confusion roc", "Add a result for each pair of tiles.", bool)
+    suffix_true: str | None = _raster(
+        "confusion roc", "How the names of the truth's tiles end, and their partners' do not."
     )
+    suffix_pred: str | None = _raster("confusion roc", "The same for the map's or score's tiles.")
     layer: str | None = _raster(
         _EVALUATING, "The reference's layer, in a vector file that has several."
     )
@@ -136,11 +177,14 @@ class Options:
         "confusion", "Another map, to compare with the first. Repeatable.", list[str]
     )
     agreement: StrPath | None = _raster(
-        "confusion", "Write a GeoTIFF of where the map is right and wrong."
+        "confusion area", "Write where the map is right and wrong: a GeoTIFF, or the points again."
     )
 
     pred: Names | None = _table(
         "confusion area", "The column of predicted classes. Repeat it to compare.", list[str]
+    )
+    matrix: Rows | None = _table(
+        "confusion area", "The file is an error matrix, whose rows are this side.", Rows
     )
     score: Names | None = _table(
         "confusion roc", "A column of scores. Repeat it to compare.", list[str]
@@ -186,7 +230,7 @@ class Options:
         source="raster",
     )
     seed: int | None = _unsure(
-        "confusion roc merge", "The seed of the bootstrap; 0 by default.", int
+        "confusion roc merge sample", "The seed of all that is random; 0 by default.", int
     )
     level: float = _unsure(f"{_EVALUATING} merge demo", "The level of intervals.", float, 0.95)
     weights_are_counts: bool = _unsure("confusion roc merge", "Weights count repeated rows.", bool)
@@ -204,6 +248,17 @@ class Options:
         'Exit with 1 unless a rule such as "auc>=0.8" holds.',
         list[str],
     )
+    min_group_size: int | None = _output(
+        f"{_EVALUATING} merge", "The fewest samples of a group that an each. rule checks.", int
+    )
+    baseline: StrPath | None = _output(
+        f"{_EVALUATING} merge", "An earlier JSON report or saved result, for change. rules."
+    )
+    rows: Rows | None = _output(
+        "confusion area merge demo",
+        "The side in the rows of a printed matrix; true by default.",
+        Rows,
+    )
     save: StrPath | None = _output(
         "confusion roc merge demo", "Save the result, to load or merge later."
     )
@@ -214,11 +269,13 @@ class Options:
         f"{_EVALUATING} merge demo", "Write the report as one HTML page."
     )
     groups: StrPath | None = _output(
-        "confusion roc merge", "Write a row for each group to a CSV or Parquet file."
+        f"{_EVALUATING} merge", "Write a row for each group to a CSV or Parquet file."
     )
     curve: StrPath | None = _output("roc merge", "Write the points of the curves to a CSV file.")
 
-    threads: int | None = _running(f"{_EVALUATING} merge demo", "By default, all cores.", int)
+    threads: int | None = _running(
+        f"{_EVALUATING} merge demo sample", "By default, all cores.", int
+    )
     memory: int | str | None = _running(
         "roc merge", "Spill scores to disk past this size; 1GB by default."
     )
