@@ -122,9 +122,9 @@ _EXTRAS = {
 }
 
 
-def require_extra(extra: str) -> None:
-    """Say in one line how to add an extra that is not installed."""
-    if not all(map(importlib.util.find_spec, _EXTRAS[extra])):
+def require_extra(extra: str, *modules: str) -> None:
+    """Say in one line how to add an extra that is not installed, or lacks the given modules."""
+    if not all(map(importlib.util.find_spec, modules or _EXTRAS[extra])):
         raise MissingExtraError(
             f'This needs the {extra} extra: run pip install ".[{extra}]" in the fastmetrics folder.'
         )

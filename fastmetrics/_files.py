@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+import re
 import secrets
 from collections.abc import Callable, Hashable, Iterable, Iterator
 from pathlib import Path
@@ -28,10 +29,16 @@ def check_writable(path: StrPath) -> None:
     _new_draft(Path(path).resolve()).unlink()
 
 
+def split_sheet(path: StrPath) -> tuple[str, str | None]:
+    """A file, and the sheet that is chosen as in book.xlsx#Sheet2."""
+    chosen = re.fullmatch(r"(.+?\.(?:xls[xmb]?|ods))#([^/]+)", str(path), re.IGNORECASE)
+    return (chosen[1], chosen[2]) if chosen and not os.path.lexists(path) else (str(path), None)
+
+
 def identity(path: StrPath) -> Hashable:
     """The same for every name of one file."""
     try:
-        status = Path(path).stat()
+        status = Path(split_sheet(path)[0]).stat()
     except (OSError, ValueError):
         return Path(str(path).replace("\0", "")).absolute()
     return status.st_dev, status.st_ino
@@ -77,12 +84,13 @@ def files_below(folder: Path, passed_over: Callable[[Path], bool]) -> list[Path]
 
 
 def refuse_repeats(paths: Iterable[StrPath]) -> None:
-    """Refuse an input that is given twice."""
-    seen = set()
+    """Refuse an input that is given twice. A workbook may be, for different sheets."""
+    seen: dict[Hashable, set[str]] = {}
     for path in paths:
-        if (file := identity(path)) in seen:
+        sheets, sheet = seen.setdefault(identity(path), set()), split_sheet(path)[1] or ""
+        if sheets and (not sheet or sheets & {"", sheet.casefold()}):
             raise InputError(f"{path} is given twice, which would count its samples twice.")
-        seen.add(file)
+        sheets.add(sheet.casefold())
 
 
 def _new_draft(target: Path) -> Path:

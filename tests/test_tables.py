@@ -204,7 +204,7 @@ def test_labels(cli):
         ("y,s,s\n1,2,3\n", ["more than one column"]),
         ("y,s\n", ["Nothing could be counted"]),
         ("", ["t.csv is empty"]),
-        (b"PK\x03\x04", ["Save the sheet as CSV"]),
+        (b"PK\x03\x04", ["zip archive"]),
         (b"PAR1 and no more", ["truncated"]),
     ],
 )

@@ -1,11 +1,14 @@
-"""The rows of a small text table, whatever separates its cells."""
+"""The rows of a small table: a sheet of a workbook, or text, whatever separates its cells."""
 
 import csv
+import io
 from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
 
 from .._errors import InputError, quoted
+from .._files import split_sheet
+from .sheets import WORKBOOK_MARKS, only_sheet, read_sheets
 from .text import clean
 
 MAX_BYTES = 1 << 24
@@ -29,9 +32,11 @@ class Row(NamedTuple):
 
 def read_rows(path: Path, encoding: str) -> tuple[list[Row], str]:
     """The rows, and their separator. Titles and comments are among them."""
+    if (content := _content(path)).startswith(WORKBOOK_MARKS):
+        return _rows_of_sheet(path, content), ","
     lines = [
         (number, line)
-        for number, line in enumerate(_text(path, encoding).split("\n"), 1)
+        for number, line in enumerate(_text(path, content, encoding).split("\n"), 1)
         if line.strip(' \t,;"\N{NO-BREAK SPACE}') or line.count('"') % 2
     ]
     uncommented = [line for _, line in lines if not line.lstrip().startswith("#")]
@@ -42,19 +47,35 @@ def read_rows(path: Path, encoding: str) -> tuple[list[Row], str]:
         raise InputError(f"{path} cannot be read: {error}.") from None
 
 
-def _text(path: Path, encoding: str) -> str:
+def _content(path: Path) -> bytes:
     try:
-        if path.stat().st_size <= MAX_BYTES:
-            return path.read_text(encoding).replace("\ufeff", "")
+        if (file := Path(split_sheet(path)[0])).stat().st_size <= MAX_BYTES:
+            return file.read_bytes()
     except OSError as error:
         raise InputError(f"Cannot read {path}: {error.strerror}.") from None
+    except ValueError:
+        raise InputError(f"{quoted(str(path))} is neither pairs nor a file's name.") from None
+    raise InputError(f"{path} is over {MAX_BYTES >> 20} MiB, too large for a list of pairs.")
+
+
+def _rows_of_sheet(path: Path, content: bytes) -> list[Row]:
+    sheet = only_sheet(str(path), read_sheets(str(path), content))
+    if sheet.faults:
+        raise sheet.fault(min(sheet.faults))
+    return [
+        Row(line, ",".join(cells).strip(","), list(map(clean, cells)))
+        for line, cells in enumerate(sheet.rows, 1)
+        if any(map(clean, cells))
+    ]
+
+
+def _text(path: Path, content: bytes, encoding: str) -> str:
+    try:
+        return io.TextIOWrapper(io.BytesIO(content), encoding).read().replace("\ufeff", "")
     except UnicodeError:
         raise InputError(
             f"{path} is not {encoding} text. Save it as CSV in UTF-8, or name its `encoding`."
         ) from None
-    except ValueError:
-        raise InputError(f"{quoted(str(path))} is neither pairs nor a file's name.") from None
-    raise InputError(f"{path} is over {MAX_BYTES >> 20} MiB, too large for a list of pairs.")
 
 
 def _separator(lines: list[str]) -> str:

@@ -3,7 +3,7 @@
 import contextlib
 import functools
 import threading
-from collections.abc import Iterator
+from collections.abc import Generator, Iterator
 
 from .._inputs.column import Column
 from ._format import Slice, TableFile
@@ -18,12 +18,16 @@ class Delimited(TableFile):
 
     is_text = True
 
+    def lines(self) -> Generator[Lines, None, None]:
+        """All of the text."""
+        return blocks(self)
+
     def column_names(self) -> list[str]:
-        with contextlib.closing(blocks(self)) as lines:
+        with contextlib.closing(self.lines()) as lines:
             return Top(self, lines).names
 
     def slices(self) -> Iterator[Slice]:
-        top = Top(self, blocks(self))
+        top = Top(self, self.lines())
         header, body = top.header(), top.body()
         parser, lock = Parser(self, header), threading.Lock()
         unfinished = {0}  # the first lines of the blocks being parsed, and 0 while more may come

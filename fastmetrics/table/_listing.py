@@ -8,13 +8,15 @@ from typing import NamedTuple
 from urllib.parse import unquote
 
 from .._errors import InputError
-from .._files import files_below, refuse_repeats
+from .._files import files_below, refuse_repeats, split_sheet
+from .._inputs.sheets import WORKBOOK_MARKS
 from ._delimited import Delimited
 from ._format import TableFile
 from ._json_lines import JsonLines
 from ._lines import COMPRESSIONS
 from ._logs import refuse_logged, warn_of_logged
 from ._typed import Arrow, Parquet
+from ._workbook import Workbook
 
 _FORMATS: dict[str, type[TableFile]] = {
     **dict.fromkeys((".csv", ".tsv", ".tab", ".txt"), Delimited),
@@ -22,8 +24,6 @@ _FORMATS: dict[str, type[TableFile]] = {
     **dict.fromkeys((".arrow", ".arrows", ".feather", ".ipc"), Arrow),
     **dict.fromkeys((".jsonl", ".ndjson", ".json"), JsonLines),
 }
-_WORKBOOKS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods", ".numbers")
-_WORKBOOK_MARKS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
 # TIFF, GeoPackage and Shapefile.
 _MAP_MARKS = (b"II*\0", b"MM\0*", b"II+\0", b"MM\0+", b"SQLite format 3\0", b"\0\0\x27\x0a")
 _TYPED_MARKS = {b"PAR1": Parquet, b"ARROW1\0\0": Arrow, b"\xff\xff\xff\xff": Arrow}
@@ -52,7 +52,7 @@ def listed_files(paths: list[str]) -> list[Listed]:
 
 
 def _files(given: str) -> Iterator[Listed]:
-    path = Path(given)
+    path = Path(split_sheet(given)[0])
     if given == "-":
         yield Listed(given, Delimited, {}, {})
     elif not path.is_dir():
@@ -70,8 +70,8 @@ def _files(given: str) -> Iterator[Listed]:
 
 
 def _is_hidden(path: Path) -> bool:
-    """Jobs leave markers such as _SUCCESS, and checksums, beside their parts."""
-    return path.name.startswith(".") or (path.name.startswith("_") and "=" not in path.name)
+    """Jobs leave markers such as _SUCCESS and checksums, and Excel leaves locks."""
+    return path.name.startswith((".", "~$")) or (path.name.startswith("_") and "=" not in path.name)
 
 
 def _reader(path: Path) -> type[TableFile]:
@@ -83,10 +83,8 @@ def _reader(path: Path) -> type[TableFile]:
     except OSError as error:
         raise InputError(f"Cannot read {path}: {error.strerror}.") from None
     suffix = (path.with_suffix("") if path.suffix.lower() in COMPRESSIONS else path).suffix.lower()
-    if suffix in _WORKBOOKS or mark.startswith(_WORKBOOK_MARKS):
-        raise InputError(
-            f"{path} is a spreadsheet workbook or a zip archive. Save the sheet as CSV."
-        )
+    if mark.startswith(WORKBOOK_MARKS):
+        return Workbook
     if mark.startswith(_MAP_MARKS):
         raise InputError(
             f"{path} is a raster or a vector file, but the other files or options are for tables. "

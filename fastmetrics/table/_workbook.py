@@ -1,0 +1,50 @@
+"""A sheet of a workbook, which is read as the CSV that it stands for."""
+
+import csv
+import io
+from collections.abc import Generator
+from pathlib import Path
+
+from .._files import split_sheet
+from .._inputs.sheets import Sheet, only_sheet, read_sheets
+from .._inputs.text import matching_names
+from ._delimited import Delimited
+from ._header import MAX_TITLE_LINES
+from ._lines import Lines
+
+
+class Workbook(Delimited):
+    """Of several sheets, the one with the wanted columns is meant."""
+
+    def lines(self) -> Generator[Lines, None, None]:
+        content = Path(split_sheet(self.path)[0]).read_bytes()
+        sheets = read_sheets(self.name, content, self.dialect.decimal or ".")
+        found = [len(self._header(sheet)[1]) for sheet in sheets]
+        best = [sheet for sheet, n in zip(sheets, found, strict=True) if n == max(found)]
+        sheet = only_sheet(self.name, best)
+        self.title = sheet.title
+        self._mend(sheet)
+        csv.writer(text := io.StringIO()).writerows(sheet.rows)
+        yield Lines(text.getvalue().encode(), 1)
+
+    def _header(self, sheet: Sheet) -> tuple[int, dict[int, int]]:
+        """The first row with the most wanted columns, and the place of each that it has."""
+        names = [name for name, _ in self.wanted]
+        rows = (
+            {i: places[0] for i, places in enumerate(matching_names(names, row)) if places}
+            for row in sheet.rows[:MAX_TITLE_LINES]
+        )
+        return max(enumerate(rows), key=lambda row: len(row[1]), default=(0, {}))
+
+    def _mend(self, sheet: Sheet) -> None:
+        """In the wanted columns, a cell that only seems empty must not pass for a missing value."""
+        header, places = self._header(sheet)
+        for (row, column), text in sheet.faults.items():
+            if row > header and column in places.values() and text not in (self.dialect.na or ()):
+                raise sheet.fault((row, column))
+        # A label or a key holds for each row that it spans. A number might be their sum.
+        shared = {column for i, column in places.items() if not self.wanted[i].is_number}
+        for (first, column), (last, _) in sheet.merged:
+            if first > header and column in shared:
+                for cells in sheet.rows[first + 1 : last + 1]:
+                    cells[column] = sheet.rows[first][column]
