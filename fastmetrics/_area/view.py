@@ -1,6 +1,6 @@
 """The tables and plots of area estimates."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from typing import TYPE_CHECKING
 
 from .._confusion.drawing import class_rows, estimates, shaded
@@ -9,7 +9,7 @@ from .._core.result import report_of
 from .._plain import Json
 from .._render.tables import MAX_MATRIX_CLASSES, level_of, matrix_table, overall_table
 from .._render.view import Section, Table, View
-from .._render.words import amount, class_name, printable, rate
+from .._render.words import amount, class_name, plus_minus, printable, rate
 from .result import Stratified
 
 if TYPE_CHECKING:
@@ -19,40 +19,85 @@ _ESTIMATORS = {
     "olofsson_2014": "Olofsson et al. (2014), with the map's classes as strata",
     "stehman_2014": "Stehman (2014), with strata other than the map's classes",
 }
+_ACCURACIES = "users_accuracy", "producers_accuracy"
+_MATRIX = "Error matrix, in shares of the area"
 
 
 def _tables(section: Section) -> Iterator[Table]:
     data = section.data
-    units = data.get("source", {}).get("units")
-    area = f"Area ({units})" if units else "Area"
     rows = [
-        [class_name(entry), *_plus_minus(entry["area"], amount)]
-        + [
-            cell
-            for key in ("users_accuracy", "producers_accuracy")
-            for cell in _plus_minus(entry[key], rate)
-        ]
+        [class_name(entry), *_in_three_cells(entry["area"], amount)]
+        + [cell for key in _ACCURACIES for cell in _in_three_cells(entry[key], rate)]
         for entry in data["classes"]
     ]
-    header = ["Class", area, "SE", "±", "User's", "SE", "±", "Producer's", "SE", "±"]
-    yield Table(
-        "Estimates", header, rows, 0, f"± is half of the {level_of(data)} confidence interval."
-    )
+    header = ["Class", _area(data), "SE", "±", "User's", "SE", "±", "Producer's", "SE", "±"]
+    yield Table("Estimates", header, rows, 0, _meaning(section))
     yield overall_table(section)
     if len(data["classes"]) <= MAX_MATRIX_CLASSES:
-        yield matrix_table(data, "Error matrix, in shares of the area", data["matrix"], _share)
-        yield matrix_table(data, "Sample counts", data["sample_matrix"], amount)
-    strata = [[printable(s["stratum"]), amount(s["size"]), amount(s["n"])] for s in data["strata"]]
-    yield Table("Strata", ["Stratum", area if units else "Size", "Samples"], strata)
+        yield matrix_table(section, _MATRIX, data["matrix"], _share)
+        yield matrix_table(section, "Sample counts", data["sample_matrix"], amount)
+    yield _strata(data, {})
+
+
+def _paper_tables(section: Section) -> Iterator[Table]:
+    data = section.data
+    rows = [
+        [class_name(entry), _area_cell(entry["area"]), *(_rate_cell(entry[k]) for k in _ACCURACIES)]
+        for entry in data["classes"]
+    ]
+    header = ["Class", _area(data), "User's accuracy", "Producer's accuracy"]
+    note = f"Overall accuracy is {_rate_cell(data['overall']['accuracy'])}. {_meaning(section)}"
+    yield Table("Estimates", header, rows, 0, note)
+    if len(data["classes"]) <= MAX_MATRIX_CLASSES:
+        sides = "Reference", "Map"
+        shares = matrix_table(section, _MATRIX, data["matrix"], _share, _rate_cell, sides)
+        yield shares._replace(note=f"{shares.note} {note}")
+        yield matrix_table(section, "Sample counts", data["sample_matrix"], amount, None, sides)
+    yield overall_table(section)
+    yield _strata(data, _names(data) if data["estimator"] == "olofsson_2014" else {})
+
+
+def _strata(data: Json, names: Mapping[object, str]) -> Table:
+    rows = [
+        [names.get(s["stratum"], printable(s["stratum"])), amount(s["size"]), amount(s["n"])]
+        for s in data["strata"]
+    ]
+    return Table("Strata", ["Stratum", _area(data, "Size"), "Samples"], rows)
+
+
+def _names(data: Json) -> dict[object, str]:
+    return dict(zip(data["labels"], map(class_name, data["classes"]), strict=True))
+
+
+def _area(data: Json, without_units: str = "Area") -> str:
+    units = data.get("source", {}).get("units")
+    return f"Area ({units})" if units else without_units
+
+
+def _meaning(section: Section) -> str:
+    return f"± is half of the {level_of(section)} confidence interval."
 
 
 def _share(value: float) -> str:
     return rate(round(value, 12))  # or a sum of shares may show as 0.9999999999999999
 
 
-def _plus_minus(estimate: Json, show: Callable[[float | None], str]) -> list[str]:
-    reach = None if estimate["se"] is None else (estimate["high"] - estimate["low"]) / 2
-    return [show(estimate["value"]), show(estimate["se"]), show(reach)]
+def _reach(estimate: Json) -> float | None:
+    return None if estimate["se"] is None else (estimate["high"] - estimate["low"]) / 2
+
+
+def _in_three_cells(estimate: Json, show: Callable[[float | None], str]) -> list[str]:
+    return [show(estimate["value"]), show(estimate["se"]), show(_reach(estimate))]
+
+
+def _area_cell(estimate: Json) -> str:
+    value, reach = estimate["value"], _reach(estimate)
+    return f"{amount(value)} ± undefined" if reach is None else plus_minus(value, reach)
+
+
+def _rate_cell(estimate: Json) -> str:
+    value = estimate["value"]
+    return rate(value) if value is None else f"{rate(value, 3)} ± {rate(_reach(estimate), 3)}"
 
 
 def _facts(data: Json) -> Iterator[tuple[str, str]]:
@@ -64,6 +109,7 @@ VIEW = View(
     heading="Area-adjusted accuracy",
     headlines=("accuracy", "quantity", "allocation"),
     tables=_tables,
+    paper_tables=_paper_tables,
     facts=_facts,
 )
 

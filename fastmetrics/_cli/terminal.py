@@ -9,12 +9,13 @@ from collections.abc import Iterable, Iterator
 from dataclasses import fields, replace
 from typing import Literal, NamedTuple, TypeAlias
 
+from .._core.report import Report
 from .._core.result import Result, report_of
 from .._engine import progress
 from .._jobs.options import Options
 from .._render.words import printable
 
-Format: TypeAlias = Literal["text", "json", "csv"]
+Format: TypeAlias = Literal["text", "json", "csv", "markdown", "latex"]
 
 QUIET_SECONDS = 1.0
 _FLAGS = {option.name: option.name for option in fields(Options)} | {"pos_label": "positive"}
@@ -29,16 +30,9 @@ class Output(NamedTuple):
 
 def show(output: Output, warnings: Iterable[str]) -> bool:
     """Print a result with its warnings, and return whether it met every requirement."""
-    from .._render.csv import as_csv
-    from .._render.text import as_text
-
     report = report_of(output.result)
     report = replace(report, warnings=list(map(with_flags, report.warnings)))
-    if output.format == "json":
-        sys.stdout.write(json.dumps(report.to_dict(), allow_nan=False) + "\n")
-    else:
-        sections = report.sections(brief=output.format == "text")
-        sys.stdout.write(as_csv(sections) if output.format == "csv" else as_text(sections) + "\n")
+    sys.stdout.write(_written(report, output.format))
     sys.stdout.flush()
     for warning in warnings:
         complain("warning", warning)
@@ -47,6 +41,17 @@ def show(output: Output, warnings: Iterable[str]) -> bool:
         value = "undefined" if rule["value"] is None else rule["value"]
         complain("failed", f"{rule['rule']} (the value is {value})")
     return not failed
+
+
+def _written(report: Report, format: Format) -> str:
+    from .._render import csv, latex, markdown, text
+
+    if format == "json":
+        return json.dumps(report.to_dict(), allow_nan=False) + "\n"
+    if format == "csv":
+        return csv.as_csv(report.sections(brief=False))
+    writers = {"text": text.as_text, "markdown": markdown.as_markdown, "latex": latex.as_latex}
+    return writers[format](report.sections()) + "\n"
 
 
 def complain(kind: str, message: str) -> None:

@@ -31,8 +31,9 @@ def matrix(result: Confusion, drawing: Drawing) -> list["Panel"]:
 
 
 def normalized(result: Confusion, drawing: Drawing) -> list["Panel"]:
-    """The cells as shares of their row."""
-    title, unit = "Confusion matrix, by row", "Share of the true class"
+    """The cells as shares of their true class."""
+    line = "row" if report_of(result).rows == "true" else "column"
+    title, unit = f"Confusion matrix, by {line}", "Share of the true class"
     return shaded(result, drawing, title, unit, result.matrix, shares=True, by_row=True)
 
 
@@ -42,8 +43,9 @@ def shaded(
     """A matrix over a result's classes."""
     from .._render.plots.matrix import Matrix, panel
 
-    names = list(map(class_name, report_of(result).figures["classes"]))
-    shown = Matrix(title, unit, names, cells, **how)
+    report = report_of(result)
+    names = list(map(class_name, report.figures["classes"]))
+    shown = Matrix(title, unit, names, cells, turned=report.rows == "pred", **how)
     return [panel(shown, PAGE_SIDE) if drawing.on_page else panel(shown)]
 
 

@@ -16,10 +16,10 @@ from .._render.words import amount, class_name, rate
 
 
 def _tables(section: Section) -> Iterator[Table]:
-    _, titles, data = section
+    titles, data = section.titles, section.data
     classes = data["classes"]
     if len(classes) <= MAX_MATRIX_CLASSES:
-        yield matrix_table(data, "Error matrix", data["matrix"], amount, margins=True)
+        yield matrix_table(section, "Error matrix", data["matrix"], amount, rate)
     yield overall_table(section)
     keys = ["users_accuracy", "producers_accuracy", "specificity", "f1", "iou"]
     intervals = data.get("intervals", {}).get("classes", [{}] * len(classes))

@@ -58,7 +58,7 @@ def _of_classes(result: Result) -> list[str]:
 def _overall(result: Result, data: Json) -> dict[str, float]:
     metrics = [m for m in (*kind_of(result).metrics, *COMMON) if m.scope is not Scope.CLASS]
     # "overall" also holds what a job's options added, such as a weighted kappa.
-    found = data["overall"] | {metric.name: find(metric, data, None) for metric in metrics}
+    found = data.get("overall", {}) | {metric.name: find(metric, data, None) for metric in metrics}
     return dict(pair for name, value in found.items() for pair in _numbers(name, value))
 
 

@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from .._plain import Json, json_ready
-from .._render.view import Section
+from .._render.view import Rows, Section
 from .figures import all_figures, find, find_interval, group_figures
 from .group_table import across_groups
 from .intervals import estimates
@@ -72,6 +72,9 @@ class Report:
     """Of a second result, of another kind, that is shown after this one."""
     verdicts: Sequence[Json] = ()
     warnings: Sequence[str] = ()
+    rows: Rows = "true"
+    """How its matrices are printed and drawn. The JSON always has the truth in rows."""
+    level: float = Confidence().level
 
     @classmethod
     def of(
@@ -128,7 +131,8 @@ class Report:
 
     def sections(self, *, brief: bool = True) -> list[Section]:
         """What is printed."""
+        shown = self.rows, self.level
         return [
-            Section(kind_of(report.result).view, report.titles, report.to_dict(brief=brief))
+            Section(kind_of(report.result).view, report.titles, report.to_dict(brief=brief), *shown)
             for report in self.with_companion()
         ]

@@ -107,7 +107,8 @@ class Request:
         confidence = self.confidence if self.has_intervals else None
         report = Report.of(result, self._extras, confidence)
         groups = report.groups and replace(report.groups, in_a_file="groups" in self._outputs)
-        return replace(report, source=source, groups=groups)
+        rows, level = self._options.rows or "true", self.confidence.level
+        return replace(report, source=source, groups=groups, rows=rows, level=level)
 
     def deliver(self, result: R, report: Report, warnings: Warnings) -> R:
         """Check the gates, write the files, and return the result with its report."""
@@ -157,5 +158,7 @@ def _refuse_what_it_lacks(kind: AnyKind, options: Options) -> None:
         options.refuse("groups", because="to several scores; run the job for each")
     if len(as_values(options.pred)) > 1 or options.challenger is not None:
         options.refuse("groups", "save", because="to several predictions; run the job for each")
+    if "matrix" not in kind.plots:
+        options.refuse("rows", because=f"to {kind.noun}")
     if kind.resample is None:
         options.refuse("intervals", "bootstrap", "cluster", "block", because=f"to {kind.noun}")

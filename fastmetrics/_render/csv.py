@@ -3,10 +3,11 @@
 import csv
 import io
 from collections.abc import Iterator, Sequence
+from itertools import product
 
 from .._plain import Json
 from .tables import estimated_averages
-from .view import Section
+from .view import Rows, Section
 from .words import input_name, printable
 
 FIGURE = ("value", "se", "low", "high")
@@ -29,18 +30,18 @@ def as_csv(sections: Sequence[Section]) -> str:
         for part in result, *result.get("groups", ()):
             keys = [part.get("group", {}).get(column) for column in columns]
             scope = "group" if "group" in part else "pooled"
-            for *place, figure in _rows(part):
+            for *place, figure in _rows(part, sections[0].rows):
                 estimate = figure if isinstance(figure, dict) else {"value": figure}
                 numbers = [estimate.get(key) for key in FIGURE]
                 writer.writerow([*map(as_cell, [scope, *keys, score, *place]), *numbers])
     return text.getvalue()
 
 
-def _rows(data: Json) -> Iterator[Row]:
+def _rows(data: Json, rows: Rows) -> Iterator[Row]:
     intervals = data.get("intervals", {})
-    whole: Json = {key: data[key] for key in ("n", "positives", "negatives") if key in data}
+    whole: Json = {k: data[k] for k in ("n", "positives", "negatives", "seed") if k in data}
     whole |= {f"skipped.{key}": value for key, value in data["skipped"].items()}
-    whole |= {key: intervals.get(key, value) for key, value in data["overall"].items()}
+    whole |= {key: intervals.get(key, value) for key, value in data.get("overall", {}).items()}
     for average, figures in estimated_averages(data).items():
         whole |= {f"{average}.{key}": value for key, value in figures.items()}
     for name, summary in data.get("across_groups", {}).items():
@@ -58,9 +59,13 @@ def _rows(data: Json) -> Iterator[Row]:
         for metric, figure in (entry | estimates).items():
             if metric != "label":
                 yield entry["label"], None, metric, as_cell(figure)
-    for label, row in zip(data.get("labels", ()), data.get("matrix") or (), strict=False):
-        for predicted, cell in zip(data["labels"], row, strict=True):
-            yield label, predicted, "matrix", cell
+    # A cell names both its classes, so turning the matrix changes only the order of the cells.
+    for i, j in product(range(len(data.get("matrix") or ())), repeat=2):
+        true, pred = (i, j) if rows == "true" else (j, i)
+        yield data["labels"][true], data["labels"][pred], "matrix", data["matrix"][true][pred]
+    for stratum in data.get("strata", ()):
+        (_, label), *figures = stratum.items()
+        yield from ((label, None, f"strata.{k}", as_cell(v)) for k, v in figures)
     for row in data.get("gains", ()):
         yield from ((row["bin"], None, f"gains.{k}", v) for k, v in row.items() if k != "bin")
     for number, row in enumerate(data.get("reliability", ()), 1):

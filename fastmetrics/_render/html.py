@@ -82,7 +82,7 @@ def _templates() -> jinja2.Environment:
 
 def _headlines(section: Section) -> Iterator[tuple[str, str, str]]:
     """The name, value and interval of each figure that a reader wants first."""
-    view, titles, data = section
+    view, titles, data, *_ = section
     intervals = data.get("intervals", {})
     for key in view.headlines:
         figure, interval = intervals.get(key, data["overall"][key]), ""
@@ -107,7 +107,7 @@ def _fit(table: Table) -> Fit:
     words = [max(map(cell_len, column[0].split()), default=0) for column in columns]
     level = _ems([first, *map(max, cells, words)])
     upright = _ems([first, *(max(cell, 4) for cell in cells)])
-    is_matrix = table.header[0].startswith("True \\")
+    is_matrix = table.sides is not None
     turned = is_matrix and level > PORTRAIT_EMS and upright < 0.8 * level
     ems = upright if turned else level
     return Fit(is_matrix, turned, ems, ems > PORTRAIT_EMS, _ems([first]))

@@ -1,12 +1,22 @@
 """The tables that kinds share, as cells of text that a terminal and a page can both lay out."""
 
 from collections.abc import Callable, Iterator, Sequence
+from typing import Any, NamedTuple
 
 from .._plain import Json
 from .view import Section, Table
 from .words import amount, class_name, group_name, input_name, printable, rate
 
 MAX_MATRIX_CLASSES = 25
+
+
+class _Side(NamedTuple):
+    """The truth or the prediction, and the accuracy that is a share of its totals."""
+
+    name: str
+    in_words: str
+    margin: str
+    key: str
 
 
 def tables(section: Section) -> Iterator[Table]:
@@ -27,34 +37,41 @@ def tables(section: Section) -> Iterator[Table]:
 
 
 def matrix_table(
-    data: Json,
+    section: Section,
     title: str,
     matrix: Sequence[Sequence[float]],
     show: Callable[[float], str],
-    *,
-    margins: bool = False,
+    accuracy: Callable[[Any], str] | None = None,
+    sides: tuple[str, str] = ("True", "Predicted"),
 ) -> Table:
-    """A matrix with its totals, and in the `margins` its accuracies."""
-    classes = data["classes"]
-    header = ["True \\ Predicted", *(printable(entry["label"]) for entry in classes), "Total"]
+    """A matrix that has the truth in its rows, with its totals, turned as the section asks.
+
+    With a way to show an `accuracy`, the margins hold the producer's and the user's.
+    """
+    classes = section.data["classes"]
+    down = _Side(sides[0], "true (reference)", "Producer's", "producers_accuracy")
+    across = _Side(sides[1], "predicted (map)", "User's", "users_accuracy")
+    if section.rows == "pred":
+        down, across, matrix = across, down, list(zip(*matrix, strict=True))
+    header = [f"{down.name} \\ {across.name}", *(printable(e["label"]) for e in classes), "Total"]
     rows = [
         [class_name(entry), *map(show, row), show(sum(row))]
         for entry, row in zip(classes, matrix, strict=True)
     ]
     totals = [sum(column) for column in zip(*matrix, strict=True)]
     rows.append(["Total", *map(show, totals), show(sum(totals))])
-    if margins:
-        header.append("Producer's")
+    if accuracy:
+        header.append(down.margin)
         for row, entry in zip(rows, [*classes, None], strict=True):
-            row.append(rate(entry["producers_accuracy"]) if entry else "")
-        rows.append(["User's", *(rate(entry["users_accuracy"]) for entry in classes), "", ""])
-    note = "Rows are the true (reference) class, and columns the predicted (map) class."
-    return Table(title, header, rows, 1 + margins, note)
+            row.append(accuracy(entry[down.key]) if entry else "")
+        rows.append([across.margin, *(accuracy(entry[across.key]) for entry in classes), "", ""])
+    note = f"Rows are the {down.in_words} class, and columns the {across.in_words} class."
+    return Table(title, header, rows, len(rows) - len(classes), note, (down.name, across.name))
 
 
 def overall_table(section: Section) -> Table:
     """The overall figures, with any intervals."""
-    _, titles, data = section
+    titles, data = section.titles, section.data
     intervals = data.get("intervals", {})
     figures = {k: intervals.get(k, value) for k, value in data["overall"].items() if k in titles}
     rows = [[titles[key], rate(_value(figure))] for key, figure in figures.items()]
@@ -62,7 +79,7 @@ def overall_table(section: Section) -> Table:
         return Table("Overall", ["Metric", "Value"], rows)
     for row, figure in zip(rows, figures.values(), strict=True):
         row += [rate(figure["se"]), _span(figure)] if isinstance(figure, dict) else ["", ""]
-    return Table("Overall", ["Metric", "Value", "SE", f"{level_of(data)} interval"], rows)
+    return Table("Overall", ["Metric", "Value", "SE", f"{level_of(section)} interval"], rows)
 
 
 def estimated_averages(data: Json) -> Json:
@@ -72,7 +89,7 @@ def estimated_averages(data: Json) -> Json:
 
 
 def _challengers(section: Section) -> Table:
-    view, titles, data = section
+    view, titles, data, *_ = section
     assert view.rivals is not None
     (side, noun, figure, test), key, rows = view.rivals, view.headlines[0], []
     for challenger in data["challengers"]:
@@ -92,7 +109,7 @@ def _challengers(section: Section) -> Table:
 
 
 def _groups(section: Section) -> Table:
-    view, titles, data = section
+    view, titles, data, *_ = section
     keys = [key for key in data["overall"] if key in (view.group_figures or titles)]
     rows = [
         [group_name(group["group"]), amount(group["n"])]
@@ -107,7 +124,7 @@ def _groups(section: Section) -> Table:
 
 
 def _across_groups(section: Section) -> Table:
-    view, titles, data = section
+    view, titles, data, *_ = section
     parts = "mean", "weighted_mean", "min", "max"
     rows = [
         [titles[key], *(rate(own[part]) for part in parts), amount(own["undefined"])]
@@ -118,9 +135,10 @@ def _across_groups(section: Section) -> Table:
     return Table("Across groups", header, rows)
 
 
-def level_of(data: Json) -> str:
+def level_of(section: Section) -> str:
     """The level of a report's intervals."""
-    return f"{100 * data.get('intervals', data)['level']:g}%"
+    data = section.data
+    return f"{100 * data.get('intervals', data).get('level', section.level):g}%"
 
 
 def _value(figure: Json | float | None) -> float | None:

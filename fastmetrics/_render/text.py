@@ -7,6 +7,7 @@ from collections.abc import Iterator, Sequence
 from rich.cells import cell_len
 
 from .method import facts
+from .panels import panels
 from .tables import tables
 from .view import Section, Table
 
@@ -29,7 +30,7 @@ def _section(section: Section) -> str:
 def _lines(table: Table, width: int) -> Iterator[str]:
     rows = [table.header, *table.rows]
     widths = [max(map(cell_len, column)) for column in zip(*rows, strict=True)]
-    for number, panel in enumerate(_panels(widths, width)):
+    for number, panel in enumerate(panels(widths, width, len(GAP))):
         if number:
             yield ""
         rule = "-" * (widths[0] + sum(len(GAP) + widths[i] for i in panel))
@@ -38,16 +39,3 @@ def _lines(table: Table, width: int) -> Iterator[str]:
                 yield rule
             cells = [" " * (widths[i] - cell_len(row[i])) + row[i] for i in panel]
             yield GAP.join([row[0] + " " * (widths[0] - cell_len(row[0])), *cells]).rstrip()
-
-
-def _panels(widths: list[int], width: int) -> list[list[int]]:
-    """Columns in sets that fit the width, each beside the first, rather than wrapped or cut."""
-    panels: list[list[int]] = [[]]
-    room = free = max(width - widths[0], width // 2)
-    for column, needed in enumerate(widths[1:], 1):
-        if needed + len(GAP) > free and panels[-1]:
-            panels.append([])
-            free = room
-        panels[-1].append(column)
-        free -= needed + len(GAP)
-    return panels

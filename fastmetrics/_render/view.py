@@ -2,9 +2,12 @@
 
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Literal, NamedTuple, TypeAlias
 
 from .._plain import Json
+
+Rows: TypeAlias = Literal["true", "pred"]
+"""The side that a matrix is shown with in its rows."""
 
 
 class Table(NamedTuple):
@@ -16,6 +19,8 @@ class Table(NamedTuple):
     footer: int = 0
     """How many of the last rows are totals or averages."""
     note: str = ""
+    sides: tuple[str, str] | None = None
+    """Of a matrix: what its rows are, and what its columns are."""
 
 
 class Rivals(NamedTuple):
@@ -37,6 +42,8 @@ class View:
     """The figures that a reader wants first."""
     tables: Callable[["Section"], Iterable[Table]]
     """The main one first."""
+    paper_tables: Callable[["Section"], Iterable[Table]] | None = None
+    """The same as journals print them, if that differs."""
     facts: Callable[[Json], Iterable[tuple[str, str]]] = lambda data: ()
     """How the numbers were made, each under a short name."""
     rivals: Rivals | None = None
@@ -50,3 +57,6 @@ class Section(NamedTuple):
     view: View
     titles: Mapping[str, str]
     data: Json
+    rows: Rows = "true"
+    level: float = 0.95
+    """Of the intervals whose level the data do not give, as those of challengers' differences."""

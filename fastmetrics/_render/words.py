@@ -1,5 +1,6 @@
 """How numbers, classes and metrics are written for people."""
 
+import math
 import unicodedata
 
 from .._plain import Json
@@ -36,6 +37,14 @@ def amount(value: float | None) -> str:
     if value == int(value) and abs(value) < 1e20:
         return f"{int(value):,}"
     return f"{value:,.1f}" if 100 <= abs(value) < 1e15 else f"{value:.4g}"
+
+
+def plus_minus(value: float, reach: float) -> str:
+    """An amount and the reach of its interval, both to the third digit of the reach."""
+    if not reach > 0:
+        return " ± ".join(amount(x) for x in (value, reach) if not math.isnan(x))
+    decimals = max(2 - math.floor(math.log10(max(reach, 1e-6 * abs(value)))), 0)
+    return f"{value:,.{decimals}f} ± {reach:,.{decimals}f}"
 
 
 def class_name(entry: Json) -> str:

@@ -26,13 +26,15 @@ def _roc(section: Section) -> Iterator[Table]:
         confusion = best["confusion"]
         title = f"Best threshold by {best['by']}: {best['threshold']}"
         side = "below" if data["lower_is_positive"] else "above"
-        table = matrix_table(confusion, title, confusion["matrix"], amount, margins=True)
+        table = matrix_table(
+            section._replace(data=confusion), title, confusion["matrix"], amount, rate
+        )
         yield table._replace(note=f"{table.note} Scores at or {side} the threshold are flagged.")
     yield from _reliability(data, "Reliability", "Positive")
 
 
 def _multiclass(section: Section) -> Iterator[Table]:
-    _, titles, data = section
+    titles, data = section.titles, section.data
     yield overall_table(section)
     keys = ["auc", "average_precision", "ks"]
     intervals = data.get("intervals", {}).get("classes", [{}] * len(data["classes"]))

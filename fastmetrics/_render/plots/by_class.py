@@ -9,7 +9,7 @@ from matplotlib.axes import Axes
 from matplotlib.ticker import FuncFormatter, MaxNLocator
 from numpy.typing import NDArray
 
-from ..words import amount
+from ..words import amount, plus_minus
 from . import style
 from .layout import Panel
 from .lettering import SIZE, width
@@ -102,7 +102,7 @@ def _draw_area(title: str, axis: str, names: Sequence[str], areas: Estimates, ax
     cap = min(3, spacing.points / spacing.step / 5)
     ax.errorbar(areas.value, rows, xerr=reach, fmt="none", color="black", lw=1, capsize=cap)
     ends = np.fmax(areas.value, areas.high)
-    texts = list(map(_plus_minus, areas.value, reach)) if spacing.step == 1 else []
+    texts = list(map(plus_minus, areas.value, reach)) if spacing.step == 1 else []
     for row, text in enumerate(texts):
         place: dict[str, Any] = {"xytext": (5, 0), "textcoords": "offset points", "va": "center"}
         ax.annotate(text, (ends[row], row), fontsize=spacing.size, **place)
@@ -113,9 +113,3 @@ def _draw_area(title: str, axis: str, names: Sequence[str], areas: Estimates, ax
     ticks = int(across / (width([amount(float(np.ceil(right))), "0.000"], SIZE) + 22))
     ax.xaxis.set_major_locator(MaxNLocator(max(ticks, 1), steps=[1, 2, 2.5, 5, 10]))
     ax.xaxis.set_major_formatter(FuncFormatter(lambda x, _: amount(x)))
-
-
-def _plus_minus(value: float, reach: float) -> str:
-    # Decimals say nothing beside an interval of hundreds.
-    figures = (x if x < 100 else round(x) for x in (value, reach) if np.isfinite(x))
-    return " ± ".join(map(amount, figures))

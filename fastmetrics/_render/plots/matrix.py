@@ -38,6 +38,8 @@ class Matrix(NamedTuple):
     """Whether the numbers shown are shares of 1."""
     by_row: bool = False
     """Whether each row is to be divided by its total."""
+    turned: bool = False
+    """Whether it is then drawn with the prediction in rows."""
 
     @property
     def write(self) -> Callable[[float], str]:
@@ -68,13 +70,15 @@ def _shades(matrix: Matrix) -> NDArray[np.float64]:
             totals = rows.sum(axis=1, keepdims=True)
             rows /= np.where(totals, totals, np.nan)
         shades[i] = np.fmax.reduceat(np.fmax.reduce(rows), starts)
-    return shades
+    return shades.T if matrix.turned else shades
 
 
 def _draw(matrix: Matrix, shades: NDArray[np.float64], ax: Axes) -> None:
     classes = len(matrix.names)
     spacing = Spacing.of(classes, side := min(style.room(ax)))
-    style.frame(ax, matrix.title, spacing.caption("Predicted class"), spacing.caption("True class"))
+    sides = [spacing.caption("Predicted class"), spacing.caption("True class")]
+    across, down = reversed(sides) if matrix.turned else sides
+    style.frame(ax, matrix.title, across, down)
     if classes:
         end = len(shades) * math.ceil(classes / MAX_SHADED) - 0.5
         image = ax.imshow(
