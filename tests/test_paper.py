@@ -82,9 +82,9 @@ def test_olofssons_tables(cli):
         ["Stable non-forest", "581,386 ± 16,281"],
     ]
     header, first, *_, last = found["Error matrix, in shares of the area"]
-    assert header == ["Map \\ Reference", *CLASSES, "Total", "User's"]
+    assert header == ["Map \\ Reference", *CLASSES, "Total", "User's accuracy"]
     assert first[1:] == ["0.0176", "0.0000", "0.0013", "0.0011", "0.0200", "0.880 ± 0.074"]
-    assert last[:2] == ["Producer's", "0.749 ± 0.213"]
+    assert last[:2] == ["Producer's accuracy", "0.749 ± 0.213"]
     assert [list(map(int, row[1:5])) for row in found["Sample counts"][1:5]] == COUNTS.tolist()
     assert [row[0] for row in found["Strata"][1:]] == CLASSES
     assert all(words in out for words in ("half of the 95% confidence", "Olofsson et al. (2014)"))

@@ -75,7 +75,7 @@ def _area(data: Json, without_units: str = "Area") -> str:
 
 
 def _meaning(section: Section) -> str:
-    return f"± is half of the {level_of(section)} confidence interval."
+    return f"Each ± is half of the {level_of(section)} confidence interval."
 
 
 def _share(value: float) -> str:
@@ -108,8 +108,7 @@ def _facts(data: Json) -> Iterator[tuple[str, str]]:
 VIEW = View(
     heading="Area-adjusted accuracy",
     headlines=("accuracy", "quantity", "allocation"),
-    tables=_tables,
-    paper_tables=_paper_tables,
+    tables=lambda section: (_paper_tables if section.on_paper else _tables)(section),
     facts=_facts,
 )
 

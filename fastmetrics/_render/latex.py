@@ -69,7 +69,7 @@ def _float(caption: str, tabular: list[str], note: str) -> Iterator[str]:
     yield from tabular
     yield "}"
     if note:
-        breakable = _escaped(note).replace("/", r"/\allowbreak{}")  # for the sake of long paths
+        breakable = re.sub("[/=]", r"\g<0>\\allowbreak{}", _escaped(note))  # as in long paths
         yield rf"\par\smallskip{{\footnotesize\raggedright {breakable}\par}}"
     yield r"\end{table}"
 

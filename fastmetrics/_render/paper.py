@@ -3,7 +3,6 @@
 import re
 from collections import Counter
 from collections.abc import Iterator
-from dataclasses import replace
 
 from .._plain import Json
 from .tables import level_of, tables
@@ -14,10 +13,9 @@ _INTERVAL = re.compile(r"\S+ \(\S+ to \S+\)")
 
 def paper_tables(section: Section) -> Iterator[Table]:
     """Each table is read alone, so it names its classes and says what its brackets hold."""
-    view, data = section.view, section.data
+    data = section.data
     named = {key: _by_name(data[key]) for key in ("classes", "strata") if key in data}
-    view = replace(view, tables=view.paper_tables or view.tables)
-    for table in tables(section._replace(view=view, data=data | named)):
+    for table in tables(section._replace(data=data | named, on_paper=True)):
         note = table.note
         if any(_INTERVAL.fullmatch(cell) for row in table.rows for cell in row[1:]):
             note += f" Brackets hold {level_of(section)} confidence intervals."

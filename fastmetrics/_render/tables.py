@@ -61,10 +61,13 @@ def matrix_table(
     totals = [sum(column) for column in zip(*matrix, strict=True)]
     rows.append(["Total", *map(show, totals), show(sum(totals))])
     if accuracy:
-        header.append(down.margin)
+        noun = " accuracy" if section.on_paper else ""
+        header.append(down.margin + noun)
         for row, entry in zip(rows, [*classes, None], strict=True):
             row.append(accuracy(entry[down.key]) if entry else "")
-        rows.append([across.margin, *(accuracy(entry[across.key]) for entry in classes), "", ""])
+        rows.append(
+            [across.margin + noun, *(accuracy(entry[across.key]) for entry in classes), "", ""]
+        )
     note = f"Rows are the {down.in_words} class, and columns the {across.in_words} class."
     return Table(title, header, rows, len(rows) - len(classes), note, (down.name, across.name))
 

@@ -42,8 +42,6 @@ class View:
     """The figures that a reader wants first."""
     tables: Callable[["Section"], Iterable[Table]]
     """The main one first."""
-    paper_tables: Callable[["Section"], Iterable[Table]] | None = None
-    """The same as journals print them, if that differs."""
     facts: Callable[[Json], Iterable[tuple[str, str]]] = lambda data: ()
     """How the numbers were made, each under a short name."""
     rivals: Rivals | None = None
@@ -60,3 +58,5 @@ class Section(NamedTuple):
     rows: Rows = "true"
     level: float = 0.95
     """Of the intervals whose level the data do not give, as those of challengers' differences."""
+    on_paper: bool = False
+    """Whether the tables are wanted as journals print them."""
