@@ -14,9 +14,10 @@ from ._roc.kind import ROC, SKETCH
 from ._roc.multiclass import MulticlassRoc
 from ._roc.result import Roc
 from ._roc.sketch import RocSketch
+from ._sample.kind import SAMPLE
 from ._threads import thread_count
 
-KINDS: tuple[AnyKind, ...] = CONFUSION, AREA, ROC, SKETCH, MULTICLASS
+KINDS: tuple[AnyKind, ...] = CONFUSION, AREA, ROC, SKETCH, MULTICLASS, SAMPLE
 
 
 def load(path: StrPath) -> Confusion | Roc | RocSketch | MulticlassRoc:

@@ -1,8 +1,9 @@
 """Accuracy and area from a stratified random sample (Olofsson et al. 2014, Stehman 2014)."""
 
+import copy
 import math
 import numbers
-from collections.abc import Hashable, Mapping, Sequence
+from collections.abc import Collection, Hashable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -19,6 +20,8 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
     from .._core.kind import Kind
+
+_OUTSIDE = -1
 
 
 class Stratified(Result):
@@ -43,32 +46,21 @@ class Stratified(Result):
         level: float = 0.95,
         *,
         nested: bool = False,
+        single: Collection[Hashable] = (),
     ) -> None:
         """`strata` holds each stratum's part of `sample`; None means the predicted classes.
 
         They are `nested` if each lies within one predicted class, as those that a remap joins do.
+        Those in `single` are one unit, so that their one sample leaves nothing unknown.
         """
         self._sample, self._skipped, self._fpc = sample, sample.skipped, fpc
         self._legend = legend_of(sample)
         self._by_map_class, self._level = strata is None, level
         self._nested = nested or strata is None
-        if strata is None:
-            self._true, self._pred = sample.matrix.nonzero()
-            self._count = sample.matrix[self._true, self._pred]
-            keys = [sample.labels[column] for column in self._pred]
-        else:
-            keys, cells = [], [np.zeros((3, 0), np.int64)]
-            for key, part in strata.items():
-                position = np.array(self._legend.positions(part.labels), np.int64)
-                rows, columns = part.matrix.nonzero()
-                cells.append(
-                    np.stack([position[rows], position[columns], part.matrix[rows, columns]])
-                )
-                keys += [key] * rows.size
-            self._true, self._pred, self._count = np.concatenate(cells, axis=1)
+        keys, (self._true, self._pred, self._count) = self._cells(sample, strata)
         self._sizes = _checked_sizes(sizes, keys)
-        number = {key: i for i, key in enumerate(self._sizes)}
-        self._stratum = np.array([number[key] for key in keys], np.intp)
+        self._stratum = self._numbered(keys)
+        self._is_single = np.array([key in single for key in self._sizes])
         self._size = np.array(list(self._sizes.values()), np.float64)
         self._sampled = self._by_stratum(1)
         if fpc and (unfit := (self._size < self._sampled) | (self._size % 1 != 0)).any():
@@ -77,6 +69,29 @@ class Stratified(Result):
                 f"With `fpc`, sizes count the units that could be drawn, but stratum {quoted(key)} "
                 f"has size {self._sizes[key]:g} and {self._sampled[unfit][0]:g} samples."
             )
+
+    def _cells(
+        self, sample: Confusion, strata: Mapping[Any, Confusion] | None
+    ) -> tuple[list[Hashable], Array]:
+        """The stratum of each occupied cell, and rows of their truths, predictions and counts."""
+        keys: list[Hashable] = []
+        cells = [np.zeros((3, 0), np.int64)]
+        for key, part in ({None: sample} if strata is None else strata).items():
+            position = np.array(self._legend.positions(part.labels), np.int64)
+            rows, columns = part.matrix.nonzero()
+            cells.append(np.stack([position[rows], position[columns], part.matrix[rows, columns]]))
+            keys += [part.labels[c] for c in columns] if strata is None else [key] * rows.size
+        return keys, np.concatenate(cells, axis=1)
+
+    def _numbered(self, keys: list[Hashable]) -> Array:
+        number = {key: i for i, key in enumerate(self._sizes)}
+        return np.array([number[key] for key in keys], np.intp)
+
+    @property
+    def _inside(self) -> Array:
+        """False for the cells that stand for the samples outside a domain."""
+        inside: Array = self._true != _OUTSIDE
+        return inside
 
     @property
     def labels(self) -> tuple[Label, ...]:
@@ -87,13 +102,14 @@ class Stratified(Result):
     def confusion(self) -> Confusion:
         """The estimated matrix of the whole area, in proportions that add up to 1."""
         matrix = np.zeros(self._sample.matrix.shape)
-        share = self._size / self._size.sum() / self._sampled
-        np.add.at(matrix, (self._true, self._pred), self._count * share[self._stratum])
+        share = self._size / self._covered() / self._sampled
+        masses, inside = self._count * share[self._stratum], self._inside
+        np.add.at(matrix, (self._true[inside], self._pred[inside]), masses[inside])
         return confusion_of(matrix, self._legend, self._skipped, "rescaled")
 
     def accuracy(self, *, level: float = 0.95) -> Estimate:
         """The share of the area that is mapped correctly."""
-        return self._ratio(self._true == self._pred, 1, level)
+        return self._ratio((self._true == self._pred) & self._inside, self._inside, level)
 
     def users_accuracy(self, label: LabelLike, *, level: float = 0.95) -> Estimate:
         """The share of the area mapped as this class that truly is."""
@@ -107,11 +123,14 @@ class Stratified(Result):
 
     def area(self, label: LabelLike, *, level: float = 0.95) -> Estimate:
         """This class's true area, in the units of `sizes`."""
-        total = float(self._size.sum())
-        return Estimate(*(total * figure for figure in self._area_share(label, level=level)))
+        total, share = float(self._size.sum()), self._ratio(self._is(label)[0], 1, level)
+        return Estimate(*(total * figure for figure in share))
 
     def _area_share(self, label: LabelLike, *, level: float) -> Estimate:
-        return self._ratio(self._is(label)[0], 1, level)
+        return self._ratio(self._is(label)[0], self._inside, level)
+
+    def _covered(self) -> float:
+        return float((self._size * (self._by_stratum(self._inside) / self._sampled)).sum())
 
     def plot(self, kind: str = "area", ax: "Axes | None" = None) -> "Axes":
         """Draw "area" or "accuracy", each with its intervals, or "matrix", and return the axes."""
@@ -144,13 +163,37 @@ class Stratified(Result):
         unsampled = 1 - n / size if self._fpc else np.ones_like(n)
         variance = (size**2 * unsampled * squares / (n * np.maximum(n - 1, 1))).sum() / x_total**2
         # One sample says nothing of its stratum's spread.
-        lone = (n == 1) & (unsampled > 0)
+        lone = (n == 1) & (unsampled > 0) & ~self._is_single
         if within_map_class and self._nested:
             lone &= x_means > 0  # by design, the other strata hold none of this map class
         if lone.any():
             keys = listing(key for key, alone in zip(self._sizes, lone, strict=True) if alone)
             variance = undefined("The standard error", f"stratum {keys} has only one sample")
         return wald(value, float(variance), level)
+
+
+def domain_of(
+    whole: Stratified, sample: Confusion, strata: Mapping[Any, Confusion] | None
+) -> Stratified:
+    """The estimates for a part of the population, given the samples that fell in it.
+
+    The other samples stay in their strata, as ones of no class, since how many fell inside is
+    itself a matter of chance (Cochran 1977, section 5A.14).
+    """
+    domain = copy.copy(whole)
+    keys, cells = whole._cells(sample, strata)
+    numbers = whole._numbered(keys)
+    others = whole._sampled.astype(np.int64)
+    np.subtract.at(others, numbers, cells[2])
+    (elsewhere,) = others.nonzero()
+    outside = np.stack(np.broadcast_arrays(_OUTSIDE, _OUTSIDE, others[elsewhere]))
+    domain._true, domain._pred, domain._count = np.concatenate([cells, outside], axis=1)
+    domain._stratum, domain._nested = np.append(numbers, elsewhere), False
+    counts = np.zeros(whole._sample.matrix.shape, np.int64)
+    np.add.at(counts, (cells[0], cells[1]), cells[2])
+    domain._sample = confusion_of(counts, whole._legend, sample.skipped, "counts")
+    domain._skipped = sample.skipped
+    return domain
 
 
 def _checked_sizes(

@@ -1,7 +1,6 @@
 """The commands. Each hands its files and flags to a job, and computes nothing."""
 
 from difflib import get_close_matches
-from pathlib import Path
 from types import ModuleType
 from typing import Annotated
 
@@ -13,10 +12,9 @@ from .._jobs import demo as demo_job
 from .._jobs import merge as merge_job
 from .._jobs.options import Options
 from .._version import __version__
+from ..raster._kinds import is_table
 from .flags import FormatFlag, with_options
 from .terminal import Output
-
-_TABLE_SUFFIXES = {".csv", ".tsv", ".parquet", ".arrow", ".feather", ".jsonl", ".xlsx", ".xls"}
 
 app = App(
     name="fastmetrics",
@@ -32,6 +30,8 @@ Files = Annotated[
     ),
 ]
 
+Map = Annotated[str, Parameter(name="MAP", help="The raster of classes.")]
+
 
 @app.command(sort_key=0)
 @with_options
@@ -44,7 +44,9 @@ def confusion(*files: Files, format: FormatFlag = "text", **options: object) -> 
 
     TRUE SCORE --threshold T             one band of scores, cut at a threshold
 
-    POINTS MAP --true FIELD              points or polygons as the reference
+    POINTS MAP --true FIELD              points, in a vector file or a table, or polygons
+
+    MATRIX --matrix pred                 a typed error matrix, with the map's classes in rows
 
     TABLE... --true COL --pred COL       CSV, Parquet, Arrow or JSON Lines; repeat --pred to compare
 
@@ -69,24 +71,40 @@ def roc(*files: Files, format: FormatFlag = "text", **options: object) -> Output
 
 @app.command(sort_key=2)
 @with_options
+def sample(classified: Map, /, *, format: FormatFlag = "text", **options: object) -> Output:
+    """Draw a stratified random sample of a map's pixels, to be interpreted and given to area.
+
+    MAP --out FILE --per-class 100                   so many points in each class
+
+    MAP --out FILE --size 600                        shared in proportion to area
+
+    MAP --out FILE --target-se 0.01 --expected 0.8   as many as that standard error needs
+    """
+    return Output(raster.sample(classified, **options), format)  # type: ignore[arg-type]
+
+
+@app.command(sort_key=3)
+@with_options
 def area(*files: Files, format: FormatFlag = "text", **options: object) -> Output:
     """Area-adjusted accuracy and areas, with intervals, from a stratified sample.
 
     POINTS MAP --true FIELD                      areas are measured from the map
 
     TABLE --true COL --pred COL --sizes TABLE    areas are given
+
+    MATRIX --matrix pred --sizes TABLE           a typed error matrix, with the map in rows
     """
     return Output(_module(files, options).area(*files, **options), format)
 
 
-@app.command(sort_key=3)
+@app.command(sort_key=4)
 @with_options
 def merge(*saved: str, format: FormatFlag = "text", **options: object) -> Output:
     """Add up results that were written with --save."""
     return Output(merge_job.merge(list(saved), Options.of("merge", options)), format)
 
 
-@app.command(sort_key=4)
+@app.command(sort_key=5)
 @with_options
 def demo(*, format: FormatFlag = "text", **options: object) -> Output:
     """Evaluate a synthetic scene of 25 million pixels."""
@@ -104,10 +122,9 @@ def _module(files: tuple[str, ...], options: dict[str, object]) -> ModuleType:
             if flag != mistyped
         )
         raise InputError(f"This command has no option {mistyped}.{close}")
-    names_columns = any(options.get(flag) for flag in ("pred", "score", "class_scores"))
-    if names_columns or any(
-        f == "-" or _TABLE_SUFFIXES & {*Path(f.lower()).suffixes[-2:]} for f in files
-    ):
+    names_columns = any(options.get(flag) for flag in ("pred", "score", "class_scores", "matrix"))
+    are_points_on_a_map = len(files) == 2 and not is_table(files[1])
+    if names_columns or (any(map(is_table, files)) and not are_points_on_a_map):
         return table
     if len(files) != 2:
         raise InputError(

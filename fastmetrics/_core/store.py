@@ -10,6 +10,7 @@ import numpy as np
 from fastmetrics_kernels.jit import Array
 
 from .._errors import collect_warnings
+from .._estimate import Estimate
 from .._plain import Json
 from .metric import Metric, Scope
 
@@ -117,5 +118,5 @@ def figures_of(result: Any, figures: Sequence[Figure]) -> list[Any]:
             value = value[result.labels.index(label)] if label in result.labels else math.nan
         elif label is not None:
             value = value.get(label, math.nan)
-        found.append(value)
+        found.append(value.value if isinstance(value, Estimate) else value)
     return found

@@ -25,6 +25,7 @@ from . import advice, roc
 from .options import Options
 from .parsing import listed, parse_number, skipping_of
 from .run import Job, Open, run
+from .typed import Typed
 
 
 def confusion(open_source: Open, options: Options, cut_by: str = "score") -> Confusion:
@@ -54,6 +55,9 @@ def confusion(open_source: Open, options: Options, cut_by: str = "score") -> Con
 def count(job: Job) -> tuple[Confusion, Grouped[Confusion]]:
     """The pooled matrix, reviewed and with the job's groups; and those of any groups or strata."""
     skipping, classes = skipping_of(job.source, job.options), _classes(job)
+    if isinstance(job.source, Typed):
+        no_groups: Grouped[Confusion] = Grouped.of([], [])
+        return job.with_groups(job.source.counted(classes, skipping), no_groups), no_groups
     if job.options.class_scores is not None:
         counted, declared = _count_largest(job, skipping, classes.declared)
         return _reviewed(job, counted, classes._replace(declared=declared))

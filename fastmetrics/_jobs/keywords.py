@@ -16,6 +16,8 @@ class _Every(TypedDict, total=False):
     ignore_true: Values
     missing: Missing | None
     encoding: str | None
+    na: Values
+    decimal: DecimalMark | None
     level: float
     require: Names | None
     min_group_size: int | None
@@ -108,8 +110,6 @@ class _Columns(TypedDict, total=False):
     score: Names | None
     weight: str | None
     by: Names | None
-    na: Values
-    decimal: DecimalMark | None
 
 
 class RasterConfusion(_Confusion, _Map, _Reference, total=False):
@@ -160,4 +160,4 @@ class TableRoc(_Roc, _Columns, total=False):
 class TableArea(_Area, total=False):
     pred: Names | None
     matrix: Rows | None
-    na: Values
+    by: Names | None

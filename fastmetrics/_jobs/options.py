@@ -197,11 +197,13 @@ class Options:
     )
     weight: str | None = _table("confusion roc", "The column of sample weights.")
     by: Names | None = _table(
-        "confusion roc", "Add a result for each value of a column. Repeatable.", list[str]
+        _EVALUATING, "Add a result for each value of a column. Repeatable.", list[str]
     )
-    na: Values = _table(_EVALUATING, "What means missing in text, in place of NA,NaN,null.")
-    decimal: DecimalMark | None = _table(
-        "confusion roc", "The decimal mark, where unclear.", DecimalMark
+    na: Values = _option(
+        "Tables", _EVALUATING, "What means missing in text, in place of NA,NaN,null."
+    )
+    decimal: DecimalMark | None = _option(
+        "Tables", _EVALUATING, "The decimal mark, where unclear.", DecimalMark
     )
 
     best: Measure | None = _best("The measure to choose by; youden by default.", Measure)

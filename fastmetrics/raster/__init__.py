@@ -15,13 +15,15 @@ from .._files import StrPath
 from .._jobs import area as area_job
 from .._jobs import confusion as confusion_job
 from .._jobs import roc as roc_job
-from .._jobs.keywords import RasterArea, RasterConfusion, RasterRoc
+from .._jobs import sample as sample_job
+from .._jobs.keywords import RasterArea, RasterConfusion, RasterRoc, RasterSample
 from .._jobs.options import Options
 from .._roc.result import Roc
 from .._roc.sketch import RocSketch
+from .._sample.result import Sample
 from . import _opening
 
-__all__ = ["area", "confusion", "roc"]
+__all__ = ["area", "confusion", "roc", "sample"]
 
 
 def confusion(
@@ -63,6 +65,15 @@ def area(points: StrPath, classified: StrPath, /, **options: Unpack[RasterArea])
     """Area-adjusted accuracy from sample points (`true=FIELD`), with areas in hectares."""
     opener = functools.partial(_opening.open_sample, points, classified)
     return area_job.area(opener, _options("area", options), _opening.design)
+
+
+def sample(classified: StrPath, /, **options: Unpack[RasterSample]) -> Sample:
+    """Draw a stratified random sample of a map's pixels, and write their centres to `out`.
+
+    Its size is `per_class`, or `size`, or what `target_se` needs given the `expected` accuracies.
+    """
+    opener = functools.partial(_opening.open_population, classified)
+    return sample_job.sample(opener, _options("sample", options))
 
 
 def _options(command: str, given: Mapping[str, object]) -> Options:

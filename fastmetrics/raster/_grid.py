@@ -13,7 +13,10 @@ from rasterio.windows import Window
 
 from fastmetrics_kernels.jit import Array
 
+from .._errors import InputError
+
 EARTH_RADIUS = 6_378_137.0
+WGS_84 = CRS.from_epsg(4326)
 
 WINDOW = 1 << 22
 """The pixels in a window, unless the files' blocks are larger."""
@@ -68,7 +71,7 @@ class Grid(NamedTuple):
     @property
     def is_on_earth(self) -> bool:
         """Whether its CRS says where on the Earth it lies."""
-        return bool(self.crs and (self.crs.is_projected or self.crs.is_geographic))
+        return is_on_earth(self.crs)
 
     @property
     def is_rotated(self) -> bool:
@@ -143,6 +146,19 @@ class Grid(NamedTuple):
         west = self.envelope(0, 0, self.width, self.height)[0] - _SLACK * self.pixel_size
         return xs - circle * np.floor((xs - west) / circle)  # type: ignore[no-any-return]
 
+    def check_overlay(self, name: str, path: str, crs: CRS | None) -> None:
+        """Refuse to guess where the features of a file lie on the raster of this name."""
+        if self.control and crs:
+            raise InputError(
+                f"{name} is placed only by control points or RPCs, so {path} cannot be laid over "
+                "it. Warp it onto a regular grid first."
+            )
+        if bool(crs) != bool(self.crs):
+            raise InputError(
+                f"Only one side has a CRS: {path} has {crs_name(crs)}, and {name} has "
+                f"{crs_name(self.crs)}. Assign the missing one."
+            )
+
     def _corners(self) -> tuple[Array, Array]:
         return np.array([0, self.width] * 2), np.array([0, 0, self.height, self.height])
 
@@ -164,6 +180,11 @@ class Grid(NamedTuple):
 def _common(lengths: tuple[int, ...]) -> int:
     """A length that every block divides, unless that is much more than the longest."""
     return common if (common := math.lcm(*lengths)) <= 4 * max(lengths) else max(lengths)
+
+
+def is_on_earth(crs: CRS | None) -> bool:
+    """Whether a CRS is more than a local one."""
+    return bool(crs and (crs.is_projected or crs.is_geographic))
 
 
 def metres_per_unit(crs: CRS) -> float:

@@ -1,14 +1,12 @@
 """The ground that a raster's pixels cover, whatever its projection."""
 
 import numpy as np
-from rasterio.crs import CRS
 from rasterio.windows import Window
 
 from fastmetrics_kernels.jit import Array
 
-from ._grid import EARTH_RADIUS, Grid, metres_per_unit, reproject
+from ._grid import EARTH_RADIUS, WGS_84, Grid, metres_per_unit, reproject
 
-_WGS_84 = CRS.from_epsg(4326)
 _ECCENTRICITY_SQUARED = 0.006_694_379_990_14
 
 _KNOT_METRES = 10_000
@@ -20,28 +18,38 @@ def scales(grid: Grid, bounds: Array) -> Array:
     if not grid.is_on_earth or grid.transform.is_identity:
         return np.empty(0)
     places = np.meshgrid(*np.linspace(bounds[:2], bounds[2:], 5).T)
-    nominal = abs(grid.transform.determinant) * metres_per_unit(grid.crs) ** 2
-    found: Array = _exact(grid, *places) / nominal
+    found: Array = _exact(grid, *places) / nominal_square_metres(grid)
     return found[found > 0]
 
 
+def nominal_square_metres(grid: Grid) -> float:
+    """The area of a pixel where the projection does not stretch it."""
+    return float(abs(grid.transform.determinant) * metres_per_unit(grid.crs) ** 2)
+
+
 def square_metres(grid: Grid, window: Window) -> Array:
-    """The area of each pixel on the ellipsoid: exact at some, and interpolated between them."""
+    """The area of each pixel on the ellipsoid: exact at some, and interpolated between them.
+
+    Those are chosen for the whole grid, so a pixel has the same area in any window.
+    """
     metres = metres_per_unit(grid.crs)
     t = grid.transform
     step = max(1, int(_KNOT_METRES / (metres * max(np.hypot(t.a, t.d), np.hypot(t.b, t.e)))))
+    (top, bottom), (left, right) = window.toranges()
     rows, columns = (
-        np.unique(np.append(np.arange(0, n, step), n - 1)) for n in (window.height, window.width)
+        np.unique(np.arange(start - start % step, stop + step, step).clip(max=length - 1))
+        for start, stop, length in ((top, bottom, grid.height), (left, right, grid.width))
     )
-    knots = _exact(grid, *np.meshgrid(columns + window.col_off + 0.5, rows + window.row_off + 0.5))
+    knots = _exact(grid, *np.meshgrid(columns + 0.5, rows + 0.5))
     # A world map's corners are off the Earth, and such maps keep areas.
-    knots[np.isnan(knots)] = abs(t.determinant) * metres**2
-    across = np.array([np.interp(np.arange(window.width), columns, row) for row in knots])
+    knots[np.isnan(knots)] = nominal_square_metres(grid)
+    across = np.array([np.interp(np.arange(left, right), columns, row) for row in knots])
     areas = np.empty((window.height, window.width))
-    areas[-1] = across[-1]
+    areas[-1] = across[-1]  # which stays only if it is the grid's last row
     for i in range(rows.size - 1):
-        share = np.arange(rows[i + 1] - rows[i]) / (rows[i + 1] - rows[i])
-        between = areas[rows[i] : rows[i + 1]]
+        first, stop = max(rows[i], top), min(rows[i + 1], bottom)
+        share = np.arange(first - rows[i], stop - rows[i]) / (rows[i + 1] - rows[i])
+        between = areas[first - top : stop - top]
         np.multiply.outer(share, across[i + 1] - across[i], out=between)
         between += across[i]
     return areas
@@ -53,7 +61,7 @@ def _exact(grid: Grid, columns: Array, rows: Array) -> Array:
     across = columns.ravel() + np.array([[0.5], [-0.5], [0], [0]])
     down = rows.ravel() + np.array([[0], [0], [0.5], [-0.5]])
     ground = grid.to_ground(across.ravel(), down.ravel())
-    longitude, latitude = np.radians(reproject(*ground, grid.crs, _WGS_84))
+    longitude, latitude = np.radians(reproject(*ground, grid.crs, WGS_84))
     normal = EARTH_RADIUS / np.sqrt(1 - _ECCENTRICITY_SQUARED * np.sin(latitude) ** 2)
     from_axis = normal * np.cos(latitude)
     height = normal * (1 - _ECCENTRICITY_SQUARED) * np.sin(latitude)

@@ -20,6 +20,7 @@ from ._blocks import Blocks
 from ._class_bands import open_map
 from ._gdal import small_cache
 from ._grid import Grid
+from ._kinds import is_table
 from ._sides import Pair, Side, Together, check_zones, clusters_described, is_vector, parse_code
 
 if TYPE_CHECKING:
@@ -87,7 +88,7 @@ class OnMap(Pair):
             if (path := getattr(self._options, role)) is None:
                 continue
             if role not in opened or opened[role].name != path:
-                opened[role] = self._open_overlay(role, path)
+                opened[role] = open_overlay(role, path, self._options)
             file = opened[role]
             self.overlays[role] = file if isinstance(file, Band) else file.on(grid, self.map.name)
             self.about = replace(
@@ -101,18 +102,6 @@ class OnMap(Pair):
         """Say how the reference and the map are paired."""
         described = self.about.described | {"alignment": way}
         self.about = replace(self.about, alignment=way, described=described)
-
-    def _open_overlay(self, role: str, path: str) -> "Band | PolygonFile":
-        fields = {"zone_field": self._options.zone_field} if role == "zones" else {}
-        if not (is_vector(path) or any(fields.values())):
-            return Band(Side(path, role))
-        require_extra("vector")
-        from ._features import Features
-        from ._polygons import PolygonFile
-
-        features = Features(path, fields, self._options.encoding)
-        zones = features.columns.get("zone_field")
-        return PolygonFile(features, zones and zones.skipping_missing())
 
     def overlaid(self, batch: Batch, found: dict[str, Column]) -> Batch:
         """A batch with the mask, zones and clusters among the columns that were read for it."""
@@ -130,3 +119,18 @@ class OnMap(Pair):
 
     def label(self, text: str) -> object:
         return parse_code(text)
+
+
+def open_overlay(role: str, path: str, options: Options) -> "Band | PolygonFile":
+    """The mask or the zones."""
+    named = {"zone_field": options.zone_field} if role == "zones" else {}
+    if not (is_vector(path) or is_table(path) or any(named.values())):
+        return Band(Side(path, role))
+    require_extra("vector")
+    from .._vector.features import Fields
+    from .._vector.reading import read_features
+    from ._polygons import PolygonFile
+
+    features = read_features(path, Fields(named), options.encoding)
+    zones = features.columns.get("zone_field")
+    return PolygonFile(features, zones and zones.skipping_missing())

@@ -11,6 +11,7 @@ from .._inputs.source import Source
 from .._jobs.area import Design, Sizes, Strata
 from .._jobs.options import Options
 from .._jobs.run import Job
+from ._kinds import is_table
 from ._npy import Npy, is_npy
 from ._sides import Pair, Together, is_vector
 from ._tiles import Tiles
@@ -19,26 +20,32 @@ from ._tiles import Tiles
 def open_files(true: object, pred: object, side: str, options: Options) -> Source:
     """A reference and a map, or a score if `side` says so."""
     true, pred, options = as_path(true), as_path(pred), _with_paths(options)
-    if options.zones is None:
-        options.refuse("zone_field", because="without `zones`")
     if options.cluster is not None:
         options.refuse("block", because="with `cluster`")
-    if options.true is not None or is_vector(true):
+    has_fields = options.true is not None or is_vector(true) or is_table(true)
+    are_tiles = not has_fields and (_is_tile_folder(true) or _is_tile_folder(pred))
+    if not are_tiles:
+        options.refuse("by_tile", "suffix_true", "suffix_pred", because="without folders of tiles")
+    if has_fields:
         require_extra("vector")
         from ._reference import open_reference
 
         return open_reference(true, pred, side, options)
-    options.refuse("layer", "all_touched", because="to a reference that is not a vector file")
+    of_features = "layer", "all_touched", "outside", "x", "y", "crs", "na", "decimal"
+    options.refuse(*of_features, because="to a reference that is a raster")
     options.refuse("cluster", because="to a raster, which has no fields; use `block`")
-    if _is_tile_folder(true) or _is_tile_folder(pred):
+    if are_tiles:
         return Tiles(true, pred, side, options, _open_pair)
     return _open_pair(true, pred, side, options, Together())
 
 
 def _with_paths(options: Options) -> Options:
-    mask, zones = (None if x is None else as_path(x) for x in (options.mask, options.zones))
+    if options.zones is None:
+        options.refuse("zone_field", because="without `zones`")
+    given = options.mask, options.zones, options.strata_map
+    mask, zones, strata = (None if path is None else as_path(path) for path in given)
     challengers = list(map(as_path, as_values(options.challenger)))
-    return replace(options, mask=mask, zones=zones, challenger=challengers or None)
+    return replace(options, mask=mask, zones=zones, strata_map=strata, challenger=challengers or None)
 
 
 def _open_pair(true: str, pred: str, side: str, options: Options, together: Together) -> Pair:
@@ -59,13 +66,22 @@ def _is_tile_folder(path: str) -> bool:
 def open_sample(points: object, classified: object, options: Options) -> Source:
     """Sample points and the map that they test."""
     require_extra("vector")
-    from ._reference import Points, open_reference
+    from ._reference import open_reference
+    from ._sampled import Sampled
 
-    files = open_reference(as_path(points), as_path(classified), "pred", _with_paths(options))
-    if not isinstance(files, Points):
+    options = _with_paths(options)
+    files = open_reference(as_path(points), as_path(classified), "pred", options, Sampled)
+    if not isinstance(files, Sampled):
         raise InputError(f"{points} holds polygons, but area estimates need sample points.")
-    files.groups_by_code = options.strata is None and bool(files.map.side.remap)
     return files
+
+
+def open_population(classified: object, options: Options) -> Source:
+    """A map to draw a sample from."""
+    require_extra("vector")
+    from ._drawn import Drawn
+
+    return Drawn(as_path(classified), _with_paths(options))
 
 
 def design(job: Job, sample: Confusion, groups: Strata, given: Sizes) -> Design:

@@ -12,7 +12,7 @@ from fastmetrics_kernels.jit import Array
 
 from .._errors import InputError, warn
 from .._inputs.column import Column, both
-from ._features import Features
+from .._vector.features import Features
 from ._gdal import without_placement_warnings
 from ._geometry import Outlines, hold_a_centre, overlapping_pairs, reprojected
 from ._grid import NOISE, Grid, reproject
@@ -28,7 +28,10 @@ class _Placed(NamedTuple):
 
 
 class PolygonFile:
-    """Each polygon has a value, unless they only mark an area. Tiles share the work on them."""
+    """Each polygon has a value, unless they only mark an area. Tiles share the work on them.
+
+    One more value than there are polygons is that of all that lies outside them.
+    """
 
     def __init__(self, features: Features, values: Column | None) -> None:
         if features.are_points:
@@ -39,7 +42,7 @@ class PolygonFile:
 
     def on(self, grid: Grid, raster: str, all_touched: bool = False) -> "Polygons":
         """These polygons as a layer of a raster's grid."""
-        self.features.check_crs(grid, raster)
+        grid.check_overlay(raster, self.name, self.features.crs)
         if grid.passes_180 and (self.features.crs != grid.crs or self._reach <= 180):
             warn(
                 "The raster has longitudes past 180°. Where another file gives those places from "
@@ -78,9 +81,13 @@ class Polygons:
     def __init__(self, file: PolygonFile, placed: _Placed, grid: Grid, all_touched: bool) -> None:
         self.name, self.paths, self._values = file.name, [file.name], file.values
         self._placed, self._grid, self._all_touched = placed, grid, all_touched
+        self._count = file.features.geometries.size
+        self._has_outside = file.values is not None and file.values.values.size > self._count
 
     def extent(self) -> Array:
         """The left, top, right and bottom of them all, in pixels."""
+        if self._has_outside:
+            return np.array([0, 0, *self._grid[:2]])
         whole = shapely.box(*shapely.total_bounds(self._placed.tree.geometries))
         bounds: Array = shapely.bounds(self._in_pixels(whole))
         return bounds
@@ -95,7 +102,7 @@ class Polygons:
             (on_map & ~seen, "hold no pixel's centre"),
             (~on_map & off_the_map_too, "lie off the map or have no geometry"),
         ):
-            if (numbers := np.flatnonzero(unseen if valued is None else unseen & valued)).size:
+            if (numbers := np.flatnonzero(unseen if valued is None else unseen & valued[: self._count])).size:
                 warn(
                     f"In {self.name}, {numbers.size:,} of {shapes.size:,} polygons {why}, and so "
                     f"count for nothing. The first is number {numbers[0] + 1:,}."
@@ -134,5 +141,7 @@ class Polygons:
         inside = numbers != 0
         if self._values is None:
             return Column(self.name, inside)
+        if self._has_outside:
+            return self._values.part(np.minimum(numbers - np.uint32(1), self._count))  # 0 wraps
         column = self._values.part(np.maximum(numbers, 1) - 1)
         return column._replace(keep=both(inside, column.keep))

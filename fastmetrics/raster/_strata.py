@@ -1,7 +1,5 @@
-"""The strata of a sample that was drawn by a map's own classes, before any remap."""
+"""The strata of a sample that was drawn by a map's classes."""
 
-import functools
-import operator
 from collections.abc import Iterable
 
 from .._confusion.result import Confusion
@@ -9,27 +7,71 @@ from .._errors import InputError, listing, warn
 from .._inputs.labels import Label, as_label, sort_key
 from .._jobs.advice import labels_by_side
 from .._jobs.area import Design, Sizes, Strata
+from .._jobs.parsing import skipping_of
 from .._jobs.run import Job
-from ._class_sizes import class_sizes
-from ._reference import Points
+from .._sample.census import SQUARE_METRES_PER_HECTARE, Census, Stratum
+from ._sampled import Sampled
 
 
 def design(job: Job, sample: Confusion, groups: Strata, given: Sizes) -> Design:
-    """`groups` is the sample by the map's own codes, if it has a remap. `given` may be empty."""
+    """`groups` is the sample by the codes of the map that it was drawn on. `given` may be empty."""
     points = job.source
-    assert isinstance(points, Points)
+    assert isinstance(points, Sampled)
+    is_remapped = points.check_recorded_strata()
+    parts = {code: part for code, part in groups.items() if part.n}
+    if points.drawn_on is not points.map:
+        return _of_another_map(job, points, parts, given)
     remap = points.map.side.remap or {}
-    parts = {as_label(code, points.map.name): part for code, part in groups.items() if part.n}
+    parts = {as_label(code, points.map.name): part for code, part in parts.items() if remap}
+    single: frozenset[Label] = frozenset()
     if job.options.sizes is None:
-        sizes = class_sizes(job, job.options.align, in_hectares=True)
-        _refuse_unsampled(sample, _by_class(sizes, remap))
+        sizes, single = _measured(job, points)
+        _refuse_unsampled(labels_by_side(sample)[1], _by_class(sizes, remap))
     elif _are_of_codes(given, parts, remap):
         sizes = {code: size for code, size in given.items() if size}
     elif len(classes := _by_class(parts, remap)) < len(parts) and all(map(given.get, classes)):
-        sizes = _shared_out(job, given, remap)
+        if is_remapped:
+            return Design(given)
+        sizes = _shared_out(job, points, given, remap)
     else:
-        return None, given
-    return _strata(parts, sizes, remap)
+        return Design(given)
+    return _strata(parts, sizes, remap, single, is_remapped)
+
+
+def _census(job: Job, points: Sampled, how: str | None, *, by_area: bool) -> dict[Label, Stratum]:
+    """Each code that counts inside the mask, before any remap."""
+    pixels = points.population(how, by_area=by_area)
+    is_assessed = points.drawn_on is points.map
+    ignored = skipping_of(points, job.options).ignore_pred if is_assessed else ()
+    return job.reduce(pixels, Census(ignored, pixels.usual_area or 1.0))
+
+
+def _measured(job: Job, points: Sampled) -> tuple[Sizes, frozenset[Label]]:
+    """The hectares of each code, and the codes that have one pixel."""
+    if not points.drawn_on.grid.is_on_earth:
+        raise InputError(
+            f"{points.drawn_on.name} has no CRS to measure areas in. Give them in `sizes`."
+        )
+    found = _census(job, points, job.options.align, by_area=True)
+    sizes = {code: own.area / SQUARE_METRES_PER_HECTARE for code, own in found.items()}
+    return sizes, frozenset(code for code, own in found.items() if own.pixels == 1)
+
+
+def _of_another_map(job: Job, points: Sampled, parts: Strata, given: Sizes) -> Design:
+    if None in parts:
+        raise InputError(
+            f"{points.drawn_on.name} has no class at {parts[None].n:,} of the points, so they were "
+            "not drawn on it. Check `strata_map`, or remove those points."
+        )
+    strata = {code: as_label(code, points.drawn_on.name) for code in parts}
+    if job.options.sizes is not None:
+        return Design(given, strata)
+    sizes, single = _measured(job, points)
+    # The two maps may use a code differently, so it is left out only if it was never drawn.
+    ignored = set(skipping_of(points, job.options).ignore_pred) - strata.keys()
+    sizes = {code: size for code, size in sizes.items() if code not in ignored}
+    _refuse_unsampled(strata.values(), _by_class(sizes, {}))
+    return Design(sizes, strata, single=single)
 
 
 def _by_class(codes: Iterable[Label], remap: dict[Label, Label]) -> dict[Label, list[Label]]:
@@ -40,8 +82,8 @@ def _by_class(codes: Iterable[Label], remap: dict[Label, Label]) -> dict[Label, 
     return classes
 
 
-def _refuse_unsampled(sample: Confusion, classes: dict[Label, list[Label]]) -> None:
-    sampled = set(labels_by_side(sample)[1])
+def _refuse_unsampled(labels: Iterable[Label], classes: dict[Label, list[Label]]) -> None:
+    sampled = set(labels)
     if unsampled := [code for c, codes in classes.items() if c not in sampled for code in codes]:
         raise InputError(
             f"Stratum {listing(unsampled)} is on the map but has no samples, so nothing is known "
@@ -55,11 +97,11 @@ def _are_of_codes(given: Sizes, parts: dict[Label, Confusion], remap: dict[Label
     return bool(parts) and sized != _by_class(parts, remap).keys() and sized >= parts.keys()
 
 
-def _shared_out(job: Job, given: Sizes, remap: dict[Label, Label]) -> Sizes:
+def _shared_out(job: Job, points: Sampled, given: Sizes, remap: dict[Label, Label]) -> Sizes:
     """Divide the size of each merged class among its codes, as the map does."""
-    assert isinstance(job.source, Points)
-    in_hectares = job.source.map.grid.is_on_earth and not job.options.fpc
-    measured = class_sizes(job, job.options.align or "pred", in_hectares=in_hectares)
+    by_area = points.map.grid.is_on_earth and not job.options.fpc
+    found = _census(job, points, job.options.align or "pred", by_area=by_area)
+    measured = {code: own.area for code, own in found.items()}
     classes = _by_class(measured, remap)
     if unknown := [label for label, size in given.items() if size and label not in classes]:
         raise InputError(
@@ -73,29 +115,34 @@ def _shared_out(job: Job, given: Sizes, remap: dict[Label, Label]) -> Sizes:
     return {code: round(size) if job.options.fpc else size for code, size in sizes.items() if size}
 
 
-def _strata(parts: dict[Label, Confusion], sizes: Sizes, remap: dict[Label, Label]) -> Design:
-    """Keep the codes of a merged class apart, unless one has too few samples for a variance."""
+def _strata(
+    parts: dict[Label, Confusion],
+    sizes: Sizes,
+    remap: dict[Label, Label],
+    single: frozenset[Label],
+    is_remapped: bool,
+) -> Design:
+    """Keep the codes of a merged class apart, unless they were drawn as one, or one is scarce."""
     sizes = sizes | dict.fromkeys(parts.keys() - sizes.keys(), 0)  # sampled, so never dropped
     classes = _by_class(sizes, remap)
     members: dict[Label, list[Label]] = {}
     for label, codes in classes.items():
         scarce = [code for code in codes if code not in parts or parts[code].n < 2]
-        if scarce and len(codes) > 1:
+        if len(codes) == 1 or not (scarce or is_remapped):
+            members |= {code: [code] for code in codes}
+            continue
+        members["+".join(map(str, codes))] = codes
+        if not is_remapped:
             warn(
                 f"`remap_pred` merges classes into {listing([label])}, which is then one stratum, "
                 f"because class {listing(scarce)} has fewer than two samples. If the points were "
                 "drawn by the original classes, these estimates are biased."
             )
-            members["+".join(map(str, codes))] = codes
-        else:
-            members |= {code: [code] for code in codes}
-    if len(members) == len(classes):
-        return None, {
-            label: sum(map(sizes.__getitem__, classes[label]))
-            for label in sorted(classes, key=sort_key)
-        }
-    sampled = {key: [parts[c] for c in codes if c in parts] for key, codes in members.items()}
-    return (
-        {key: functools.reduce(operator.add, own) for key, own in sampled.items() if own},
+    if are_classes := len(members) == len(classes):
+        members = {label: classes[label] for label in sorted(classes, key=sort_key)}
+    return Design(
         {key: sum(sizes[code] for code in codes) for key, codes in members.items()},
+        None if are_classes else {code: key for key, codes in members.items() for code in codes},
+        nested=True,
+        single=frozenset(key for key, codes in members.items() if codes[0] in single and not codes[1:]),
     )

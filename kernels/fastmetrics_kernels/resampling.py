@@ -147,7 +147,7 @@ def _add(draws: Draws, start: int, stop: int, value: float, totals: Out) -> None
                 _draw(numbers[i] + np.uint64(sample), salts, drawn)
         else:
             for r in range(salts.size):
-                totals[r] += value * _poisson(masses[i], _mixed(numbers[i]) + np.uint64(salts[r]))
+                totals[r] += value * _poisson(masses[i], mixed(numbers[i]) + np.uint64(salts[r]))
         # Integers have twice the lanes of floats, so entries of one weight are added as one.
         if i + 1 == stop or not i & 0xFFFF or (are_clusters and masses[i + 1] != masses[i]):
             weight = value * masses[i] if are_clusters else value
@@ -157,7 +157,7 @@ def _add(draws: Draws, start: int, stop: int, value: float, totals: Out) -> None
 
 @helper
 def _draw(number: np.uint64, salts: Array, drawn: Out) -> None:
-    bits = _mixed(number)
+    bits = mixed(number)
     low, high = np.uint32(bits), np.uint32(bits >> np.uint64(32))
     a, b, c, d, e, f, g, h = _STEPS  # a loop over them would copy them for each vector
     for r in range(salts.size):
@@ -175,8 +175,8 @@ def _poisson(mean: float, state: np.uint64) -> float:
     b = 0.931 + 2.53 * math.sqrt(mean)
     a = 0.02483 * b - 0.059
     while True:
-        first = _mixed(state)
-        state = _mixed(first)
+        first = mixed(state)
+        state = mixed(first)
         u, v = np.float64(first) / 2.0**64 - 0.5, np.float64(state) / 2.0**64
         edge = 0.5 - abs(u)
         count = float(np.floor((2 * a / edge + b) * u + mean + 0.43))
@@ -191,7 +191,7 @@ def _poisson(mean: float, state: np.uint64) -> float:
 
 
 @helper
-def _mixed(number: np.uint64) -> np.uint64:
+def mixed(number: np.uint64) -> np.uint64:
     """SplitMix64 (Steele, Lea and Flood 2014)."""
     z = number + np.uint64(0x9E3779B97F4A7C15)
     z = (z ^ z >> np.uint64(30)) * np.uint64(0xBF58476D1CE4E5B9)

@@ -1,0 +1,133 @@
+"""Where the classes, the counts and the margins of a typed error matrix stand."""
+
+import csv
+import re
+from pathlib import Path
+from typing import NamedTuple
+
+from .._errors import InputError, quoted
+from .rows import Row, read_rows
+from .text import clean, fold, parse_label
+
+MAX_TITLE_ROWS, MAX_LABEL_COLUMNS = 50, 4
+
+NUMBER = re.compile(r"[-+]?[.,]?\d[\d.,'\s\u2019]*([eE][-+]?\d+)?")
+_RULE = re.compile(r"[-=+|:_\s]{3,}")
+
+
+class Layout(NamedTuple):
+    """A matrix with whatever stands in its margins, but without its titles."""
+
+    corner: str
+    header: list[str] | None
+    names: list[str] | None
+    """Of the rows. Like the header, they may be left out."""
+    rows: list[Row]
+    """With the cells that lie under the header."""
+
+
+def read_layout(path: Path, encoding: str) -> Layout:
+    """The header is the row that shares the most names with a column below it."""
+    rows, by_spaces = _split(*read_rows(path, encoding))
+    if not any(map(_numbers_in, rows)):
+        raise InputError(f"{path} holds no numbers, so it is not an error matrix.")
+    first = next(i for i, row in enumerate(rows) if _numbers_in(row) > 1 or row is rows[-1])
+    if _is_bare(rows[first:]) and not (first and _heads(rows[first - 1], rows[first])):
+        return Layout("", None, None, [row._replace(cells=row.filled) for row in rows[first:]])
+    columns = [
+        [key_of(row.cell(column)) for row in rows] for column in range(MAX_LABEL_COLUMNS)
+    ]
+    shared, top, left = max(
+        (len({*map(key_of, row.filled)}.intersection(keys[i + 1 :])), -i, -column)
+        for i, row in enumerate(rows[:MAX_TITLE_ROWS])
+        for column, keys in enumerate(columns)
+    )
+    if shared < 2 and not (shared and -top < first):
+        return _without_shared_names(rows, first)
+    header, body, column = rows[-top], rows[1 - top :], -left
+    width = max(len(row.cells) for row in body if _numbers_in(row) or row is body[0])
+    if by_spaces:
+        header = _right_aligned(path, header, body)
+    elif len(header.cells) == width - 1 and key_of(header.cell(column)) in columns[column][1 - top :]:
+        header = header._replace(cells=["", *header.cells])  # as R writes it, without a corner
+    return Layout(
+        " ".join(filter(None, header.cells[: column + 1])),
+        header.cells[column + 1 :],
+        [row.cell(column) or " ".join(filter(None, row.cells[:column])) for row in body],
+        [row._replace(cells=row.cells[column + 1 :]) for row in body],
+    )
+
+
+def key_of(name: str) -> object:
+    """What two spellings of one class have in common."""
+    return parse_label(" ".join(fold(name).split()))
+
+
+def _numbers_in(row: Row) -> int:
+    return sum(bool(NUMBER.fullmatch(cell)) for cell in row.cells)
+
+
+def _split(rows: list[Row], separator: str) -> tuple[list[Row], bool]:
+    """The rows with the separator that sets the most numbers apart, and whether that is spaces.
+
+    The last lines do not tell it, as they do in other small tables, since they are often remarks.
+    """
+    rows = [row for row in rows if not _RULE.fullmatch(row.text) and row.text.lstrip()[:2] != "# "]
+    ways = [] if separator == " " else [rows]
+    for other in "\t;|,".replace(separator, ""):
+        parsed = (next(csv.reader([row.text], delimiter=other)) for row in rows)
+        ways.append(
+            [r._replace(cells=[*map(clean, own)]) for r, own in zip(rows, parsed, strict=True)]
+        )
+    best = max(ways, key=lambda way: sum(map(_numbers_in, way)))
+    if any(_numbers_in(row) and len(row.cells) > 1 for row in best):
+        return best, False
+    # Names of several words can be told apart only where wider gaps separate the columns.
+    gap = r"\s{2,}|(?<=\d) (?=\d)" if any("  " in row.text.strip() for row in rows) else r"\s"
+    return [
+        row._replace(cells=[cell.strip('"') for cell in re.split(gap, row.text.strip())])
+        for row in rows
+    ], True
+
+
+def _is_bare(rows: list[Row]) -> bool:
+    """Whether these are only counts. Codes in ascending order, as a header, are not."""
+    if not all(_numbers_in(row) == len(row.filled) == len(rows) for row in rows):
+        return False
+    across, down = rows[0].filled[1:], [row.filled[0] for row in rows[1:]]
+    codes = [int(cell) for cell in across if cell.isdigit()]
+    return not (across == down and len(codes) > 1 and codes == sorted(set(codes)) and codes[0] < 2)
+
+
+def _heads(row: Row, below: Row) -> bool:
+    return len(row.filled) == len(below.filled)
+
+
+def _without_shared_names(rows: list[Row], first: int) -> Layout:
+    """One axis may be named, or both in different words."""
+    body = rows[first:]
+    left = min(row.cells.index(row.filled[0]) for row in body if row.filled)
+    has_names = not any(NUMBER.fullmatch(row.cell(left)) for row in body)
+    start = left + has_names
+    header = rows[first - 1].cells[start:] if first else []
+    return Layout(
+        "",
+        header if sum(map(bool, header)) > 1 else None,
+        [row.cell(left) for row in body] if has_names else None,
+        [row._replace(cells=row.cells[start:]) for row in body],
+    )
+
+
+def _right_aligned(path: Path, header: Row, body: list[Row]) -> Row:
+    """Spaces show neither an empty corner nor an empty count."""
+    heads = set(map(key_of, header.cells))
+    counted = [row for row in body if key_of(row.cells[0]) in heads]
+    width = max(len(row.cells) for row in counted)
+    for row in counted[:-1] if fold(counted[-1].cells[0]).startswith("total") else counted:
+        if len(row.cells) < width or len(header.cells) < width - 1:
+            raise InputError(
+                f"{path}, row {row.line}: {quoted(row.text)} does not fit the other rows. Where "
+                "spaces separate the cells, write each 0; or separate them with commas or tabs."
+            )
+    corner = len(header.cells) - width + 1
+    return header._replace(cells=[" ".join(header.cells[:corner]), *header.cells[corner:]])

@@ -1,0 +1,32 @@
+"""The design of a sample that was drawn."""
+
+from typing import TYPE_CHECKING
+
+from .._core.result import Result
+from .._inputs.skipped import Skipped
+from .._plain import Json
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+    from .._core.kind import Kind
+
+
+class Sample(Result):
+    """How many points `raster.sample` drew in each stratum. The points are in its file."""
+
+    @staticmethod
+    def _kind() -> "Kind[Sample]":
+        from .kind import SAMPLE
+
+        return SAMPLE
+
+    def __init__(self, strata: list[Json], seed: int, expected_se: float | None) -> None:
+        self._strata, self._seed, self._expected_se = strata, seed, expected_se
+        self._skipped = Skipped(_counted=sum(stratum["n"] for stratum in strata))
+
+    def to_frame(self) -> "pd.DataFrame":
+        """A pandas frame with a row for each stratum: its `pixels`, `area` and `n`."""
+        from .._core.flat import pandas
+
+        return pandas().DataFrame(self._strata).set_index("label")

@@ -1,0 +1,1 @@
+"""Points and polygons in files: vector formats through GDAL, and GeoParquet."""

@@ -1,0 +1,109 @@
+"""Read a vector file through GDAL."""
+
+import contextlib
+import functools
+import re
+import warnings
+from collections.abc import Callable, Iterator
+from typing import Any
+
+import numpy as np
+import pyogrio
+import pyogrio.errors
+import pyogrio.raw
+import shapely
+from rasterio.crs import CRS
+
+from fastmetrics_kernels.jit import Array
+
+from .._errors import InputError, listing, warn
+from .._inputs.text import find_name
+from .features import Features, Fields
+from .geoparquet import is_geoparquet, read_geoparquet
+from .shapefile import Shapefile
+
+_UNREADABLE = (
+    pyogrio.errors.DataSourceError,
+    pyogrio.errors.DataLayerError,
+    shapely.errors.GEOSException,
+)
+_HARMLESS = re.compile(r"Several features with id|Measured \(M\) geometry|user_version")
+
+
+def read_features(
+    path: str, fields: Fields, encoding: str | None, layer: str | None = None
+) -> Features:
+    """A file's only layer, or the one that is named."""
+    if layer is None and is_geoparquet(path):
+        return read_geoparquet(path, fields)
+    with _reading(path):
+        return _read_layer(path, _chosen_layer(path, layer), fields, encoding)
+
+
+def _read_layer(path: str, layer: str, fields: Fields, encoding: str | None) -> Features:
+    info, how = pyogrio.read_info(path, layer=layer), {}
+    shapefile = Shapefile(path, layer) if info["driver"] == "ESRI Shapefile" else None
+    if shapefile:
+        if shapefile.is_cut_short():
+            raise _damaged(path)
+        how = shapefile.open_options(encoding)
+        info = pyogrio.read_info(path, layer=layer, **how)
+    found, names = fields.among(list(info["fields"]), path)
+    ask = functools.partial(pyogrio.raw.read, path, layer=layer, return_fids=True, **how)
+    meta, ids, wkb, columns = ask(columns=names, force_2d=True, datetime_as_string=True)
+    lost = info["features"] - len(wkb)
+    if lost > 0 and not (shapefile and lost <= shapefile.deleted_records()):
+        raise _damaged(path)
+    values = {
+        name: _integers(ask, name, column, ids) if dtype.startswith("int") else column
+        for name, dtype, column in zip(meta["fields"], meta["dtypes"], columns, strict=True)
+    }
+    crs = CRS.from_user_input(meta["crs"]) if meta["crs"] else None
+    return Features(path, shapely.from_wkb(wkb), crs, found, values)
+
+
+def _integers(ask: Callable[..., Any], field: str, values: Array, ids: Array) -> Array:
+    """One null makes pyogrio give doubles, so large integers are read again without nulls."""
+    if values.dtype.kind != "f":
+        return values
+    exact, present = np.full(values.size, None), np.flatnonzero(~np.isnan(values))
+    if (np.abs(values) >= 2**53).any():
+        where = f'"{field}" IS NOT NULL'
+        _, found_ids, _, (found,) = ask(columns=[field], read_geometry=False, where=where)
+        exact[present[ids[present].argsort(stable=True)]] = found[found_ids.argsort(stable=True)]
+    else:
+        exact[present] = values[present].astype(np.int64)
+    return exact
+
+
+def _damaged(path: str) -> InputError:
+    return InputError(f"{path} is truncated or damaged: some of its features cannot be read.")
+
+
+def _chosen_layer(path: str, layer: str | None) -> str:
+    layers: list[str] = [name for name, kind in pyogrio.list_layers(path) if kind is not None]
+    if layer is None and len(layers) != 1:
+        raise InputError(
+            f"{path} has {len(layers)} layers with geometry ({listing(layers)}). A "
+            "reference's is chosen with `layer`; a mask or zones need a file of one."
+        )
+    return layers[0] if layer is None else find_name(layer, layers, "layer", path)
+
+
+@contextlib.contextmanager
+def _reading(path: str) -> Iterator[None]:
+    """Turn the libraries' errors and warnings into ours, which name the file."""
+    try:
+        with warnings.catch_warnings(record=True) as caught:
+            warnings.simplefilter("always")
+            yield
+    except _UNREADABLE as error:
+        raise InputError(f"Cannot read {path} as a vector file: {error}") from None
+    except UnicodeDecodeError as error:
+        raise InputError(
+            f"{path} holds text that is not {error.encoding}. For a Shapefile, give the right one "
+            "in `encoding`, or in its .cpg file if it has one."
+        ) from None
+    said = (str(w.message) for w in caught if w.category in (RuntimeWarning, UserWarning))
+    if first := next((text for text in said if not _HARMLESS.search(text)), None):
+        warn(f"Of {path}, GDAL says: {first}")
