@@ -1,7 +1,14 @@
 """The manual's examples run, its links lead somewhere, and it names every flag and metric."""
 
+import importlib.util
+import os
+import posixpath
 import re
 import shlex
+import shutil
+import subprocess
+import sys
+import textwrap
 from pathlib import Path
 
 import geo
@@ -12,6 +19,7 @@ import pytest
 from samples import classified, scored
 
 import fastmetrics as fm
+from fastmetrics import table
 from fastmetrics._jobs.options import Options
 
 ROOT = Path(__file__).parents[1]
@@ -94,3 +102,59 @@ def test_every_metric_is_in_the_index():
         "save",
         "to_dict",
     }
+
+
+def recipe(heading):
+    """The first block of code under a heading of the page on jobs."""
+    section = (ROOT / "docs" / "jobs.md").read_text("utf-8").partition(f"## {heading}\n")[2]
+    return re.search(r"```\w+\n(.*?)```", section, re.DOTALL)[1]
+
+
+@pytest.mark.skipif(not shutil.which("sh"), reason="there is no POSIX shell")
+def test_the_nightly_job(example_files):
+    command = f'fastmetrics() {{ {shlex.quote(sys.executable)} -m fastmetrics "$@"; }}\n'
+    Path("nightly.sh").write_text(command + recipe("A nightly job"))
+    frame = pd.read_parquet("scores.parquet")
+    frame.assign(model=frame.model + frame.label).to_parquet("better.parquet")
+    nights = ["scores", "better", "scores", "scores", "absent"]
+    statuses = [subprocess.run(["sh", "nightly.sh", f"{n}.parquet"]).returncode for n in nights]
+    assert statuses == [0, 0, 1, 1, 2]
+    assert fm.load("last.npz").auc() == fm.roc(frame.label, frame.model + frame.label).auc()
+
+
+def test_the_trackers_names(example_files):
+    names = {"table": table}
+    exec(recipe("Log the figures to a tracker"), names)
+    classes = ["<5 m", ">5 m", "R&D (new)", "n/a/", "Forêt", "a:b"]
+    result = fm.confusion(classes, classes)
+    metrics = names["tracked"](result) | names["metrics"]
+    assert len(names["tracked"](result)) == len(result.figures())
+    assert "recall/water" in metrics
+    for name in metrics:  # what MLflow checks, on any system
+        assert re.fullmatch(r"[/\w.\- ]{1,250}", name)
+        assert posixpath.normpath(name) == name
+
+
+@pytest.mark.skipif(not importlib.util.find_spec("torch"), reason="torch is not installed")
+def test_adding_across_two_processes(tmp_path):
+    program = recipe("Add results across processes") + textwrap.dedent("""
+        import sys, torch, torch.distributed as dist
+        rank, store = int(sys.argv[1]), sys.argv[2]
+        dist.init_process_group("gloo", init_method=store, rank=rank, world_size=2)
+        torch.manual_seed(0)
+        model, x, y = torch.nn.Linear(5, 3), torch.randn(101, 5), torch.randint(3, (101,))
+        for size in 101, 1:
+            data = torch.utils.data.TensorDataset(x[:size], y[:size])
+            batches = torch.utils.data.DataLoader(data, 8, sampler=range(rank, len(data), 2))
+            cells = torch.bincount((3 * y + model(x).argmax(1))[:size], minlength=9)
+            assert evaluate(model, batches).matrix.ravel().tolist() == cells.tolist()
+        dist.destroy_process_group()
+    """)
+    loopback = {"GLOO_SOCKET_IFNAME": "lo0" if sys.platform == "darwin" else "lo"}
+    commands = [[sys.executable, "-c", program, r, (tmp_path / "store").as_uri()] for r in "01"]
+    processes = [subprocess.Popen(command, env=os.environ | loopback) for command in commands]
+    try:
+        assert [process.wait(120) for process in processes] == [0, 0]
+    finally:
+        for process in processes:
+            process.kill()

@@ -13,6 +13,7 @@ from .._core.report import Report
 from .._core.result import Result, report_of
 from .._engine import progress
 from .._jobs.options import Options
+from .._render.verdicts import failure_in_words
 from .._render.words import printable
 
 Format: TypeAlias = Literal["text", "json", "csv", "markdown", "latex"]
@@ -38,8 +39,7 @@ def show(output: Output, warnings: Iterable[str]) -> bool:
         complain("warning", warning)
     failed = [rule for rule in report.verdicts if not rule["passed"]]
     for rule in failed:
-        value = "undefined" if rule["value"] is None else rule["value"]
-        complain("failed", f"{rule['rule']} (the value is {value})")
+        complain("failed", f"{rule['rule']} ({failure_in_words(rule, exact=True)})")
     return not failed
 
 

@@ -75,13 +75,17 @@ def group_figures(
     """Those of some of a result's groups, each with its key and its own warnings."""
     groups, entries = groups_of(result), []
     for number, key in zip(numbers.tolist(), groups.stored[numbers].tolist(), strict=True):
-        keys = dict(zip(groups.names, key if len(groups.names) > 1 else [key], strict=True))
         with collect_warnings() as warnings:
-            entry = {"group": json_ready(keys)} | all_figures(
+            entry = {"group": json_ready(named_key(groups.names, key))} | all_figures(
                 groups.store[number], extra, confidence
             )
         entries.append(entry | ({"warnings": list(warnings)} if warnings else {}))
     return entries
+
+
+def named_key(names: tuple[str, ...], key: Any) -> Json:
+    """A group's key, with each of its parts under the name of what that is a value of."""
+    return dict(zip(names, key if len(names) > 1 else [key], strict=True))
 
 
 def _intervals(result: Result, extra: Sequence[AnyMetric], how: Confidence) -> Json:

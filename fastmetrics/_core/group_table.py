@@ -19,7 +19,7 @@ from .._render.csv import as_cell
 from .._render.tables import MAX_MATRIX_CLASSES
 from .._threads import in_order
 from .grouped import Grouped
-from .intervals import all_estimates, listed
+from .intervals import all_estimates, estimates, listed
 from .kind import AnyMetric
 from .metric import Confidence, Metric, Scope
 from .names import class_texts
@@ -61,6 +61,25 @@ def _parts_of_intervals(
     assert how is not None
     found = all_estimates(metrics, how, result).items()
     return {(figure, k): v for figure, estimate in found for k, v in estimate._asdict().items()}
+
+
+def part_of(figure: Figure, part: str, how: Confidence) -> Figure:
+    """A figure's "value", or another part of its interval, as a figure that has a column."""
+    metric, label = figure
+    if part == "value":
+        return figure
+
+    def value(result: Any) -> float:
+        if label is not None and label not in result.labels:
+            return math.nan
+        found: Any = (
+            metric.value(result) if metric.is_estimate else estimates(result, [figure], how)[0]
+        )
+        if metric.is_estimate and label is not None:
+            found = found[result.labels.index(label)]
+        return float(getattr(found, part))
+
+    return Figure(Metric(f"{metric.name}.{part}", value))
 
 
 def key_columns(groups: Grouped[Any], rows: slice = slice(None)) -> dict[str, Array]:

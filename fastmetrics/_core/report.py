@@ -2,19 +2,25 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from operator import attrgetter
 
+from .._estimate import Comparison
 from .._plain import Json, json_ready
 from .._render.view import Rows, Section
 from .figures import all_figures, find, find_interval, group_figures
 from .group_table import across_groups
 from .intervals import estimates
 from .kind import AnyMetric, Extras
-from .metric import Confidence, Scope
+from .metric import Confidence, Metric, Scope
 from .result import Result, groups_of, kind_of
 from .store import Figure
 
 _NOTHING_MORE: Extras[Result] = Extras()
 MAX_SHOWN_GROUPS = 50
+COMPARISON: tuple[AnyMetric, ...] = tuple(
+    Metric(name, attrgetter(name), is_estimate=name == "difference") for name in Comparison._fields
+)
+"""The figures of a challenger's test against the first prediction."""
 
 
 @dataclass(frozen=True)
@@ -97,7 +103,9 @@ class Report:
         self, metric: AnyMetric, position: int | None, part: str, confidence: Confidence
     ) -> float | None:
         """A figure's "value", or another part of its interval. `position` is its class's."""
-        if metric in kind_of(self.result).on_request and metric.name not in self.titles:
+        if self.comparison and metric in COMPARISON:
+            found = self.comparison[metric.name]
+        elif metric in kind_of(self.result).on_request and metric.name not in self.titles:
             found = json_ready(metric.value(self.result))
         else:
             found = find(metric, self.figures, position)

@@ -1,20 +1,12 @@
 """The merge job: add up saved results."""
 
-from pathlib import Path
-
-from .._catalog import KINDS
-from .._core.archive import load
-from .._core.reduction import Resources
-from .._core.result import Result, clusters_of, groups_of, kind_of
-from .._core.scratch import Scratch
+from .._core.result import Result, groups_of, kind_of
 from .._errors import InputError, collect_warnings
 from .._files import refuse_repeats
-from .._threads import thread_count
 from . import advice
 from .options import Options
 from .request import Request
-
-_EXPANSION = 8  # how much larger than its file a ranking can be while it is merged
+from .saved import loader
 
 
 def merge(paths: list[str], options: Options) -> Result:
@@ -22,15 +14,13 @@ def merge(paths: list[str], options: Options) -> Result:
     if not paths:
         raise InputError("Give the saved results to merge.")
     refuse_repeats(paths)
-    threads, scratch = thread_count(options.threads), Scratch(options.memory, options.spill_dir)
-    size = sum(Path(path).stat().st_size for path in paths if Path(path).is_file())
-    resources = Resources(threads, scratch if _EXPANSION * size > scratch.budget else None)
-    total = load(paths[0], KINDS, resources)
-    request = Request(kind := kind_of(total), options, clustered=clusters_of(total) is not None)
+    load = loader(paths, options)
+    total = load(paths[0])
+    request = Request(kind := kind_of(total), options, first=total)
     request.protect(paths)
     request.expect_groups(groups_of(total).names)
     for path in paths[1:]:
-        part = load(path, KINDS, resources)
+        part = load(path)
         try:
             if (own := kind_of(part)) is not kind:
                 raise InputError(f"It is of kind {own.name}, and they are of kind {kind.name}.")

@@ -11,7 +11,7 @@ from .._core.group_table import FILE_SUFFIXES, every_figure, write_groups
 from .._core.kind import AnyKind
 from .._core.metric import Confidence, Scope
 from .._core.report import Report
-from .._core.result import Addable, Result, with_report
+from .._core.result import Addable, Result, clusters_of, with_report
 from .._core.samples import COMMON
 from .._errors import InputError, Warnings, collect_warnings, listing, require_extra, warn
 from .._estimate import refuse_weights
@@ -20,6 +20,7 @@ from .._inputs.labels import as_values
 from .._plain import Json
 from .._threads import thread_count
 from .gates import Gate, parse_gates
+from .judge import Judge
 from .options import Options
 
 R = TypeVar("R", bound=Result)
@@ -34,16 +35,16 @@ class Request:
         options: Options,
         companion: AnyKind | None = None,
         *,
-        clustered: bool = False,
+        first: Result | None = None,
     ) -> None:
         """Gates may also name the overall figures of a `companion`.
 
-        `clustered` says that the result has clusters which the options do not show.
+        `first` is one of the saved results to add up. It shows what the options do not.
         """
         self._kind, self._options = kind, options
         _refuse_what_it_lacks(kind, options)
         self.has_intervals = options.intervals or options.clustered or options.bootstrap is not None
-        clustered |= options.clustered
+        clustered = options.clustered or (first is not None and clusters_of(first) is not None)
         is_drawn = self.has_intervals and (clustered or options.bootstrap is not None)
         if not is_drawn:
             options.refuse("seed", because="without `bootstrap` or clusters")
@@ -66,7 +67,7 @@ class Request:
             or (self.has_intervals and metric.formula)
             or (is_drawn and metric.scope is not Scope.SAMPLES)
         ]
-        self._gates = parse_gates(options.require, kind, metrics, estimated)
+        gates = parse_gates(options.require, kind, metrics, estimated)
         outputs = "save", "plot", "html", "groups", *kind.outputs, "agreement"
         self._outputs = {n: Path(p) for n in outputs if (p := getattr(options, n)) is not None}
         for path in self._outputs.values():
@@ -83,9 +84,13 @@ class Request:
             if self._outputs["plot"].suffix.lower() not in pictures.PLOT_SUFFIXES:
                 endings = listing(pictures.PLOT_SUFFIXES)
                 raise InputError(f"`plot` is {options.plot}; end it in {endings}.")
+        self._judge = Judge(gates, kind, options, first)
+        if first is None and not (options.by or options.zones or options.by_tile):
+            self.expect_groups(())
 
     def expect_groups(self, names: tuple[str, ...]) -> None:
-        """Refuse a file of groups if there will be none."""
+        """Refuse a file of groups, or a rule about them, if there will be none."""
+        self._judge.expect_groups(names)
         if not names:
             self._options.refuse("groups", because="without groups, which `by` or `zones` makes")
 
@@ -96,11 +101,20 @@ class Request:
         taken = {
             identity(path): "an input" for path in (*inputs, *lists) if isinstance(path, str | Path)
         }
+        if (baseline := self._judge.baseline) and not self._renews_baseline():
+            taken[identity(baseline.path)] = "`baseline`"
         for name, path in self._outputs.items():
             if (owner := taken.setdefault(identity(path), f"`{name}`")) != f"`{name}`":
                 raise InputError(
                     f"`{name}` names {path}, which is also {owner}. Choose another file."
                 )
+
+    def _renews_baseline(self) -> bool:
+        """Whether the result is to be saved in the place of a saved baseline."""
+        baseline, path = self._judge.baseline, self._outputs.get("save")
+        return bool(
+            baseline and baseline.is_saved and path and identity(path) == identity(baseline.path)
+        )
 
     def report(self, result: Result, source: Json) -> Report:
         """A result's figures, with all that the options add to them."""
@@ -113,11 +127,19 @@ class Request:
     def deliver(self, result: R, report: Report, warnings: Warnings) -> R:
         """Check the gates, write the files, and return the result with its report."""
         with collect_warnings() as of_gates:
-            verdicts = [self._verdict(gate, report) for gate in self._gates]
+            verdicts = [self._verdict(gate, report) for gate in self._judge.gates]
+            outputs = dict(self._outputs)
+            if self._renews_baseline():
+                # Last, and only on a pass, or a failed job would pass when it is run again.
+                path = outputs.pop("save")
+                if all(verdict["passed"] for verdict in verdicts):
+                    outputs["save"] = path
+                else:
+                    warn(f"A rule failed, so `save` leaves the baseline {path} as it was.")
         warnings = warnings | of_gates
         report = replace(report, verdicts=verdicts, warnings=list(warnings))
         with collect_warnings():  # the report has them already
-            for name, path in self._outputs.items():
+            for name, path in outputs.items():
                 self._write(name, report, path)
         for message, category in warnings.items():
             warn(message, category)
@@ -126,7 +148,7 @@ class Request:
     def _verdict(self, gate: Gate, report: Report) -> Json:
         if report.companion and gate.metric in self._of_companion:
             report = report.companion
-        return gate.check(report, self.confidence)
+        return self._judge.verdict(gate, report, self.confidence)
 
     def _write(self, output: str, report: Report, path: Path) -> None:
         if output == "save":

@@ -2,7 +2,7 @@
 
 import csv
 import io
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import product
 
 from .._plain import Json
@@ -18,22 +18,30 @@ Row = tuple[object, object, str, object]  # label, predicted label, metric, figu
 def as_csv(sections: Sequence[Section]) -> str:
     """A report, for a spreadsheet or a data frame."""
     data, *further = (section.data for section in sections)
-    columns = list(data["groups"][0]["group"]) if data.get("groups") else []
+    failures = [(r["rule"], f) for r in data.get("requirements", ()) for f in r.get("failures", ())]
+    grouped = data.get("groups") or [failure for _, failure in failures]
+    columns = list(grouped[0]["group"]) if grouped else []
     text = io.StringIO()
     writer = csv.writer(text, lineterminator="\n")
     writer.writerow(
         map(as_cell, ["scope", *columns, "score", "label", "predicted", "metric", *FIGURE])
     )
+
+    def write(part: Json, score: str | None, rows: Iterable[Row]) -> None:
+        keys = [part.get("group", {}).get(column) for column in columns]
+        scope = "group" if "group" in part else "pooled"
+        for *place, figure in rows:
+            estimate = figure if isinstance(figure, dict) else {"value": figure}
+            numbers = [estimate.get(key) for key in FIGURE]
+            writer.writerow([*map(as_cell, [scope, *keys, score, *place]), *numbers])
+
     for result in data, *data.get("challengers", ()), *further:
         score = result.get("source", {}).get("score", {}).get("column")
         score = score or (input_name(result, "pred") if "challengers" in data else None)
         for part in result, *result.get("groups", ()):
-            keys = [part.get("group", {}).get(column) for column in columns]
-            scope = "group" if "group" in part else "pooled"
-            for *place, figure in _rows(part, sections[0].rows):
-                estimate = figure if isinstance(figure, dict) else {"value": figure}
-                numbers = [estimate.get(key) for key in FIGURE]
-                writer.writerow([*map(as_cell, [scope, *keys, score, *place]), *numbers])
+            write(part, score, _rows(part, sections[0].rows))
+        for rule, failure in failures if result is data else ():
+            write(failure, score, _verdict(rule, {"passed": False} | failure))
     return text.getvalue()
 
 
@@ -51,8 +59,9 @@ def _rows(data: Json, rows: Rows) -> Iterator[Row]:
         positive = best["confusion"]["classes"][1]
         whole["best_threshold"] = best["threshold"]
         whole |= {f"best_threshold.{key}": positive[key] for key in ("tp", "fp", "fn", "tn")}
-    whole |= {f"require {r['rule']}": r["passed"] for r in data.get("requirements", ())}
     yield from ((None, None, metric, figure) for metric, figure in whole.items())
+    for verdict in data.get("requirements", ()):
+        yield from _verdict(verdict["rule"], verdict)
 
     classes = data.get("classes", [])
     for entry, estimates in zip(classes, intervals.get("classes", classes), strict=True):
@@ -70,6 +79,13 @@ def _rows(data: Json, rows: Rows) -> Iterator[Row]:
         yield from ((row["bin"], None, f"gains.{k}", v) for k, v in row.items() if k != "bin")
     for number, row in enumerate(data.get("reliability", ()), 1):
         yield from ((number, None, f"reliability.{k}", v) for k, v in row.items())
+
+
+def _verdict(rule: str, found: Json) -> Iterator[Row]:
+    yield None, None, f"require {rule}", found["passed"]
+    for key, value in found.items():
+        if key not in ("rule", "passed", "group", "failures"):
+            yield None, None, f"{key} {rule}", value
 
 
 def as_cell(value: object) -> object:

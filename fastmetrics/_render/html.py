@@ -11,6 +11,7 @@ from rich.cells import cell_len
 from .._version import __version__
 from .method import facts
 from .tables import tables
+from .verdicts import failure_in_words
 from .view import Section, Table
 from .words import input_name, printable, rate
 
@@ -76,7 +77,7 @@ def _templates() -> jinja2.Environment:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    templates.filters.update(printable=printable, fit=_fit, lines=_lines)
+    templates.filters.update(printable=printable, fit=_fit, lines=_lines, why=failure_in_words)
     return templates
 
 

@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterator, Sequence
 from typing import Any, NamedTuple
 
 from .._plain import Json
+from .verdicts import verdict_tables
 from .view import Section, Table
 from .words import amount, class_name, group_name, input_name, printable, rate
 
@@ -29,11 +30,7 @@ def tables(section: Section) -> Iterator[Table]:
         yield _across_groups(section)
         yield _groups(section)
     if "requirements" in data:
-        rows = [
-            [printable(r["rule"]), _figure(r["value"]), "passed" if r["passed"] else "FAILED"]
-            for r in data["requirements"]
-        ]
-        yield Table("Requirements", ["Rule", "Value", "Result"], rows)
+        yield from verdict_tables(data["requirements"])
 
 
 def matrix_table(
@@ -146,10 +143,6 @@ def level_of(section: Section) -> str:
 
 def _value(figure: Json | float | None) -> float | None:
     return figure["value"] if isinstance(figure, dict) else figure
-
-
-def _figure(value: float | None) -> str:
-    return amount(value) if isinstance(value, int) else rate(value, 6)
 
 
 def _span(estimate: Json) -> str:

@@ -1,0 +1,92 @@
+"""A job's rules together with its options: refused if they cannot apply, and later checked."""
+
+from collections.abc import Sequence
+from numbers import Integral
+
+from .._core.kind import AnyKind
+from .._core.metric import Confidence
+from .._core.report import Report
+from .._core.result import Result
+from .._errors import InputError, quoted
+from .._inputs.labels import as_values
+from .._inputs.text import find_names, fold
+from .._plain import Json
+from .baseline import Baseline
+from .gates import Gate
+from .options import Options
+from .prefixes import Terms
+
+
+class Judge:
+    """It is made before any data is read."""
+
+    def __init__(
+        self, gates: Sequence[Gate], kind: AnyKind, options: Options, first: Result | None
+    ) -> None:
+        """`first` is a part of the result, where that is a sum of saved ones."""
+        self.gates, self.baseline = gates, None
+        self._fewest = _fewest(gates, options)
+        self._challengers = {
+            gate.challenger: _challenger(gate.challenger, options)
+            for gate in gates
+            if gate.challenger
+        }
+        self._changes = [gate for gate in gates if "change" in gate.prefixes]
+        if not self._changes:
+            options.refuse("baseline", because='without a rule such as "change.auc>=-0.01"')
+        elif options.baseline is None:
+            raise InputError(f"`require` is {quoted(self._changes[0].rule)}; give a `baseline`.")
+        else:
+            self.baseline = Baseline(kind, options)
+            self.baseline.expect_target(*_target(kind, options, first))
+            for gate in self._changes:
+                self.baseline.expect_figure(gate)
+
+    def expect_groups(self, names: tuple[str, ...]) -> None:
+        """Refuse the rules that cannot apply to a result with these groups, or with none."""
+        if not names and (rules := [gate.rule for gate in self.gates if gate.reads_groups]):
+            raise InputError(
+                f"`require` is {quoted(rules[0])}, which needs the groups of `by` or `zones`."
+            )
+        if self.baseline and any(gate.reads_groups for gate in self._changes):
+            self.baseline.expect_groups(names)
+
+    def verdict(self, gate: Gate, report: Report, confidence: Confidence) -> Json:
+        """Whether a report, or the challenger's that the rule names, meets a rule."""
+        if gate.challenger:
+            report = report.challengers[self._challengers[gate.challenger]]
+        if self.baseline and gate in self._changes:
+            self.baseline.expect_classes(report, gate.figure_in(report).label)
+        terms = Terms(self._fewest, self.baseline.figures if self.baseline else None)
+        return gate.check(report, confidence, terms)
+
+
+def _fewest(gates: Sequence[Gate], options: Options) -> int:
+    if not any("each" in gate.prefixes for gate in gates):
+        options.refuse("min_group_size", because='without a rule such as "each.auc>=0.7"')
+    fewest = 1 if options.min_group_size is None else options.min_group_size
+    if not isinstance(fewest, Integral) or fewest < 0:
+        raise InputError(f"`min_group_size` is {quoted(fewest)}; give a whole number, 0 or more.")
+    return fewest
+
+
+def _challenger(name: str, options: Options) -> int:
+    """Its number among those that the options give."""
+    columns = *as_values(options.score)[1:], *as_values(options.pred)[1:]
+    if not (names := [*map(str, (*columns, *as_values(options.challenger)))]):
+        raise InputError(
+            f"`require` names the challenger {quoted(name)}, but there are none. Give a second "
+            "`score` or `pred`, or for maps a `challenger`."
+        )
+    return find_names([name], names, "challenger", "For `require`, this job")[0]
+
+
+def _target(kind: AnyKind, options: Options, first: Result | None) -> tuple[object, bool]:
+    """The positive label and the direction that the first score will have, if there is one."""
+    if first is not None:
+        head = kind.head(first)
+        return head.get("pos_label"), head.get("lower_is_positive", False)
+    marked = {*map(fold, as_values(options.lower))} & {*map(fold, as_values(options.score)[:1])}
+    return 1 if options.positive is None else options.positive, options.lower_is_positive or bool(
+        marked
+    )

@@ -1,0 +1,132 @@
+"""The numbers that a rule is checked on, read off a report or off its JSON."""
+
+import math
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Mapping
+from dataclasses import replace
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from fastmetrics_kernels.jit import Array
+
+from .._confusion import interval_columns as of_matrices
+from .._confusion.kind import CONFUSION
+from .._core.figures import find
+from .._core.group_table import part_of
+from .._core.metric import Confidence
+from .._core.report import Report
+from .._core.result import clusters_of, groups_of, kind_of
+from .._core.samples import COMMON
+from .._core.store import Figure
+from .._inputs.group_keys import as_keys
+from .._inputs.labels import Label, as_word
+from .._plain import Json
+from .._roc import interval_columns as of_scores
+from .._roc.kind import ROC
+
+_INTERVAL_COLUMNS: Mapping[str, Callable[[Any, Figure, str, float], Any]] = {
+    CONFUSION.name: of_matrices.interval_column,
+    ROC.name: of_scores.interval_column,
+}
+
+
+class Reading(NamedTuple):
+    """One value of the pooled result, or one for each of some groups. NaN is undefined."""
+
+    values: Array
+    keys: Array | None = None
+    sizes: Array | None = None
+    notes: Mapping[str, Array] = {}
+    """What else a verdict says of each value."""
+
+
+class Figures(ABC):
+    """All that is known of a result, today's or an earlier one."""
+
+    data: Json
+    """The pooled result's JSON."""
+    group_names: tuple[str, ...]
+
+    @abstractmethod
+    def pooled(self, figure: Figure, part: str) -> Reading:
+        """A figure's "value", or another part of its interval."""
+
+    @abstractmethod
+    def of_groups(self, figure: Figure, part: str, fewest: int) -> Reading:
+        """The same for each group that has at least so many samples."""
+
+
+class OfReport(Figures):
+    """Groups are read as columns, so they may be millions."""
+
+    def __init__(self, report: Report, confidence: Confidence) -> None:
+        self._report, self._confidence, self._groups = report, confidence, groups_of(report.result)
+        self.data, self.group_names = report.figures, self._groups.names
+
+    def pooled(self, figure: Figure, part: str) -> Reading:
+        position = position_of(figure.label, self.data)
+        if figure.label is not None and position is None:
+            return Reading(np.array([math.nan]))
+        value = self._report.figure(figure.metric, position, part, self._confidence)
+        return Reading(np.array([math.nan if value is None else value]))
+
+    def of_groups(self, figure: Figure, part: str, fewest: int) -> Reading:
+        groups = self._groups
+        (sizes,) = groups.columns([Figure(COMMON[0])])
+        numbers, sizes = groups.order[sizes >= fewest], sizes[sizes >= fewest]
+        position = position_of(figure.label, self.data)
+        if figure.label is not None and position is None:
+            return Reading(np.full(numbers.size, math.nan), groups.stored[numbers], sizes)
+        if position is not None:
+            figure = figure._replace(label=self.data["classes"][position]["label"])
+        (values,) = groups.store.columns([self._part_of(figure, part)], numbers)
+        return Reading(values, groups.stored[numbers], sizes)
+
+    def _part_of(self, figure: Figure, part: str) -> Figure:
+        result, own = self._report.result, part_of(figure, part, self._confidence)
+        by_columns = _INTERVAL_COLUMNS.get(kind_of(result).name)
+        if part == "value" or by_columns is None or clusters_of(result) is not None:
+            return own
+        column = by_columns(result, figure, part, self._confidence.level)
+        return Figure(replace(own.metric, column=column))
+
+
+class OfJson(Figures):
+    """A report that was printed. Nothing in it is trusted, so any of this may raise."""
+
+    def __init__(self, data: Json) -> None:
+        self.data, self._groups = data, data.get("groups", [])
+        self.group_names = tuple(self._groups[0]["group"]) if self._groups else ()
+
+    def pooled(self, figure: Figure, part: str) -> Reading:
+        return Reading(np.array([_number(figure, part, self.data)]))
+
+    def of_groups(self, figure: Figure, part: str, fewest: int) -> Reading:
+        groups = [group for group in self._groups if group["n"] >= fewest]
+        keys = [tuple(group["group"][name] for name in self.group_names) for group in groups]
+        return Reading(
+            np.array([_number(figure, part, group) for group in groups]),
+            as_keys(keys if len(self.group_names) > 1 else [key for (key,) in keys]),
+            np.array([group["n"] for group in groups]),
+        )
+
+
+def _number(figure: Figure, part: str, data: Json) -> float:
+    position = position_of(figure.label, data)
+    if figure.label is not None and position is None:
+        return math.nan
+    found = find(figure.metric, data, position)
+    found = found[part] if isinstance(found, dict) else found
+    return math.nan if found is None else found if isinstance(found, int) else float(found)
+
+
+def position_of(label: Label | None, data: Json) -> int | None:
+    """Where a class is listed, if it is. One file may have it as a number and another as text."""
+    if label is None:
+        return None
+    labels = [entry["label"] for entry in data["classes"]]
+    if label in labels:
+        return labels.index(label)
+    words = list(map(as_word, labels))
+    return words.index(as_word(label)) if as_word(label) in words else None

@@ -1,0 +1,23 @@
+"""Saved results as the inputs of a job."""
+
+import functools
+from collections.abc import Callable
+from pathlib import Path
+
+from .._catalog import KINDS
+from .._core.archive import load
+from .._core.reduction import Resources
+from .._core.result import Addable
+from .._core.scratch import Scratch
+from .._threads import thread_count
+from .options import Options
+
+_EXPANSION = 8  # how much larger than its file a ranking can be while it is merged
+
+
+def loader(paths: list[str], options: Options) -> Callable[[str], Addable]:
+    """Reads each of some files, and spills it unless all fit the job's memory together."""
+    threads, scratch = thread_count(options.threads), Scratch(options.memory, options.spill_dir)
+    size = sum(Path(path).stat().st_size for path in paths if Path(path).is_file())
+    resources = Resources(threads, scratch if _EXPANSION * size > scratch.budget else None)
+    return functools.partial(load, kinds=KINDS, resources=resources)

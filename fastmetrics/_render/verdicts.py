@@ -1,0 +1,80 @@
+"""Whether each rule holds, and which groups fail it, as tables and in words."""
+
+from collections.abc import Callable, Iterator, Sequence
+
+from .._plain import Json
+from .view import Table
+from .words import amount, group_name, printable, rate
+
+MAX_NAMED = 10
+"""The most groups that one line names."""
+
+
+def verdict_tables(verdicts: Sequence[Json]) -> Iterator[Table]:
+    """The rules, and then the failing groups of each that has any."""
+    header = ["Rule", "Value"]
+    rows = [[printable(v["rule"]), _figure(v["value"])] for v in verdicts]
+    for title, key in ("Current", "current"), ("Baseline", "baseline"):
+        if any(key in verdict for verdict in verdicts):
+            header.append(title)
+            for row, verdict in zip(rows, verdicts, strict=True):
+                row.append(_figure(verdict[key]) if key in verdict else "")
+    for row, verdict in zip(rows, verdicts, strict=True):
+        row.append("passed" if verdict["passed"] else "FAILED")
+    of_groups = [verdict for verdict in verdicts if "failures" in verdict]
+    note = "The value of a rule for each group is that of the worst group." if of_groups else ""
+    yield Table("Requirements", [*header, "Result"], rows, 0, note)
+    yield from (_failures(verdict) for verdict in of_groups if verdict["failures"])
+
+
+def _failures(verdict: Json) -> Table:
+    failures = verdict["failures"]
+    keys = [key for key in ("value", "current", "baseline") if key in failures[0]]
+    rows = [[group_name(f["group"]), *(_figure(f[key]) for key in keys)] for f in failures]
+    for row, failure in zip(rows, failures, strict=True):
+        if not failure.get("in_baseline", True):
+            row[-1] = "absent"
+    header = [printable(", ".join(failures[0]["group"])), *map(str.title, keys)]
+    note = f"It fails {_share(verdict)}, of which the worst come first."
+    if left_out := verdict["groups_failed"] - len(failures):
+        note += f" {left_out:,} more are left out."
+    return Table(f"Groups that fail {printable(verdict['rule'])}", header, rows, 0, note)
+
+
+def failure_in_words(verdict: Json, *, exact: bool = False) -> str:
+    """Why a rule failed, in one line."""
+    show = _exactly if exact else _figure
+    if "failures" not in verdict:
+        return f"the value is {_found(verdict, show)}"
+    if not verdict["groups_checked"]:
+        return "no group is large enough to check"
+    named = [
+        f"{group_name(f['group'])} is {_found(f, show)}" for f in verdict["failures"][:MAX_NAMED]
+    ]
+    if more := verdict["groups_failed"] - len(named):
+        named.append(f"and {more:,} more")
+    return f"{_share(verdict)}: {'; '.join(named)}"
+
+
+def _found(entry: Json, show: Callable[[float | None], str]) -> str:
+    if not entry.get("in_baseline", True):
+        return "not in the baseline"
+    change = (
+        f", from {show(entry['baseline'])} to {show(entry['current'])}"
+        if "baseline" in entry
+        else ""
+    )
+    return show(entry["value"]) + change
+
+
+def _share(verdict: Json) -> str:
+    checked = verdict["groups_checked"]
+    return f"in {verdict['groups_failed']:,} of {checked:,} group{'s' * (checked != 1)}"
+
+
+def _figure(value: float | None) -> str:
+    return amount(value) if isinstance(value, int) else rate(value, 6)
+
+
+def _exactly(value: float | None) -> str:
+    return "undefined" if value is None else str(value)
