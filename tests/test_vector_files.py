@@ -14,7 +14,8 @@ from rasterio.transform import from_origin
 
 import fastmetrics as fm
 from fastmetrics import raster
-from fastmetrics.raster import _features, _grid
+from fastmetrics._vector import reading
+from fastmetrics.raster import _grid
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
 
@@ -112,8 +113,8 @@ def test_what_is_said_of_reference_polygons(cli):
 
 
 def test_zones_are_read_once_for_all_tiles(monkeypatch):
-    opened, read = [], _features.Features._read
-    monkeypatch.setattr(_features.Features, "_read", lambda *a: opened.append(1) or read(*a))
+    opened, read = [], reading._read_layer
+    monkeypatch.setattr(reading, "_read_layer", lambda *a: opened.append(1) or read(*a))
     Path("t").mkdir()
     for top in 0, 10, 20, 30:
         place = geo.PLACE * rasterio.Affine.translation(0, top)

@@ -34,9 +34,7 @@ def read_layout(path: Path, encoding: str) -> Layout:
     first = next(i for i, row in enumerate(rows) if _numbers_in(row) > 1 or row is rows[-1])
     if _is_bare(rows[first:]) and not (first and _heads(rows[first - 1], rows[first])):
         return Layout("", None, None, [row._replace(cells=row.filled) for row in rows[first:]])
-    columns = [
-        [key_of(row.cell(column)) for row in rows] for column in range(MAX_LABEL_COLUMNS)
-    ]
+    columns = [[key_of(row.cell(column)) for row in rows] for column in range(MAX_LABEL_COLUMNS)]
     shared, top, left = max(
         (len({*map(key_of, row.filled)}.intersection(keys[i + 1 :])), -i, -column)
         for i, row in enumerate(rows[:MAX_TITLE_ROWS])
@@ -48,7 +46,9 @@ def read_layout(path: Path, encoding: str) -> Layout:
     width = max(len(row.cells) for row in body if _numbers_in(row) or row is body[0])
     if by_spaces:
         header = _right_aligned(path, header, body)
-    elif len(header.cells) == width - 1 and key_of(header.cell(column)) in columns[column][1 - top :]:
+    elif (
+        len(header.cells) == width - 1 and key_of(header.cell(column)) in columns[column][1 - top :]
+    ):
         header = header._replace(cells=["", *header.cells])  # as R writes it, without a corner
     return Layout(
         " ".join(filter(None, header.cells[: column + 1])),

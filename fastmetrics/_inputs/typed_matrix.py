@@ -133,8 +133,8 @@ class _Sheet:
 
     def _find_totals(self, down: _Axis, across: _Axis) -> None:
         """Under any name, a last row and column that mostly hold the sums are the totals."""
-        (*rows, bottom), (*columns, right) = down.classes, across.classes
-        if TOTAL in (*down.margins.values(), *across.margins.values()) or min(map(len, (rows, columns))) < 2:
+        kinds = *down.margins.values(), *across.margins.values()
+        if TOTAL in kinds or min(len(down.classes), len(across.classes)) < 3:
             return
         counts = np.array([[self.number(i, j) for j in across.classes] for i in down.classes])
         for last, sums in (
@@ -258,7 +258,9 @@ def _labels(path: Path, names: list[str]) -> tuple[Label, ...]:
     keys = list(map(key_of, names))
     if len(set(keys)) < len(keys):
         twice = next(name for name, key in zip(names, keys, strict=True) if keys.count(key) > 1)
-        raise InputError(f"{path} lists the class {quoted(twice)} twice. Keep one matrix in a file.")
+        raise InputError(
+            f"{path} lists the class {quoted(twice)} twice. Keep one matrix in a file."
+        )
     labels = list(map(parse_label, names))
     if any(isinstance(label, str | float) for label in labels):
         return tuple(map(as_word, names))

@@ -92,7 +92,9 @@ def area(open_source: Open, options: Options, of_map: MapDesign | None) -> Strat
     return run(AREA, open_source, options, estimate)
 
 
-def _by_group_and_key(counted: Grouped[Confusion], columns: int, *, has_keys: bool) -> dict[Hashable, dict[Any, Confusion]]:
+def _by_group_and_key(
+    counted: Grouped[Confusion], columns: int, *, has_keys: bool
+) -> dict[Hashable, dict[Any, Confusion]]:
     """None stands for the group, or for the key of the stratum, where the job has none."""
     groups: dict[Hashable, dict[Any, Confusion]] = {}
     for key, part in counted.items():

@@ -11,7 +11,7 @@ from fastmetrics_kernels.jit import Array
 from .._core.names import class_texts, classes_named
 from .._errors import InputError, listing, quoted, warn
 from .._inputs import pairs
-from .._inputs.labels import as_word
+from .._inputs.labels import Label, as_word
 from .._inputs.text import clean, parse_label
 from .._plain import Json
 from .._sample import allocation
@@ -122,7 +122,7 @@ class _ByClass:
         self._name, given = name, getattr(options, name)
         if isinstance(given, str) and not isinstance(number := parse_label(given), str):
             given = number
-        self._each: Mapping[object, object] | None = None
+        self._each: Mapping[Label, object] | None = None
         if given is not None and not isinstance(given, Real):
             self._each = pairs.sizes(given, options.text_encoding, clean)
         numbers = [given] if self._each is None else list(self._each.values()) or [None]
@@ -136,9 +136,10 @@ class _ByClass:
         for key, value in zip(self._each, self.values, strict=True):
             places = classes_named(as_word(key), strata)
             if len(places) != 1 or not math.isnan(found[places[0]]):
+                fault = "repeated or ambiguous" if places else "not"
                 raise InputError(
-                    f"`{self._name}` lists {quoted(key)}, which is {'ambiguous' if places else 'not'}"
-                    f" among the map's classes: {listing(texts, 30)}."
+                    f"`{self._name}` lists {quoted(key)}, which is {fault} among the map's "
+                    f"classes: {listing(texts, 30)}."
                 )
             found[places[0]] = value
         if lacking := [texts[i] for i in np.isnan(found).nonzero()[0]]:

@@ -69,7 +69,9 @@ class Typed(Source, Labeling):
             raise InputError(f"The accuracies in {self._path} fit its counts only if {advice}")
         sides = re.fullmatch(r"([^\\/]*)[\\/]+([^\\/]*)", fold(self._typed.corner))
         if sides and re.search(_WORDS[other], sides[1]) and re.search(_WORDS[self._rows], sides[2]):
-            warn(f"The corner of {self._path}, {quoted(self._typed.corner)}, suggests that {advice}")
+            warn(
+                f"The corner of {self._path}, {quoted(self._typed.corner)}, suggests that {advice}"
+            )
 
     def _check_accuracies(self, stated: list[Stated]) -> None:
         if wrong := [own for own in stated if not _fits(own, self._cells)]:
@@ -115,7 +117,9 @@ class Typed(Source, Labeling):
         matrix = np.zeros((len(legend.labels),) * 2, cells.dtype)
         matrix[np.ix_(*[legend.positions(kept)] * 2)] = cells[np.ix_(used, used)]
         skipped = Skipped(0, true_only, pred_only, both, max(n, int(cells.any())))
-        return confusion_of(matrix, legend, skipped, "rescaled" if cells.dtype.kind == "f" else "counts")
+        return confusion_of(
+            matrix, legend, skipped, "rescaled" if cells.dtype.kind == "f" else "counts"
+        )
 
 
 def _figure(stated: Stated, cells: Array) -> float:

@@ -27,6 +27,6 @@ class Sample(Result):
 
     def to_frame(self) -> "pd.DataFrame":
         """A pandas frame with a row for each stratum: its `pixels`, `area` and `n`."""
-        from .._core.flat import pandas
+        import pandas as pd
 
-        return pandas().DataFrame(self._strata).set_index("label")
+        return pd.DataFrame(self._strata).set_index("label")

@@ -46,7 +46,8 @@ def read_reference(path: str, fields: Fields, options: Options, grid: Grid) -> F
     wanted = [Wanted(name, "label" if name == found.get("true") else "key") for name in names]
     crs = _crs(x, y, options, grid)
     xs, ys, *values = read_columns(path, [Wanted(x, "score"), Wanted(y, "score"), *wanted], options)
-    points = np.where(np.isfinite(xs + ys), shapely.points(xs, ys), None)
+    points = shapely.points(xs, ys)
+    points[~np.isfinite(xs + ys)] = None
     return Features(path, points, crs, found, dict(zip(names, values, strict=True)))
 
 
@@ -100,12 +101,12 @@ def check_placement(features: Features, mapped: Band) -> None:
         return
     in_columns = is_table(features.path) and not is_geoparquet(features.path)
     swap = "swap `x` and `y`" if in_columns else "swap the file's coordinates"
-    remedies = {(True, None): f"The coordinates seem to be swapped: {swap}."}
+    remedies = {(True, "given"): f"The coordinates seem to be swapped: {swap}."}
     for name, words in ("map", "the map's own CRS"), ("EPSG:4326", "degrees"):
         give = f'give `crs="{name}"`' if in_columns else "assign the file that CRS"
         remedies[False, name] = f"The CRS seems to be wrong, as they fit in {words}: {give}."
         remedies[True, name] = f"They seem to be swapped, and in {words}: {swap}, and {give}."
-    systems = {None: features.crs, "map": mapped.grid.crs, "EPSG:4326": features.crs and WGS_84}
+    systems = {"given": features.crs, "map": mapped.grid.crs, "EPSG:4326": features.crs and WGS_84}
     likely = [
         remedy
         for (swapped, name), remedy in remedies.items()

@@ -64,7 +64,9 @@ class Drawn(Pixels):
             return
         with contextlib.suppress(InputError, ImportError), collect_warnings():
             places = Options(x="x", y="y", crs="map") if is_table(str(out)) else Options()
-            earlier = read_reference(str(out), Fields({}, every=True), places, self.band.grid).values
+            earlier = read_reference(
+                str(out), Fields({}, every=True), places, self.band.grid
+            ).values
             added = (values for name, values in earlier.items() if name not in _WRITTEN)
             if all(value is None for values in added for value in values):
                 return

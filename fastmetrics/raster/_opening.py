@@ -45,7 +45,9 @@ def _with_paths(options: Options) -> Options:
     given = options.mask, options.zones, options.strata_map
     mask, zones, strata = (None if path is None else as_path(path) for path in given)
     challengers = list(map(as_path, as_values(options.challenger)))
-    return replace(options, mask=mask, zones=zones, strata_map=strata, challenger=challengers or None)
+    return replace(
+        options, mask=mask, zones=zones, strata_map=strata, challenger=challengers or None
+    )
 
 
 def _open_pair(true: str, pred: str, side: str, options: Options, together: Together) -> Pair:

@@ -39,7 +39,11 @@ class Pixels(Source, Labeling):
         self.usual_area = nominal_square_metres(band.grid) if by_area else None
         self._mask: Layer | None = None
         if mask is not None:
-            self._mask = align(mask, band, how)[0] if isinstance(mask, Band) else mask.on(band.grid, band.name)
+            self._mask = (
+                align(mask, band, how)[0]
+                if isinstance(mask, Band)
+                else mask.on(band.grid, band.name)
+            )
 
     def reads(self, threads: int, *, long_chunks: bool = False) -> Reads:
         blocks = [layer.block for layer in (self.band, self._mask) if layer]

@@ -71,7 +71,7 @@ def _cell(value: object) -> object:
 def _as_vector(
     driver: str, layer: str, points: Array, crs: CRS | None, fields: dict[str, Array]
 ) -> bytes:
-    placed = np.isfinite(shapely.get_x(points))
+    points[~np.isfinite(shapely.get_x(points))] = None
     values, empty = zip(*map(_typed, fields.values()), strict=True)
     # A field of either name would be taken for GeoPackage's own column.
     own = {"FID": "fid", "GEOMETRY_NAME": "geom"} if driver == "GPKG" else {}
@@ -80,7 +80,7 @@ def _as_vector(
         warnings.filterwarnings("ignore", "'crs' was not provided")
         pyogrio.raw.write(
             content := io.BytesIO(),
-            shapely.to_wkb(np.where(placed, points, None)),
+            shapely.to_wkb(points),
             list(values),
             list(fields),
             field_mask=list(empty),

@@ -102,7 +102,11 @@ class Polygons:
             (on_map & ~seen, "hold no pixel's centre"),
             (~on_map & off_the_map_too, "lie off the map or have no geometry"),
         ):
-            if (numbers := np.flatnonzero(unseen if valued is None else unseen & valued[: self._count])).size:
+            if (
+                numbers := np.flatnonzero(
+                    unseen if valued is None else unseen & valued[: self._count]
+                )
+            ).size:
                 warn(
                     f"In {self.name}, {numbers.size:,} of {shapes.size:,} polygons {why}, and so "
                     f"count for nothing. The first is number {numbers[0] + 1:,}."

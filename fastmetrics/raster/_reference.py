@@ -148,5 +148,3 @@ def _codes_of(
             "give each text its code in `remap_true`."
         )
     return {word: codes.copy().pop() for word, codes in found.items() if codes}
-
-

@@ -1,6 +1,7 @@
 """Points that were drawn by strata."""
 
 from dataclasses import replace
+from typing import Any
 
 from fastmetrics_kernels.jit import Array
 
@@ -73,12 +74,13 @@ class Sampled(Points):
                 f"The field {STRATUM!r} disagrees with {band.name} at {differing:,} of "
                 f"{len(pairs):,} points. If they were drawn on another map, these estimates are "
                 "biased: give that map as `strata_map`."
-                + " If they were drawn with a remap, give the same `remap_pred`." * (band is self.map)
+                + " If they were drawn with a remap, give the same `remap_pred`."
+                * (band is self.map)
             )
         return False
 
 
-def _values(column: Column) -> list[object]:
+def _values(column: Column) -> list[Any]:
     """Each entry as a label, or None."""
     numbers = group_numbers(column, numbering := Numbering())
     labels = [parse_label(key) if isinstance(key, str) else key for key in numbering.keys]

@@ -144,5 +144,7 @@ def _strata(
         {key: sum(sizes[code] for code in codes) for key, codes in members.items()},
         None if are_classes else {code: key for key, codes in members.items() for code in codes},
         nested=True,
-        single=frozenset(key for key, codes in members.items() if codes[0] in single and not codes[1:]),
+        single=frozenset(
+            key for key, codes in members.items() if codes[0] in single and not codes[1:]
+        ),
     )
