@@ -336,7 +336,7 @@ def test_every_format_names_the_groups(cli):
     job = "roc", "new.csv", *ROC, "--by", "region", "--baseline", "last.npz", "--require", rule
     job += "--min-group-size", 6, "--groups", "g.csv"
     ran = cli(*job, "--html", "r.html")
-    assert f"failed: {rule} (in 1 of 3 groups: =<b>new is not in the baseline)" in ran.err
+    assert f"failed: {rule} (in 1 of 3 groups: region =<b>new is not in the baseline)" in ran.err
     assert ran.out.partition(f"Groups that fail {rule}")[2].split()[5:9:3] == ["=<b>new", "absent"]
     assert "=&lt;b&gt;new is not in the baseline" in Path("r.html").read_text("utf-8")
     rows = pd.read_csv(io.StringIO(cli(*job, "--format", "csv").out), na_filter=False)

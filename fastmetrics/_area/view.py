@@ -6,10 +6,11 @@ from typing import TYPE_CHECKING
 from .._confusion.drawing import class_rows, estimates, shaded
 from .._core.kind import Drawing
 from .._core.result import report_of
+from .._inputs.labels import sort_key
 from .._plain import Json
 from .._render.tables import MAX_MATRIX_CLASSES, level_of, matrix_table, overall_table
 from .._render.view import Section, Table, View
-from .._render.words import amount, class_name, plus_minus, printable, rate
+from .._render.words import amount, class_name, group_name, plus_minus, printable, rate
 from .result import Stratified
 
 if TYPE_CHECKING:
@@ -37,6 +38,7 @@ def _tables(section: Section) -> Iterator[Table]:
         yield matrix_table(section, _MATRIX, data["matrix"], _share)
         yield matrix_table(section, "Sample counts", data["sample_matrix"], amount)
     yield _strata(data, {})
+    yield from _zones(section)
 
 
 def _paper_tables(section: Section) -> Iterator[Table]:
@@ -55,6 +57,21 @@ def _paper_tables(section: Section) -> Iterator[Table]:
         yield matrix_table(section, "Sample counts", data["sample_matrix"], amount, None, sides)
     yield overall_table(section)
     yield _strata(data, _names(data) if data["estimator"] == "olofsson_2014" else {})
+    yield from _zones(section)
+
+
+def _zones(section: Section) -> Iterator[Table]:
+    data = section.data
+    if not (zones := data.get("groups")):
+        return
+    names, rows = _names(data), []
+    for zone in sorted(zones, key=lambda zone: list(map(sort_key, zone["group"].values()))):
+        cells = {entry["label"]: _area_cell(entry["area"]) for entry in zone["classes"]}
+        rows.append([group_name(zone["group"]), *(cells.get(label, "") for label in names)])
+    note = _meaning(section)
+    if left_out := data["groups_left_out"]:
+        note += f" These are the least accurate zones; {left_out:,} more are left out."
+    yield Table(f"{_area(data)} by zone", ["Zone", *names.values()], rows, 0, note)
 
 
 def _strata(data: Json, names: Mapping[object, str]) -> Table:

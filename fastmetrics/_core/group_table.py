@@ -50,8 +50,11 @@ def every_figure(
             own = {f"{metric.name}/{text}": Figure(metric, label) for text, label in labels}
         for name, figure in own.items():
             figures[name] = figure
-            for part in Estimate._fields[1:] if metric in estimated else ():
-                figures[f"{name}.{part}"] = Figure(intervals, (figure, part))
+            for part in Estimate._fields[1:]:
+                if metric.is_estimate:
+                    figures[f"{name}.{part}"] = part_of(figure, part, Confidence())
+                elif metric in estimated:
+                    figures[f"{name}.{part}"] = Figure(intervals, (figure, part))
     return figures
 
 

@@ -27,11 +27,11 @@ class Baseline:
     def __init__(self, kind: AnyKind, options: Options) -> None:
         if not isinstance(options.baseline, str | os.PathLike):
             raise InputError("`baseline` takes a file's path. Save the result, and give that.")
-        self.path = Path(options.baseline)
+        self.path = os.fspath(options.baseline)
         self.is_saved = zipfile.is_zipfile(self.path)
         self.figures: Figures
         if self.is_saved:
-            result = loader([str(self.path)], options)(str(self.path))
+            result = loader([self.path], options)(self.path)
             self.figures = OfReport(report_of(result), Confidence())
         else:
             self.figures = self._printed()
@@ -41,7 +41,7 @@ class Baseline:
 
     def _printed(self) -> Figures:
         try:
-            text = self.path.read_bytes()
+            text = Path(self.path).read_bytes()
         except OSError as error:
             raise InputError(f"Cannot read `baseline` {self.path}: {error.strerror}.") from None
         if not text:

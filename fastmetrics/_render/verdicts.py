@@ -49,7 +49,8 @@ def failure_in_words(verdict: Json, *, exact: bool = False) -> str:
     if not verdict["groups_checked"]:
         return "no group is large enough to check"
     named = [
-        f"{group_name(f['group'])} is {_found(f, show)}" for f in verdict["failures"][:MAX_NAMED]
+        f"{printable(', '.join(f['group']))} {group_name(f['group'])} is {_found(f, show)}"
+        for f in verdict["failures"][:MAX_NAMED]
     ]
     if more := verdict["groups_failed"] - len(named):
         named.append(f"and {more:,} more")
