@@ -342,3 +342,35 @@ def test_every_format_names_the_groups(cli):
     rows = pd.read_csv(io.StringIO(cli(*job, "--format", "csv").out), na_filter=False)
     failed = rows[rows.metric == f"require {rule}"]
     assert failed[["region", "value"]].values.tolist() == [["", "False"], ["'=<b>new", "False"]]
+
+
+def test_the_zones_of_an_area_estimate(cli, verdict):
+    true, pred = (side.astype("u1").reshape(40, 40) + 1 for side in classified(1600, 3))
+    rows, columns = np.divmod(np.arange(0, 1600, 7), 40)
+    geo.raster("map.tif", pred)
+    geo.raster("zones.tif", np.uint8(np.indices((40, 40))[1] // 20 * 8 + 2))
+    geo.vector("points.gpkg", geo.centres(rows, columns), code=true[rows, columns])
+    job = "area", "points.gpkg", "map.tif", "--true", "code", "--zones", "zones.tif"
+    Path("last.json").write_text(json.dumps(data := cli.json(*job)))
+    areas = [zone["classes"][1]["area"] for zone in data["groups"]]
+    lows = [zone["overall"]["accuracy"]["low"] for zone in data["groups"]]
+
+    assert verdict("each.accuracy.low>0", *job)["value"] == min(lows)
+    assert verdict("each.area[2].se<1", *job)["value"] == max(area["se"] for area in areas)
+    assert verdict("each.change.area[2]==0", *job, "--baseline", "last.json")["passed"]
+
+    cli(*job, "--groups", "zones.csv")
+    written = pd.read_csv("zones.csv")
+    assert written.zone.tolist() == [2, 10]
+    assert written["area/2.high"].tolist() == pytest.approx([area["high"] for area in areas])
+    assert written["accuracy.low"].tolist() == pytest.approx(lows)
+
+    cell = f"{areas[1]['value']:.2f} ± {1.959964 * areas[1]['se']:.2f}"
+    for form in "text", "markdown", "latex":
+        out = cli(*job, "--format", form, "--html", "r.html").out.replace(r"$\pm$", "±")
+        assert cell in out.partition("Area (ha) by zone")[2]
+    assert cell in Path("r.html").read_text("utf-8")
+    long = pd.read_csv(io.StringIO(cli(*job, "--format", "csv").out))
+    assert long.query("metric == 'area' and label == 2").se[1:].tolist() == pytest.approx(
+        [area["se"] for area in areas]
+    )

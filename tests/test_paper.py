@@ -6,6 +6,7 @@ import shutil
 import subprocess
 from pathlib import Path
 
+import geo
 import numpy as np
 import pandas as pd
 import pytest
@@ -190,3 +191,17 @@ def test_rows_changes_the_meaning_of_no_data(cli):
 def test_rows_is_refused_for_a_score(cli):
     cli("roc", FILE, "--true", "b", "--score", "s1", "--save", "r.npz")
     cli.refuses("merge", "r.npz", "--rows", "pred", saying="--rows does not apply")
+
+
+def test_a_sample_is_printed_without_any_overall_figures(cli):
+    geo.raster("map.tif", np.uint8([[1] * 30 + [2] * 10] * 10))
+    command = "sample", "map.tif", "--out", "s.csv", "--per-class", 5, "--names", "2=water"
+    strata = markdown_tables(cli(*command, "--format", "markdown").out)["Strata"]
+    assert [strata[2][i] for i in (0, 1, 3)] == ["water", "100", "5"]
+    Path("s.csv").unlink()
+    rows = pd.read_csv(io.StringIO(cli(*command, "--format", "csv").out)).query("label == 1")
+    assert dict(zip(rows.metric, map(float, rows.value), strict=True)) == pytest.approx(
+        {"strata.pixels": 300, "strata.area": 27, "strata.n": 5}, rel=0.01
+    )
+    Path("s.csv").unlink()
+    assert re.search(r"water +100 ", typeset(cli(*command, "--format", "latex").out))

@@ -72,7 +72,7 @@ def _rows(data: Json, rows: Rows) -> Iterator[Row]:
     for i, j in product(range(len(data.get("matrix") or ())), repeat=2):
         true, pred = (i, j) if rows == "true" else (j, i)
         yield data["labels"][true], data["labels"][pred], "matrix", data["matrix"][true][pred]
-    for stratum in data.get("strata", ()):
+    for stratum in () if "group" in data else data.get("strata", ()):  # a zone has the whole's
         (_, label), *figures = stratum.items()
         yield from ((label, None, f"strata.{k}", as_cell(v)) for k, v in figures)
     for row in data.get("gains", ()):
