@@ -100,8 +100,8 @@ def _as_dict(given: Any) -> dict[Any, Any] | None:
 
 
 def _entries(given: object, argument: str, kind: Kind, encoding: str) -> list[Entry]:
-    if isinstance(given, str) and "=" in given and not _is_file(given):
-        return list(_inline(given, argument))
+    if is_inline(given):
+        return list(inline(str(given), argument))
     return read_entries(Path(as_path(given)), kind, encoding)
 
 
@@ -116,15 +116,20 @@ def _by_key(
     return pairs
 
 
-def _is_file(text: str) -> bool:
-    return len(text) < 250 and "\0" not in text and Path(text).is_file()
+def is_inline(given: object) -> bool:
+    """Whether an option holds typed pairs, and not the name of a file."""
+    if not (isinstance(given, str) and "=" in given):
+        return False
+    return not (len(given) < 250 and "\0" not in given and Path(given).is_file())
 
 
-def _inline(text: str, argument: str) -> Iterator[Entry]:
+def inline(text: str, argument: str) -> Iterator[Entry]:
+    """The pairs of text such as 21=2,22=2."""
+    example = "#ff0000=road,#00ff00=tree" if argument == "colors" else "21=2,22=2"
     # A comma starts a pair only if an equals sign follows, so a name may hold one.
     for item in re.split(r"[,;](?=[^,;=]*=)", text.strip().rstrip(",;")):
         left, _, right = item.partition("=")
         stray_comma = argument != "names" and re.search("[,;]", right)
         if not (left.strip() and right.strip()) or "=" in right or stray_comma or "," in left:
-            raise InputError(f"`{argument}` has {quoted(item)}; write pairs, as in 21=2,22=2.")
+            raise InputError(f"`{argument}` has {quoted(item)}; write pairs, as in {example}.")
         yield Entry(left, clean(right), f"`{argument}`")

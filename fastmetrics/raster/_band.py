@@ -14,7 +14,7 @@ from .._inputs.column import Column
 from .._inputs.dtypes import DType
 from .._inputs.labels import Label
 from .._plain import Json
-from . import _pictures
+from . import _attributes, _pictures
 from ._completeness import check_complete
 from ._gdal import Handles, band_as_xml
 from ._grid import MAX_WINDOW_BYTES, WINDOW, Grid, reproject
@@ -25,17 +25,16 @@ from ._validity import Validity
 class Band:
     """A layer of classes or scores, with the pixels that have no value marked."""
 
-    def __init__(self, side: Side) -> None:
-        side.check_numbers()
+    def __init__(self, side: Side, handles: Handles | None = None) -> None:
         self.side, self.name = side, side.path
-        self._handles = Handles(side.path)
+        self._handles = handles or Handles(side.path)
         with self._handles.borrow() as file:
             check_complete(file, self.name)
+            self._dbf = _attributes.dbf_beside(self.name) if file.count == 1 else None
+            self.paths: list[str] = [*file.files, *([str(self._dbf)] if self._dbf else [])]
             self._open(file)
             self.grid = Grid.of(file)
             self.block: tuple[int, int] = file.block_shapes[self.band - 1]
-            self.paths: list[str] = file.files
-        side.check_ignored(self.dtype)
         rows, columns = self.block
         is_large = rows * columns * self.dtype.itemsize > MAX_WINDOW_BYTES
         self._strips = _Strips() if is_large and columns >= self.grid.width else None
@@ -43,6 +42,7 @@ class Band:
     def _open(self, file: DatasetReader) -> None:
         """Choose the band, and learn what its values are."""
         side = self.side
+        side.check_numbers()
         self.band: int = _pictures.chosen_band(file, side)
         if "complex" in (kind := file.dtypes[self.band - 1]):
             raise InputError(f"{self.name} holds complex numbers, not classes or scores.")
@@ -54,6 +54,7 @@ class Band:
             self._warn_of_scaling(file)
         else:
             _pictures.check_codes(file, self.band, side)
+        side.check_ignored(self.dtype)
 
     def _warn_of_scaling(self, file: DatasetReader) -> None:
         scale, offset = file.scales[self.band - 1], file.offsets[self.band - 1]
@@ -69,13 +70,11 @@ class Band:
         return self.side.described(band=self.band, nodata=nodata)
 
     def class_names(self) -> dict[Label, str]:
-        """The file's category names, unless a remap makes them obsolete."""
+        """The names that the file gives its classes, unless a remap makes them obsolete."""
         if self.side.remap:
             return {}
         with self._handles.borrow() as file:
-            categories = band_as_xml(file, self.band).iterfind("CategoryNames/Category")
-        named = {code: (entry.text or "").strip() for code, entry in enumerate(categories)}
-        return {code: name for code, name in named.items() if name and name != str(code)}
+            return _attributes.class_names(band_as_xml(file, self.band), self._dbf)
 
     def column(self, values: Array, keep: Array | None) -> Column:
         """Some of this band's pixels, row by row."""
@@ -85,10 +84,14 @@ class Band:
 
     def read(self, window: Window) -> Column:
         """The pixels of a window."""
-        return self._strips.cut(self, window) if self._strips else self.column(*self.decode(window))
+        return self.column(*self.pixels(window))
+
+    def pixels(self, window: Window) -> tuple[Array, Array | None]:
+        """A window's stored values and mask."""
+        return self._strips.cut(self, window) if self._strips else self.decode(window)
 
     def decode(self, window: Window) -> tuple[Array, Array | None]:
-        """A window's values and mask, straight from the file."""
+        """The same, straight from the file."""
         with self._handles.borrow() as file:
             values = file.read(self.band, window=window)
             return values, self._validity.keep(file, window, values)
@@ -98,10 +101,9 @@ class Band:
         top, left = int(rows.min()), int(columns.min())
         height, width = int(rows.max()) + 1 - top, int(columns.max()) + 1 - left
         if height * width * self.dtype.itemsize <= MAX_WINDOW_BYTES:
-            pixels = self.read(Window(left, top, width, height))
+            pixels, mask = self.pixels(Window(left, top, width, height))
             at = (rows - top) * width + (columns - left)
-            keep = np.ones(at.size, bool) if pixels.keep is None else pixels.keep[at]
-            return pixels.values[at], keep
+            return pixels.take(at), np.ones(at.size, bool) if mask is None else mask.take(at)
         # Halve the side that spans more blocks, so that few blocks are read for both halves.
         by_rows = width <= self.block[1] or height / self.block[0] >= width / self.block[1]
         first = rows < top + height // 2 if by_rows else columns < left + width // 2
@@ -139,8 +141,8 @@ class _Strips:
         self._held: dict[int, tuple[Array, Array | None]] = {}
         self._lock = threading.Lock()
 
-    def cut(self, band: Band, window: Window) -> Column:
-        """The pixels of a window."""
+    def cut(self, band: Band, window: Window) -> tuple[Array, Array | None]:
+        """The values and mask of a window."""
         (top, bottom), columns = window.toranges()
         height, values, masks = band.block[0], [], []
         for start in range(top - top % height, bottom, height):
@@ -149,10 +151,10 @@ class _Strips:
             values.append(pixels[part])
             masks.append(None if keep is None else keep[part])
         if all(mask is None for mask in masks):
-            return band.column(np.concatenate(values), None)
+            return np.concatenate(values), None
         pairs = zip(values, masks, strict=True)
         filled = [np.ones(own.shape, bool) if mask is None else mask for own, mask in pairs]
-        return band.column(np.concatenate(values), np.concatenate(filled))
+        return np.concatenate(values), np.concatenate(filled)
 
     def _strip(self, band: Band, top: int) -> tuple[Array, Array | None]:
         with self._lock:

@@ -15,6 +15,8 @@ from .._inputs.labels import Label
 from .._inputs.largest import first_largest
 from .._plain import Json
 from ._band import Band
+from ._color_band import ColorBand, has_colors
+from ._gdal import Handles
 from ._grid import MAX_WINDOW_BYTES
 from ._sides import Side
 from ._validity import Validity, alpha_band, has_default_alpha
@@ -35,6 +37,7 @@ class ClassBands(Band):
         self.nodata, self.palette = None, frozenset()
         self._validities = [Validity(file, i, side, alpha=not all_are_scores) for i in self._bands]
         self._pixel_bytes = len(self._bands) * np.dtype(file.dtypes[self.band - 1]).itemsize
+        side.check_ignored(self.dtype)
 
     def _check_comparable(self, file: DatasetReader) -> None:
         kinds = sorted({file.dtypes[i - 1] for i in self._bands})
@@ -88,6 +91,27 @@ class ClassBands(Band):
         return self._codes.take(chosen.values).reshape(shape), True if keep is None else keep
 
 
+def open_band(side: Side) -> Band:
+    """Codes, colours, a score, or the scores of each class. Only colours keep `side.colors`."""
+    handles = Handles(side.path)
+    with handles.borrow() as file:
+        is_colored = has_colors(file, side)
+    if is_colored:
+        return ColorBand(side, handles)
+    return (Band if side.classes is None else ClassBands)(side._replace(colors=None), handles)
+
+
 def open_map(side: Side) -> Band:
-    """A map, a score, or the scores of each class."""
-    return Band(side) if side.classes is None else ClassBands(side)
+    """The same, where `colors` can be meant for no other file."""
+    check_colors_apply(side, band := open_band(side))
+    return band
+
+
+def check_colors_apply(side: Side, *bands: Band) -> None:
+    """Refuse `colors` if none of the files is read by colour."""
+    if side.colors is not None and not any(band.side.colors for band in bands):
+        raise InputError(
+            f"`colors` does not apply to {' or '.join(band.name for band in bands)}: it is for RGB "
+            "and paletted masks whose band is not chosen. Grey values are codes, which `names` "
+            "can name."
+        )

@@ -31,7 +31,7 @@ class Npy(Pair):
     def __init__(
         self, true: str, pred: str, side: str, options: Options, together: Together
     ) -> None:
-        unused = "band_true", "band_pred", "band_score", "agreement", "zone_field"
+        unused = "band_true", "band_pred", "band_score", "agreement", "zone_field", "colors"
         options.refuse(*unused, because="to .npy files")
         self._sides = Side.of(true, "true", options), Side.of(pred, side, options)
         extras = {role: str(path) for role in ("mask", "zones") if (path := getattr(options, role))}

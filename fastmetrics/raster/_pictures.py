@@ -19,6 +19,7 @@ _PICTURE_DRIVERS = ("PNG", "JPEG", "BMP", "WEBP", "PNM")
 _BRIGHT = 64  # three bands that all stay below this would make a nearly black picture
 _PATCH, _PATCHES_ACROSS = 512, 4
 _JPEG_BLOCK = 8
+_MANY_BLENDS = 16
 
 
 def chosen_band(file: DatasetReader, side: Side) -> int:
@@ -46,42 +47,69 @@ def _several_bands(file: DatasetReader, side: Side) -> str:
     )
     if file.colorinterp[:3] != _RGB:
         return f"{side.path} has {file.count} bands; {choose}.{scores}"
-    convert = f"onvert it to one band with a {'score' if side.role == 'score' else 'code'} for each"
+    remedy = (
+        'give their classes in `colors`, or use `colors="auto"`'
+        if side.role in ("true", "pred")
+        else f"convert it to one band with a {'code' if is_overlay else 'score'} for each colour"
+    )
     if side.role != "score" and _colours(file) is not None:
         return (
-            f"{side.path} is an RGB picture, and its colours are not codes. C{convert} colour."
+            f"{side.path} is an RGB picture, and its colours are not codes: {remedy}."
             f"{'' if file.driver in _PICTURE_DRIVERS else scores}"
         )
     return (
         f"{side.path} has {file.count} bands, marked as RGB. If together they make colours, "
-        f"c{convert} colour. Only if they are all the same, or each is a map of its own, {choose}."
+        f"{remedy}. Only if they are all the same, or each is a map of its own, {choose}."
         f"{scores}"
     )
 
 
 def check_codes(file: DatasetReader, band: int, side: Side) -> None:
     """Refuse a band whose values cannot be the classes that were drawn; warn if they may not be."""
-    if _is_lossy(file):
+    if is_lossy(file):
         _check_lossy(_patches(file, band), side)
     colours = _colours(file) if file.colorinterp[:3] == _RGB and band <= 3 else None
     if colours is not None and np.unique(colours[:, band - 1]).size < len(colours):
         warn(
             f"{side.path} looks like an RGB picture, and band {band} alone gives different "
-            "colours one value. If each colour is a class, these figures are wrong: convert "
-            "the file to one band with a code for each colour."
+            "colours one value. If each colour is a class, these figures are wrong: give "
+            f"`colors` in place of `band_{side.role}`."
         )
 
 
 def palette(file: DatasetReader, band: int, side: Side) -> Palette:
     """The colour in which each class is shown."""
+    remap, table = side.remap or {}, color_table(file, band)
+    return frozenset((remap.get(code, code), rgba[:3]) for code, rgba in table.items())
+
+
+def color_table(file: DatasetReader, band: int) -> dict[int, tuple[int, ...]]:
+    """The red, green, blue and alpha of each stored value. Empty without a palette."""
     if file.colorinterp[band - 1] != ColorInterp.palette:
-        return frozenset()
+        return {}
     try:
-        colours = file.colormap(band)
+        return dict(file.colormap(band))
     except ValueError:  # it is marked as having one, but has none
-        return frozenset()
-    remap = side.remap or {}
-    return frozenset((remap.get(code, code), rgba[:3]) for code, rgba in colours.items())
+        return {}
+
+
+def channels(file: DatasetReader) -> list[int]:
+    """The bands of red, green and blue, and then any of alpha."""
+    marks, alpha = file.colorinterp, alpha_band(file)
+    if set(_RGB) <= set(marks):
+        bands = [marks.index(channel) + 1 for channel in _RGB]
+    else:
+        bands = [band for band in file.indexes if band != alpha]
+    return [*bands, alpha] if alpha else bands
+
+
+def has_blended_edges(pixels: Array, distinct: int) -> bool:
+    """Whether a few colours fill most of a picture, and many more fill no area at all."""
+    if pixels.ndim < 2 or distinct < _MANY_BLENDS:
+        return False
+    solid = _solid_values(pixels)
+    strays = distinct - solid.size
+    return bool(strays >= max(_MANY_BLENDS, 2 * solid.size) and np.isin(pixels, solid).mean() > 0.7)
 
 
 def _colours(file: DatasetReader) -> Array | None:
@@ -96,7 +124,8 @@ def _colours(file: DatasetReader) -> Array | None:
     return colours if is_bright or (tinted.size and file.driver in _PICTURE_DRIVERS) else None
 
 
-def _is_lossy(file: DatasetReader) -> bool:
+def is_lossy(file: DatasetReader) -> bool:
+    """Whether a file's compression may have changed its values."""
     structure = file.tags(ns="IMAGE_STRUCTURE")
     return bool(
         file.driver == "JPEG"

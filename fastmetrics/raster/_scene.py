@@ -12,7 +12,9 @@ from rasterio.windows import Window
 
 from .._confusion.result import Confusion
 from .._errors import listing, quoted, warn
+from .._inputs import pairs
 from .._inputs.batch import Batch, Reads
+from .._inputs.colors import as_color
 from .._inputs.dtypes import in_dtype
 from .._inputs.labels import Label
 from .._inputs.source import Source
@@ -23,10 +25,11 @@ from .._plain import Json
 from ._agreement import BLOCK, Agreement
 from ._align import align
 from ._band import Band
-from ._class_bands import open_map
+from ._class_bands import check_colors_apply, open_band
+from ._color_band import ColorBand
 from ._ground import scales
 from ._on_map import Layer, OnMap
-from ._sides import Side, Together, spread
+from ._sides import Side, Together, parse_code, spread
 
 if TYPE_CHECKING:
     from ._polygons import Polygons
@@ -71,6 +74,16 @@ class Scene(OnMap):
         if options.scheduler is not None:
             options.refuse("agreement", because="on a cluster")
         self._survey_layers(counted_on.name)
+        if options.colors is not None and isinstance(true, Band) and mapped.side.role == "pred":
+            self._match_colors([true, mapped, *self.challengers])
+
+    def _match_colors(self, bands: list[Band]) -> None:
+        """Against a file of codes, the names of colours become its codes."""
+        colored = [band for band in bands if isinstance(band, ColorBand)]
+        if coded := [band for band in bands if band not in colored]:
+            for band in filter(ColorBand.has_words, colored):
+                given = pairs.names(self._options.names, self._options.text_encoding, parse_code)
+                band.take_codes(coded[0].class_names() | given, coded[0].name)
 
     def _survey_layers(self, counted_on: str) -> None:
         bands = [band for band in (self._true, self.map) if isinstance(band, Band)]
@@ -130,8 +143,7 @@ class Scene(OnMap):
             yield
 
     def class_names(self) -> dict[Label, str]:
-        ours = self.map.class_names()
-        theirs = self._true.class_names() if isinstance(self._true, Band) else {}
+        ours, theirs = _names_of_codes(self.map), _names_of_codes(self._true)
         for code in sorted(ours.keys() & theirs.keys()):
             if ours[code].casefold() != theirs[code].casefold():
                 warn(
@@ -141,6 +153,10 @@ class Scene(OnMap):
                 )
                 break
         return theirs | ours
+
+    def label(self, text: str) -> object:
+        is_color = isinstance(self._true, ColorBand) and text.strip().startswith("#")
+        return (is_color and as_color(text)) or parse_code(text)
 
     def review(self, matrix: Confusion) -> None:
         self.together.survey.review(matrix, true_is_raster=isinstance(self._true, Band))
@@ -153,9 +169,14 @@ class Scene(OnMap):
             )
 
 
+def _names_of_codes(layer: "Band | Polygons") -> dict[Label, str]:
+    names = layer.class_names() if isinstance(layer, Band) else {}
+    return {label: name for label, name in names.items() if label != name}
+
+
 def _may_hide(tagged: Band, other: Band) -> bool:
     """Whether one band's nodata would be a class if the other held it."""
-    if tagged.nodata is None or tagged.side.remap:
+    if tagged.nodata is None or tagged.side.remap or other.side.colors:
         return False
     value = in_dtype(tagged.nodata.item(), other.dtype)
     spoken_for = other.nodata, *other.side.ignored, *(other.side.remap or ())
@@ -164,5 +185,9 @@ def _may_hide(tagged: Band, other: Band) -> bool:
 
 def open_rasters(true: str, pred: str, side: str, options: Options, together: Together) -> Scene:
     """A reference raster and a map or score."""
-    reference, mapped = Band(Side.of(true, "true", options)), open_map(Side.of(pred, side, options))
+    sides = Side.of(true, "true", options), Side.of(pred, side, options)
+    reference, mapped = map(open_band, sides)
+    for band in reference, mapped:
+        together.survey.note_reading(band.name, band.side.role, by_color=bool(band.side.colors))
+    check_colors_apply(sides[0], reference, mapped)
     return Scene(reference, mapped, reference.described(), options, together)

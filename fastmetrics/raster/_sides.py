@@ -12,6 +12,7 @@ from fastmetrics_kernels.jit import Array
 
 from .._errors import InputError, listing, quoted, warn
 from .._inputs import pairs
+from .._inputs.colors import Colors
 from .._inputs.column import Column, both
 from .._inputs.dtypes import DType, in_dtype
 from .._inputs.labels import Label, declared_labels
@@ -44,6 +45,7 @@ class Side(NamedTuple):
     ignored: tuple[object, ...] = ()
     classes: tuple[Label, ...] | None = None
     """The class of each band, if the bands are scores of which the largest counts."""
+    colors: Colors | None = None
 
     @classmethod
     def of(cls, path: str, role: str, options: Options) -> "Side":
@@ -59,7 +61,10 @@ class Side(NamedTuple):
         ignored = listed(getattr(options, f"ignore_{role}"), parse_code)
         classes = _band_classes(options) if options.argmax and role == "pred" else None
         band = getattr(options, f"band_{role}")
-        return cls(path, role, band, nodata, remap or None, ignored, classes)
+        colors = (
+            None if options.colors is None else Colors.of(options.colors, options.text_encoding)
+        )
+        return cls(path, role, band, nodata, remap or None, ignored, classes, colors)
 
     def check_class_count(self, bands: int) -> None:
         """Refuse bands of scores that are not one for each of the classes."""

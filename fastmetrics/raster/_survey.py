@@ -9,7 +9,8 @@ import numpy as np
 from fastmetrics_kernels.jit import Array
 
 from .._confusion.result import Confusion
-from .._errors import warn
+from .._errors import InputError, warn
+from .._inputs.colors import spelled
 from .._inputs.column import Column, both
 from .._inputs.labels import Label
 from .._jobs.advice import labels_by_side
@@ -30,6 +31,17 @@ class Survey:
         self._tags: dict[tuple[str, Label], str] = {}
         self._hidden: set[tuple[str, Label]] = set()
         self._scales = math.inf, 0.0
+        self._readings: dict[str, tuple[str, bool]] = {}
+
+    def note_reading(self, name: str, role: str, *, by_color: bool) -> None:
+        """Refuse grey tiles among coloured ones, since their values may be codes or colours."""
+        first, first_by_color = self._readings.setdefault(role, (name, by_color))
+        if by_color != first_by_color:
+            colored, grey = (name, first) if by_color else (first, name)
+            raise InputError(
+                f"{colored} has colours, but {grey} has one band without a palette, which may hold "
+                "codes or shades of grey. Save the tiles of a folder alike."
+            )
 
     def note_band(self, name: str, role: str, palette: Palette, nodata: Label | None) -> None:
         """A band of classes on one side."""
@@ -79,7 +91,7 @@ class Survey:
         if clash := next(self._clashes({"true": set(true), "pred": set(pred)}), None):
             warn(
                 f"The palettes differ: {clash}. Codes are compared, not colours. If the colours "
-                "are the classes, save all files with one palette."
+                'are the classes, give them in `colors`, or use `colors="auto"`.'
             )
 
     def _clashes(self, counted: dict[str, set[Label]]) -> Iterator[str]:
@@ -90,12 +102,9 @@ class Survey:
             for code, colour in sorted((e for e in palette if e[0] in counted[role]), key=repr):
                 its_code, its, first = by_colour.setdefault(colour, (code, palette, name))
                 if (code, colour) not in its and (its_code, colour) not in palette:
-                    yield f"{_hex(colour)} is {its_code} in {first} but {code} in {name}"
+                    yield f"{spelled(colour)} is {its_code} in {first} but {code} in {name}"
                 if colour != _PADDING:
                     shown, its, first = by_code.setdefault((role, code), (colour, palette, name))
                     if (code, colour) not in its:
-                        yield f"{code} is {_hex(shown)} in {first} but {_hex(colour)} in {name}"
-
-
-def _hex(colour: Colour) -> str:
-    return "#" + "".join(f"{part:02x}" for part in colour)
+                        before = f"{code} is {spelled(shown)} in {first}"
+                        yield f"{before} but {spelled(colour)} in {name}"

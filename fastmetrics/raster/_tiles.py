@@ -2,27 +2,28 @@
 
 import contextlib
 import copy
+import functools
 import re
 from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from .._errors import InputError, collect_warnings, listing, warn
-from .._files import files_below
-from .._inputs.batch import Reads
+import numpy as np
+
+from .._errors import collect_warnings, warn
+from .._inputs.batch import Batch, Read, Reads
+from .._inputs.coding import combined
+from .._inputs.colors import Colors
+from .._inputs.column import Column
+from .._inputs.containers import objects
 from .._inputs.labels import as_values
 from .._inputs.source import About, Labeling, Source
 from .._jobs.options import Options
 from .._plain import Json
 from ._sides import Pair, Together, spread
+from ._tile_names import Folder, paired
 
-# What lies beside tiles without being one.
-_SIDECARS = {
-    *(".xml", ".aux", ".ovr", ".msk", ".rrd", ".hdr", ".prj", ".stx", ".clr", ".qml", ".rpb"),
-    *(".tfw", ".tifw", ".tiffw", ".pgw", ".pngw", ".jgw", ".jpgw", ".j2w", ".bpw", ".gfw", ".wld"),
-    *(".dbf", ".cpg", ".txt", ".md", ".json", ".csv", ".db", ".ini"),
-}
 TILES_PER_PIECE = 16
 
 
@@ -33,41 +34,45 @@ class Tiles(Source):
         self, true: str, pred: str, side: str, options: Options, open_pair: Callable[..., Pair]
     ) -> None:
         options.refuse("agreement", because="to folders of tiles")
-        folders = {"true": true, side: pred}
+        if options.by_tile:
+            options.refuse("zones", because="with `by_tile`, which makes the groups")
+        if options.colors is not None:  # read once, and not for each tile
+            colors: Any = Colors.of(options.colors, options.text_encoding)
+            options = replace(options, colors=colors)
+        folders = {
+            "true": Folder(true, "suffix_true", options.suffix_true),
+            side: Folder(pred, "suffix_pred", options.suffix_pred),
+        }
         for role in "mask", "zones":
             if (path := getattr(options, role)) is not None and Path(path).is_dir():
-                folders[role] = str(path)
+                folders[role] = Folder(str(path))
         rivals = {
-            f"challenger {i}": str(path) for i, path in enumerate(as_values(options.challenger))
+            f"challenger {i}": folders[side]._replace(path=str(path))
+            for i, path in enumerate(as_values(options.challenger))
         }
         folders |= rivals
-        listings = {role: _tiles(folder) for role, folder in folders.items()}
-        for role, tiles in listings.items():
-            for other, partners in listings.items():
-                if alone := [path for name, path in tiles.items() if name not in partners]:
-                    raise InputError(
-                        f"{listing(alone)} in {folders[role]} has no partner in {folders[other]}."
-                    )
-        self._tiles = [
-            {role: listings[role][name] for role in listings} for name in listings["true"]
-        ]
+        self._tiles = list(paired(folders).items())
         self._side, self._options, self._open_pair = side, options, open_pair
         self._together = Together(Path(true).absolute())
         self._warned: set[str] = set()
-        self._first = first = self._open(self._tiles[0])
+        self._first = first = self._open(self._tiles[0][1])
         described: Json = first.about.described | {"tiles": len(self._tiles)}
         self.about = replace(
             first.about,
             title=f"{true} and {pred}",
-            paths=[*first.about.paths, *(path for tile in self._tiles for path in tile.values())],
+            group_columns=("tile",) if options.by_tile else first.about.group_columns,
+            paths=[
+                *first.about.paths,
+                *(path for _, tile in self._tiles for path in tile.values()),
+            ],
             described=described
             | {
-                role: described[role] | {"file": folder}
+                role: described[role] | {"file": folder.path}
                 for role, folder in folders.items()
                 if role not in rivals
             },
             challengers=tuple(
-                {"pred": own["pred"] | {"file": folder}}
+                {"pred": own["pred"] | {"file": folder.path}}
                 for own, folder in zip(first.about.challengers, rivals.values(), strict=True)
             ),
         )
@@ -99,19 +104,21 @@ class Tiles(Source):
             warn(message)
 
     def reads(self, threads: int, *, long_chunks: bool = False) -> Reads:
-        for tile in self._tiles:
-            yield from self._open(tile).reads(threads)
+        for name, tile in self._tiles:
+            for read in self._open(tile).reads(threads):
+                yield functools.partial(_in_group, name, read) if self._options.by_tile else read
 
     def _glance(self) -> None:
-        for tile in self._tiles:
+        for _, tile in self._tiles:
             self._open(tile)
-        for tile in spread(self._tiles):
+        for _, tile in spread(self._tiles):
             self._open(tile).glance()
 
     def pieces(self) -> list[Source]:
         self._glance()
         whole = [
-            {role: str(Path(path).absolute()) for role, path in t.items()} for t in self._tiles
+            (name, {role: str(Path(path).absolute()) for role, path in tile.items()})
+            for name, tile in self._tiles
         ]
         pieces: list[Source] = []
         for start in range(0, len(whole), TILES_PER_PIECE):
@@ -124,21 +131,11 @@ class Tiles(Source):
         return self._first.reading()
 
 
-def _is_no_tile(path: Path) -> bool:
-    return path.name.startswith(".") or (path.suffix.lower() in _SIDECARS and not path.is_dir())
-
-
-def _tiles(folder: str) -> dict[str, str]:
-    """The tiles by their path in the folder, without the suffix, so that a.png pairs with a.tif."""
-    if not Path(folder).is_dir():
-        raise InputError(
-            f"{folder} is not a folder, and a folder of tiles pairs only with another."
-        )
-    tiles: dict[str, str] = {}
-    for path in files_below(Path(folder), _is_no_tile):
-        inside = path.relative_to(folder)
-        if (first := tiles.setdefault(inside.with_suffix("").as_posix(), str(path))) != str(path):
-            raise InputError(f"{first} and {path} have one name, so their partner is ambiguous.")
-    if not tiles:
-        raise InputError(f"{folder} holds no tiles.")
-    return tiles
+def _in_group(name: str, read: Read) -> Batch:
+    """A batch with its tile's name as the key of its group, before those of any blocks."""
+    batch = read()
+    if (blocks := batch.groups) is not None and blocks.categories is not None:
+        keys = np.fromiter(((name, block) for block in blocks.categories.tolist()), object)
+        return batch._replace(groups=blocks._replace(categories=keys))
+    tile = Column("`by_tile`", np.zeros(batch.true.values.size, np.uint8), objects([name]))
+    return batch._replace(groups=tile if blocks is None else combined([tile, blocks]))

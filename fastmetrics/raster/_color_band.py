@@ -1,0 +1,201 @@
+"""An RGB or paletted picture, read as the map of the classes that its colours stand for."""
+
+import numpy as np
+from rasterio.io import DatasetReader
+from rasterio.windows import Window
+
+from fastmetrics_kernels.jit import Array
+
+from .._errors import InputError, listing, warn
+from .._inputs.colors import TRANSPARENT, as_color, spelled
+from .._inputs.column import Column
+from .._inputs.containers import objects
+from .._inputs.labels import Label
+from .._inputs.tally import hashed, tally
+from .._inputs.text import fold
+from .._plain import Json
+from . import _pictures
+from ._band import Band
+from ._sides import Side
+from ._validity import Validity, alpha_band
+
+MAX_FOUND = 256
+"""The most colours in a window that may each become a class without having been listed."""
+
+_PIXEL = np.dtype("<u4")  # red, green, blue and alpha, as they lie in memory
+
+
+def has_colors(file: DatasetReader, side: Side) -> bool:
+    """Whether a file is read by colour. Grey values are codes, as are those of a chosen band."""
+    if side.colors is None or side.role == "score" or side.band or side.classes:
+        return False
+    bands = file.count - bool(alpha_band(file))
+    return bands == 3 or (bands == 1 and bool(_pictures.color_table(file, 1)))
+
+
+class ColorBand(Band):
+    """Its stored values are packed pixels or places in a palette. `column` makes them classes."""
+
+    def _open(self, file: DatasetReader) -> None:
+        side = self.side
+        assert side.colors is not None
+        self._listed, self._names = side.colors.classes, side.colors.names
+        self.paths += side.colors.paths
+        self.band, self.nodata, self.palette = 1, None, frozenset()
+        self._table = _pictures.color_table(file, 1)
+        if self._table:
+            self._open_palette(file)
+        else:
+            self._open_channels(file)
+        self._is_lossy = _pictures.is_lossy(file)
+        if self._is_lossy and self._listed is None:
+            raise self._blended("is stored with lossy compression, such as JPEG")
+        self._remap = {self._own(old, "remap"): new for old, new in (side.remap or {}).items()}
+        self._ignored = {as_color(value) or self._own(value, "ignore") for value in side.ignored}
+        # Ignored colours are among the categories, so that it is no error to look for them there.
+        self._known = [*(self._listed or {}).values(), *filter(as_color, side.ignored)]
+
+    def _open_palette(self, file: DatasetReader) -> None:
+        self._validity = Validity(file, 1, self.side)
+        self.dtype, self._tag = np.dtype(file.dtypes[0]), self._validity.nodata
+        if (tag := file.nodata) in self._table and self.side.nodata is not None:
+            self._table[int(tag)] = *self._table[tag][:3], 255  # GDAL made the tag transparent
+
+    def _open_channels(self, file: DatasetReader) -> None:
+        if set(file.dtypes) != {"uint8"}:
+            raise InputError(
+                f"{self.name} has bands of {file.dtypes[0]}, but `colors` needs 8 bits for each of "
+                "red, green and blue. Save it so."
+            )
+        self._bands = _pictures.channels(file)
+        validities = [Validity(file, band, self.side, alpha=False) for band in self._bands[:3]]
+        self.dtype, self._validity = _PIXEL, validities[0]
+        # Pure red has no green, so one band at its tag does not make a pixel nodata.
+        tags = [own.nodata for own in validities if own.nodata is not None]
+        self._tag = spelled(tags) if len(tags) == 3 else None
+        if self._listed and self._tag in self._listed and self.side.nodata is None:
+            warn(
+                f"{self._tag} is nodata in {self.name}, so it is skipped although `colors` lists "
+                f'it. If it is a class, use `nodata_{self.side.role}="none"`.'
+            )
+
+    def _own(self, value: object, option: str) -> Label:
+        """The class that an option means. One that no colour gives would be passed over."""
+        if self._listed is None and isinstance(value, str) and (color := as_color(value)):
+            return color
+        for label in (self._listed or {}).values():
+            if label == value:
+                return label
+        known = dict.fromkeys((self._listed or {}).values())
+        raise InputError(
+            f"`{option}_{self.side.role}` gives {listing([value])}, but {self.name} is read by "
+            f"colour, and its classes are {listing(known, 40) or 'colours such as #ff0000'}."
+        )
+
+    def described(self) -> Json:
+        return self.side.described(colors=self._listed or "auto")
+
+    def class_names(self) -> dict[Label, str]:
+        """A class that is a word is its own name, by which the text of a reference finds it."""
+        classes = [self._remap.get(label, label) for label in (self._listed or {}).values()]
+        words: dict[Label, str] = {label: label for label in classes if isinstance(label, str)}
+        return words | ({} if self.side.remap else self._names)
+
+    def has_words(self) -> bool:
+        """Whether any class is text."""
+        classes = (self._remap.get(label, label) for label in (self._listed or {}).values())
+        return self._listed is None or any(isinstance(label, str) for label in classes)
+
+    def take_codes(self, names: dict[Label, str], coded: str) -> None:
+        """Give classes that are words the codes that have those `names` in another file."""
+        codes: dict[str, list[Label]] = {}
+        for code, name in names.items():
+            codes.setdefault(fold(name), []).append(code)
+        labels = self._remap if self._listed is None else self._listed.values()
+        now = {label: self._remap.get(label, label) for label in labels}
+        found = {old: codes.get(fold(new), []) for old, new in now.items() if isinstance(new, str)}
+        lacking = [w for w, own in found.items() if len(own) != 1 and w not in self.side.ignored]
+        if lacking or not now:
+            raise InputError(
+                f"{coded} holds codes, and none is known for "
+                f"{listing(lacking) or 'the colours'} of {self.name}. Give each colour its code, "
+                'as in `colors="#ff0000=1,#00ff00=2"`, or give each code its name in `names`.'
+            )
+        self._remap |= {word: own[0] for word, own in found.items() if own}
+
+    def decode(self, window: Window) -> tuple[Array, Array | None]:
+        if self._table:
+            return super().decode(window)
+        pixels = np.full((window.height, window.width), 0xFF << 24, _PIXEL)
+        planes = pixels[None].view(np.uint8).reshape(*pixels.shape, 4).transpose(2, 0, 1)
+        with self._handles.borrow() as file:
+            file.read(self._bands, window=window, out=planes[: len(self._bands)])
+            return pixels, self._validity.keep(file, window, planes[0])
+
+    def column(self, values: Array, keep: Array | None) -> Column:
+        """Each distinct value is looked up once. Place 0 among the categories is for nodata."""
+        keep = None if keep is None or keep.all() else keep.ravel()
+        codes, stored = hashed(values.ravel())
+        used = np.arange(stored.size) if keep is None else tally(codes[keep]).cells
+        found: dict[int, Label | None] = {}
+        for code in used.tolist():
+            found[code] = self._class_of(stored.item(code))
+            if self._listed is None and len(found) > MAX_FOUND:
+                raise self._blended(f"has more than {MAX_FOUND} colours")
+        if self._listed is None and _pictures.has_blended_edges(values, len(found)):
+            raise self._blended(f"has {len(found)} or more colours, most of them only along edges")
+        places = {c: i for i, c in enumerate(dict.fromkeys([None, *self._known, *found.values()]))}
+        lookup = np.zeros(stored.size, np.min_scalar_type(len(places)))
+        lookup[used] = [places[label] for label in found.values()]
+        nodata = lookup.dtype.type(0) if None in found.values() else None
+        classes, remap = objects(list(places)), self._remap or None
+        return Column(self.name, lookup.take(codes), classes, keep, nodata=nodata, remap=remap)
+
+    def _class_of(self, value: int) -> Label | None:
+        if (color := self._color_of(value)) is None or color in self._ignored:
+            return None
+        if color == TRANSPARENT:
+            return (self._listed or {}).get(color)
+        if self._listed is None:
+            return color
+        if color not in self._listed:
+            raise self._unlisted(color, value)
+        return self._listed[color]
+
+    def _color_of(self, value: int) -> str | None:
+        """None for nodata, unless that is transparent."""
+        rgba = self._table.get(value) if self._table else tuple(value.to_bytes(4, "little"))
+        if rgba and not rgba[3]:
+            return TRANSPARENT
+        if self._table and value == self._tag:
+            return None
+        if rgba is None:
+            raise InputError(f"{self.name} holds {value}, for which its palette has no colour.")
+        return None if (color := spelled(rgba[:3])) == self._tag else color
+
+    def _unlisted(self, color: str, value: int) -> InputError:
+        role = self.side.role
+        if self._table:
+            more = f"To compare this file's codes in place of its colours, use `band_{role}=1`."
+        else:
+            cause = "Lossy compression" if self._is_lossy else "Smoothing or resizing a mask"
+            more = f"{cause} blends colours; if that made this one, use the original."
+        return InputError(
+            f"{self.name} has the colour {color}{self._first_place(value)}, which `colors` does "
+            f'not list. List it, or skip it with `ignore_{role}="{color}"`. {more}'
+        )
+
+    def _first_place(self, value: int) -> str:
+        for window in self.grid.windows([self.block], self.dtype.itemsize):
+            values, keep = self.pixels(window)
+            if (same := (values == value) & (True if keep is None else keep)).any():
+                row, column = divmod(int(same.argmax()), window.width)
+                return f" at row {window.row_off + row}, column {window.col_off + column} (from 0)"
+        return ""
+
+    def _blended(self, sign: str) -> InputError:
+        return InputError(
+            f'{self.name} {sign}, so `colors="auto"` would make classes of blended colours. Use '
+            "the original mask, saved as PNG without smoothing. If each colour is a class, list "
+            "them in `colors`."
+        )

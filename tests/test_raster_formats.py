@@ -1,0 +1,180 @@
+"""Rasters that are not local GeoTIFFs, and the tables that name their classes."""
+
+import http.server
+import re
+import subprocess
+import sys
+from pathlib import Path
+
+import geo
+import numpy as np
+import pyogrio.raw
+import pytest
+import rasterio
+import rasterio.shutil
+from scipy.io import netcdf_file
+
+import fastmetrics as fm
+from fastmetrics import raster
+
+TRUE, PRED = np.random.default_rng(0).integers(1, 4, (2, 24, 32), "i2")
+TRUE[:3, :5] = PRED[-2:] = -1
+EXPECTED = fm.confusion(*(np.ma.masked_equal(side, -1) for side in (TRUE, PRED)))
+NAMES = {1: "Water", 2: "Forêt", 3: "Bare soil"}
+
+
+@pytest.fixture(autouse=True)
+def pair(cli):
+    geo.raster("true.tif", TRUE, nodata=-1, tiled=True, blockxsize=16, blockysize=16)
+    geo.raster("pred.tif", PRED, nodata=-1)
+
+
+def check(true, pred):
+    """Each stands in for its GeoTIFF, against the other one, each other, and points."""
+    for files in ("true.tif", "pred.tif"), (true, "pred.tif"), ("true.tif", pred), (true, pred):
+        assert raster.confusion(*files) == EXPECTED
+    rows, columns = np.nonzero(TRUE > 0)
+    geo.vector("p.gpkg", geo.centres(rows, columns), code=TRUE[rows, columns])
+    estimates = (raster.area("p.gpkg", name, true="code").to_dict() for name in (pred, "pred.tif"))
+    assert next(estimates)["classes"] == next(estimates)["classes"]
+
+
+class Ranges(http.server.SimpleHTTPRequestHandler):
+    def do_GET(self):
+        path, wanted = Path(self.translate_path(self.path)), self.headers.get("Range")
+        if not (wanted and path.is_file()):
+            self.send_error(404)
+            return
+        first, last = map(int, re.findall(r"\d+", wanted))
+        part, size = path.read_bytes()[first : last + 1], path.stat().st_size
+        self.send_response(206)
+        self.send_header("Content-Range", f"bytes {first}-{first + len(part) - 1}/{size}")
+        self.send_header("Content-Length", str(len(part)))
+        self.end_headers()
+        self.wfile.write(part)
+
+
+@pytest.fixture
+def address(monkeypatch):
+    """A server of this folder that gives only ranges. GDAL may hold the GIL, so it is a process."""
+    monkeypatch.setenv("no_proxy", "127.0.0.1")
+    with subprocess.Popen([sys.executable, __file__], stdout=subprocess.PIPE, text=True) as server:
+        try:
+            yield f"http://127.0.0.1:{int(server.stdout.readline())}"
+        finally:
+            server.terminate()
+
+
+@pytest.mark.filterwarnings("ignore:.*samples were skipped")
+class TestInPlaceOfAGeoTiff:
+    def test_an_address(self, cli, address):
+        files = f"{address}/true.tif", f"{address}/pred.tif?version=2"
+        check(*files)
+        got = cli.json("confusion", *files, "--mask", files[0], "--agreement", "a.tif")
+        assert (got["n"], got["source"]["true"]["file"]) == (EXPECTED.n, files[0])
+        cli.refuses("confusion", "true.tif", f"{address}/lost.tif", saying=["lost.tif", "404"])
+
+    @pytest.mark.parametrize("step", [1, -1], ids=["top-down", "bottom-up"])
+    def test_netcdf(self, cli, step):
+        with netcdf_file("maps.nc", "w") as file:
+            for axis, size, edge, way in ("y", 24, geo.NORTH, -1), ("x", 32, geo.WEST, 1):
+                file.createDimension(axis, size)
+                centres = edge + way * geo.PIXEL * (np.arange(size) + 0.5)
+                variable = file.createVariable(axis, "d", [axis])
+                variable[:] = centres[:: step if axis == "y" else 1]
+                variable.standard_name, variable.units = f"projection_{axis}_coordinate", "m"
+            file.createVariable("crs", "i", []).crs_wkt = rasterio.CRS.from_string(geo.UTM).wkt
+            for name, pixels in ("truth", TRUE), ("cover", PRED):
+                variable = file.createVariable(name, "h", ["y", "x"])
+                variable[:], variable.grid_mapping = pixels[::step], "crs"
+                variable._FillValue = np.int16(-1)
+        check("netcdf:maps.nc:truth", 'NETCDF:"maps.nc":cover')
+        cli.refuses("confusion", "true.tif", "maps.nc", saying=["maps.nc:truth", "maps.nc:cover"])
+        cli.refuses("confusion", "true.tif", "netcdf:maps.nc:lost", saying="lost")
+
+    def test_zarr(self, cli):
+        for name in "true", "pred":
+            rasterio.shutil.copy(f"{name}.tif", f"{name}.zarr", driver="Zarr", BLOCKSIZE="8,8")
+            options = {"ARRAY_NAME": name, "APPEND_SUBDATASET": name == "pred"}
+            rasterio.shutil.copy(f"{name}.tif", "both.zarr", driver="Zarr", **options)
+        check("true.zarr", "pred.zarr/")
+        check('ZARR:"both.zarr":/true', "both.zarr/pred")
+        cli.refuses("confusion", "true.tif", "both.zarr", saying=["/true", "/pred"])
+
+    def test_a_vrt(self, cli):
+        for name in "true", "pred":
+            Path(name).mkdir()
+            rasterio.shutil.copy(f"{name}.tif", f"{name}/part.tif")
+            rasterio.shutil.copy(f"{name}/part.tif", f"{name}.vrt", driver="VRT")
+        check("true.vrt", "pred.vrt")
+        Path("pred/part.tif").unlink()
+        cli.refuses("confusion", "true.tif", "pred.vrt", saying="part.tif")
+
+
+def attribute_table(fields, rows, binning=""):
+    """`fields` gives the usage of each heading."""
+    kinds = [2 * isinstance(cell, str) for cell in rows[0]]
+    head = "".join(
+        f'<FieldDefn index="{i}"><Name>{name}</Name><Type>{kind}</Type><Usage>{usage}</Usage>'
+        "</FieldDefn>"
+        for i, ((name, usage), kind) in enumerate(zip(fields.items(), kinds, strict=True))
+    )
+    body = "".join(
+        f'<Row index="{i}">{"".join(f"<F>{cell}</F>" for cell in row)}</Row>'
+        for i, row in enumerate(rows)
+    )
+    Path("pred.tif.aux.xml").write_text(
+        f'<PAMDataset><PAMRasterBand band="1"><GDALRasterAttributeTable {binning}>{head}{body}'
+        "</GDALRasterAttributeTable></PAMRasterBand></PAMDataset>",
+        "utf-8",
+    )
+
+
+def names(cli, pred="pred.tif", *flags):
+    classes = cli.json("confusion", "true.tif", pred, *flags)["classes"]
+    return {entry["label"]: entry["name"] for entry in classes if "name" in entry}
+
+
+@pytest.mark.parametrize(
+    ("fields", "row", "expected"),
+    [
+        ({"Code": 5, "Label": 0, "Vegetation": 2}, lambda c, n: (c, "other", n), NAMES),
+        ({"ID": 0, "VALUE": 0, "Land Cover": 0}, lambda c, n: (c + 1, c, n), NAMES),
+        ({"From": 3, "To": 4, "Class": 2}, lambda c, n: (c, c, n), NAMES),
+        ({"From": 3, "To": 4, "Class": 2}, lambda c, n: (c, c + 5, n), {}),
+        ({"Value": 5, "Class": 0, "Description": 0}, lambda c, n: (c, 10 * c, n), NAMES),
+        ({"Value": 5, "Count": 1, "Red": 6, "Name": 2}, lambda c, n: (c, 70, 9, "#ff0000"), {}),
+        ({"Value": 5, "Color_Name": 0, "Author": 0}, lambda c, n: (c, "blue", "Jo"), {}),
+    ],
+)
+def test_the_columns_of_an_attribute_table(cli, fields, row, expected):
+    attribute_table(fields, [row(code, NAMES[code]) for code in (3, 1, 2)])
+    assert names(cli) == expected
+
+
+def test_an_attribute_table_inside_an_erdas_file(cli):
+    rows = [(0, ""), *((70, name) for name in NAMES.values())]
+    attribute_table({"Histogram": 1, "Class_Names": 2}, rows, 'Row0Min="0" BinSize="1"')
+    rasterio.shutil.copy("pred.tif", "pred.img", driver="HFA")
+    Path("pred.img.aux.xml").unlink(missing_ok=True)
+    assert names(cli, "pred.img") == NAMES
+    assert names(cli, "pred.img", "--names", "2=Wood") == NAMES | {2: "Wood"}
+    assert names(cli, "pred.img", "--remap-pred", "2=1") == {}
+
+
+@pytest.mark.parametrize("encoding", ["UTF-8", "CP1252"])
+def test_an_arcgis_attribute_table(cli, encoding):
+    columns = np.array([*NAMES]), np.array([9.0, 8, 7]), np.array([*NAMES.values()], object)
+    pyogrio.raw.write(
+        "pred.tif.vat.dbf", None, columns, ["Value", "Count", "ClassName"], encoding=encoding,
+        driver="ESRI Shapefile",
+    )  # fmt: skip
+    assert names(cli) == NAMES
+    Path("pred.tif.vat.dbf").write_text("damaged")
+    assert "vat.dbf cannot be read" in cli.json("confusion", "true.tif", "pred.tif")["warnings"][0]
+
+
+if __name__ == "__main__":
+    with http.server.ThreadingHTTPServer(("127.0.0.1", 0), Ranges) as served:
+        print(served.server_port, flush=True)
+        served.serve_forever()
