@@ -156,7 +156,7 @@ def test_a_color_that_is_not_listed(cli):
         assert (
             got.matrix.tolist() == fm.confusion(*labels[[TRUE[~odd], PRED[~odd]]]).matrix.tolist()
         )
-        assert fm.load("a.fm").skipped.true_only + got.skipped.pred_only == 1
+        assert fm.load("a.fm").skipped.total == 1
 
 
 def test_ignoring_and_remapping_take_the_classes_of_colors(cli):

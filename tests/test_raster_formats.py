@@ -75,14 +75,16 @@ class TestInPlaceOfAGeoTiff:
         cli.refuses("confusion", "true.tif", f"{address}/lost.tif", saying=["lost.tif", "404"])
 
     @pytest.mark.parametrize("step", [1, -1], ids=["top-down", "bottom-up"])
-    def test_netcdf(self, cli, step):
+    @pytest.mark.parametrize("follows_cf", [True, False])
+    def test_netcdf(self, cli, step, follows_cf):
         with netcdf_file("maps.nc", "w") as file:
             for axis, size, edge, way in ("y", 24, geo.NORTH, -1), ("x", 32, geo.WEST, 1):
                 file.createDimension(axis, size)
                 centres = edge + way * geo.PIXEL * (np.arange(size) + 0.5)
                 variable = file.createVariable(axis, "d", [axis])
                 variable[:] = centres[:: step if axis == "y" else 1]
-                variable.standard_name, variable.units = f"projection_{axis}_coordinate", "m"
+                if follows_cf:
+                    variable.standard_name, variable.units = f"projection_{axis}_coordinate", "m"
             file.createVariable("crs", "i", []).crs_wkt = rasterio.CRS.from_string(geo.UTM).wkt
             for name, pixels in ("truth", TRUE), ("cover", PRED):
                 variable = file.createVariable(name, "h", ["y", "x"])
@@ -92,14 +94,25 @@ class TestInPlaceOfAGeoTiff:
         cli.refuses("confusion", "true.tif", "maps.nc", saying=["maps.nc:truth", "maps.nc:cover"])
         cli.refuses("confusion", "true.tif", "netcdf:maps.nc:lost", saying="lost")
 
+    def test_netcdf_without_coordinates_keeps_its_rows_in_order(self):
+        with netcdf_file("bare.nc", "w") as file:
+            file.createDimension("y", 24)
+            file.createDimension("x", 32)
+            variable = file.createVariable("cover", "h", ["y", "x"])
+            variable[:], variable._FillValue = PRED, np.int16(-1)
+        geo.raster("gdal.tif", PRED, None, None, nodata=-1)
+        rasterio.shutil.copy("gdal.tif", "gdal.nc")
+        for name in "bare.nc", "gdal.nc":
+            assert raster.confusion("true.tif", name, align="pixels") == EXPECTED
+
     def test_zarr(self, cli):
         for name in "true", "pred":
             rasterio.shutil.copy(f"{name}.tif", f"{name}.zarr", driver="Zarr", BLOCKSIZE="8,8")
-            options = {"ARRAY_NAME": name, "APPEND_SUBDATASET": name == "pred"}
+            options = {"ARRAY_NAME": name.upper(), "APPEND_SUBDATASET": name == "pred"}
             rasterio.shutil.copy(f"{name}.tif", "both.zarr", driver="Zarr", **options)
         check("true.zarr", "pred.zarr/")
-        check('ZARR:"both.zarr":/true', "both.zarr/pred")
-        cli.refuses("confusion", "true.tif", "both.zarr", saying=["/true", "/pred"])
+        check('ZARR:"both.zarr":/TRUE', "ZARR:both.zarr:/PRED")
+        cli.refuses("confusion", "true.tif", "both.zarr", saying=["ZARR:both.zarr:/TRUE", "/PRED"])
 
     def test_a_vrt(self, cli):
         for name in "true", "pred":

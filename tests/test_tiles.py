@@ -63,9 +63,7 @@ def test_a_roc_for_each_tile(cluster):
 
 def test_tiles_are_written_saved_and_merged(cli):
     flags = "confusion", write("t", TRUE), write("p", PRED), "--by-tile", "--ignore-true=255"
-    cli.json(
-        *flags, "--groups", "tiles.csv", "--save", "a.fm", "--challenger", write("q", TRUE % 2)
-    )
+    cli.json(*flags, "--groups", "tiles.csv", "--save", "a.fm")
     rows = csv.DictReader(Path("tiles.csv").read_text("utf-8-sig").splitlines())
     sizes = dict(zip(NAMES, (TRUE != 255).sum(axis=(1, 2)), strict=True))
     assert {row["tile"]: int(row["n"]) for row in rows} == sizes

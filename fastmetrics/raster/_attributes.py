@@ -30,6 +30,10 @@ class _Field(NamedTuple):
     usage: int
     cells: list[str]
 
+    @property
+    def has_words(self) -> bool:
+        return not all(map(_NOT_A_NAME.fullmatch, self.cells))
+
 
 def class_names(band: Element, sidecar: Path | None) -> dict[Label, str]:
     """`band` is all that GDAL knows of it, and `sidecar` its .vat.dbf file, if it has one."""
@@ -54,8 +58,7 @@ def _named(texts: dict[Label, str]) -> dict[Label, str]:
 
 
 def _in_table(fields: list[_Field]) -> dict[Label, str]:
-    words = [field for field in fields if not all(map(_NOT_A_NAME.fullmatch, field.cells))]
-    names = _chosen(words, _NAME, *_NAME_HEADINGS)
+    names = _chosen([field for field in fields if field.has_words], _NAME, *_NAME_HEADINGS)
     lows, highs = (_chosen(fields, _VALUE, "value") or _chosen(fields, end) for end in (_MIN, _MAX))
     if not (lows and highs):
         lows = highs = _chosen(fields, _VALUE, _CODE_HEADINGS)
@@ -86,8 +89,10 @@ def _fields_of_gdal(table: Element) -> list[_Field]:
         _Field(field.findtext("Name", ""), int(field.findtext("Usage", "0")), list(cells))
         for field, *cells in zip(table.iterfind("FieldDefn"), *rows, strict=True)
     ]
-    if "Row0Min" in table.attrib:  # as in ERDAS files, a row's place gives its code
-        first, step = float(table.attrib["Row0Min"]), float(table.get("BinSize", 1))
+    has_numbers = any(field.usage == _GENERIC and not field.has_words for field in fields)
+    is_erdas = "Row0Min" in table.attrib or any(field.heading == "Histogram" for field in fields)
+    if (is_erdas or not has_numbers) and not _chosen(fields, _MIN):  # a row's place is its code
+        first, step = float(table.get("Row0Min", 0)), float(table.get("BinSize", 1))
         fields.append(_Field("value", _GENERIC, [str(first + i * step) for i in range(len(rows))]))
     return fields
 

@@ -11,7 +11,7 @@ from .._inputs.colors import TRANSPARENT, as_color, spelled
 from .._inputs.column import Column
 from .._inputs.containers import objects
 from .._inputs.labels import Label
-from .._inputs.tally import hashed, tally
+from .._inputs.tally import Tally, hashed, repeated, tally
 from .._inputs.text import fold
 from .._plain import Json
 from . import _pictures
@@ -22,6 +22,7 @@ from ._validity import Validity, alpha_band
 MAX_FOUND = 256
 """The most colours in a window that may each become a class without having been listed."""
 
+_MANY_SPECKS = 16
 _PIXEL = np.dtype("<u4")  # red, green, blue and alpha, as they lie in memory
 
 
@@ -133,23 +134,36 @@ class ColorBand(Band):
             return pixels, self._validity.keep(file, window, planes[0])
 
     def column(self, values: Array, keep: Array | None) -> Column:
-        """Each distinct value is looked up once. Place 0 among the categories is for nodata."""
+        """Masks have long runs of few colours. Each run is hashed, and each colour looked up."""
         keep = None if keep is None or keep.all() else keep.ravel()
-        codes, stored = hashed(values.ravel())
-        used = np.arange(stored.size) if keep is None else tally(codes[keep]).cells
-        found: dict[int, Label | None] = {}
-        for code in used.tolist():
-            found[code] = self._class_of(stored.item(code))
-            if self._listed is None and len(found) > MAX_FOUND:
-                raise self._blended(f"has more than {MAX_FOUND} colours")
-        if self._listed is None and _pictures.has_blended_edges(values, len(found)):
-            raise self._blended(f"has {len(found)} or more colours, most of them only along edges")
-        places = {c: i for i, c in enumerate(dict.fromkeys([None, *self._known, *found.values()]))}
+        starts = _run_starts(values.ravel(), keep)
+        lengths = np.diff(starts, append=values.size)
+        codes, stored = hashed(values.take(starts))
+        kept = slice(None) if keep is None else keep[starts]
+        runs = tally(codes[kept], lengths[kept].astype(float))
+        if self._listed is None:
+            self._check_unblended(runs, are_rows=values.ndim == 2)
+        labels = [self._class_of(stored.item(code)) for code in runs.cells]
+        places = {label: i for i, label in enumerate(dict.fromkeys([None, *self._known, *labels]))}
         lookup = np.zeros(stored.size, np.min_scalar_type(len(places)))
-        lookup[used] = [places[label] for label in found.values()]
-        nodata = lookup.dtype.type(0) if None in found.values() else None
-        classes, remap = objects(list(places)), self._remap or None
-        return Column(self.name, lookup.take(codes), classes, keep, nodata=nodata, remap=remap)
+        lookup[runs.cells] = [places[label] for label in labels]
+        return Column(
+            self.name,
+            repeated(lookup.take(codes), lengths),
+            objects(list(places)),
+            keep,
+            nodata=lookup.dtype.type(0) if None in labels else None,
+            remap=self._remap or None,
+        )
+
+    def _check_unblended(self, runs: Tally, *, are_rows: bool) -> None:
+        """Smoothing leaves a few colours that fill a picture, and many that are only specks."""
+        if runs.cells.size > MAX_FOUND:
+            raise self._blended(f"has more than {MAX_FOUND} colours")
+        is_speck = runs.masses < 3 * runs.counts
+        are_many = is_speck.sum() >= max(_MANY_SPECKS, 2 * (~is_speck).sum())
+        if are_rows and are_many and runs.masses[is_speck].sum() < 0.3 * runs.masses.sum():
+            raise self._blended(f"has {is_speck.sum()} or more colours that lie only along edges")
 
     def _class_of(self, value: int) -> Label | None:
         if (color := self._color_of(value)) is None or color in self._ignored:
@@ -199,3 +213,11 @@ class ColorBand(Band):
             "the original mask, saved as PNG without smoothing. If each colour is a class, list "
             "them in `colors`."
         )
+
+
+def _run_starts(values: Array, keep: Array | None) -> Array:
+    is_first = np.ones(values.size, bool)
+    np.not_equal(values[1:], values[:-1], out=is_first[1:])
+    if keep is not None:
+        is_first[1:] |= keep[1:] != keep[:-1]
+    return np.flatnonzero(is_first)

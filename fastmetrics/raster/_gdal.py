@@ -62,8 +62,7 @@ class Handles:
                 try:
                     file = self._idle.pop()
                 except IndexError:
-                    with without_placement_warnings():
-                        file = rasterio.open(self._path)
+                    file = _opened(self._path)
                 yield file
         except GDAL_ERRORS as error:
             raise InputError(self._unreadable(error)) from None
@@ -76,6 +75,11 @@ class Handles:
                 f"{self._name} is a {volume} file, a format that is not read. Load it with a "
                 "library for that format, and save the array as a .npy file."
             )
+        if "Unsupported codec" in str(error) and "zarr" in self._name.lower():
+            return (
+                f"GDAL {rasterio.__gdal_version__} cannot decode {self._name}: {error}. Save it "
+                "with zarr_format=2, or install a rasterio with a newer GDAL."
+            )
         return (
             f"Cannot read {self._name} as a raster; it may be missing, truncated or damaged. "
             f"GDAL says: {error.__cause__ or error}"
@@ -83,6 +87,24 @@ class Handles:
 
     def __getstate__(self) -> dict[str, object]:
         return vars(self) | {"_idle": []}
+
+
+def _opened(path: str) -> DatasetReader:
+    """GDAL turns a NetCDF variable upside down unless coordinates tell it otherwise.
+
+    So it is told to trust coordinates that lack CF's attributes, and where there are none, to keep
+    the order of the rows. Only GDAL itself writes such a file from the bottom.
+    """
+    with without_placement_warnings():
+        file = rasterio.open(path)
+        if file.driver != "netCDF" or "NC_GLOBAL#GDAL" in file.tags():
+            return file
+        for option, value in ("IGNORE_XY_AXIS_NAME_CHECKS", "YES"), ("BOTTOMUP", "NO"):
+            if file.transform.is_identity:
+                file.close()
+                with rasterio.Env(**{f"GDAL_NETCDF_{option}": value}):
+                    file = rasterio.open(path)
+        return file
 
 
 def band_as_xml(file: DatasetReader, band: int) -> ElementTree.Element:

@@ -9,7 +9,7 @@ from rasterio.windows import Window
 
 from fastmetrics_kernels.jit import Array
 
-from .._errors import InputError, listing, warn
+from .._errors import InputError, warn
 from ._sides import Side
 from ._survey import Palette
 from ._validity import alpha_band
@@ -19,15 +19,13 @@ _PICTURE_DRIVERS = ("PNG", "JPEG", "BMP", "WEBP", "PNM")
 _BRIGHT = 64  # three bands that all stay below this would make a nearly black picture
 _PATCH, _PATCHES_ACROSS = 512, 4
 _JPEG_BLOCK = 8
-_MANY_BLENDS = 16
 
 
 def chosen_band(file: DatasetReader, side: Side) -> int:
     """The band to read. One of several must be asked for."""
     if not file.count:
-        raise InputError(
-            f"{side.path} has no bands of its own. Name one of {listing(file.subdatasets)}."
-        )
+        parts = ", ".join(name.replace(file.name, side.path) for name in file.subdatasets[:40])
+        raise InputError(f"{side.path} has no bands of its own. Name one of {parts}.")
     if side.band is None and file.count - bool(alpha_band(file)) > 1:
         raise InputError(_several_bands(file, side))
     if side.band not in (None, *file.indexes):
@@ -101,15 +99,6 @@ def channels(file: DatasetReader) -> list[int]:
     else:
         bands = [band for band in file.indexes if band != alpha]
     return [*bands, alpha] if alpha else bands
-
-
-def has_blended_edges(pixels: Array, distinct: int) -> bool:
-    """Whether a few colours fill most of a picture, and many more fill no area at all."""
-    if pixels.ndim < 2 or distinct < _MANY_BLENDS:
-        return False
-    solid = _solid_values(pixels)
-    strays = distinct - solid.size
-    return bool(strays >= max(_MANY_BLENDS, 2 * solid.size) and np.isin(pixels, solid).mean() > 0.7)
 
 
 def _colours(file: DatasetReader) -> Array | None:
