@@ -230,6 +230,6 @@ def test_points_wrap_around_the_earth(cli, west, expected):
 
 def test_files_of_the_wrong_kind_are_named(cli):
     Path("p.csv").write_text("x,y,code\n1,2,3\n")
-    cli.refuses("area", "p.csv", "map.tif", "--true", "code", saying=["map.tif", "GeoPackage"])
+    cli.refuses("area", "p.csv", "map.tif", "--true", "code", saying=["p.csv", "--x and --y"])
     geo.raster("height.tif", MAP / 2)
     cli.refuses("confusion", "map.tif", "map.tif", "--zones", "height.tif", saying="whole numbers")

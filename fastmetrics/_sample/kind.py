@@ -18,11 +18,11 @@ def _tables(section: Section) -> Iterator[Table]:
     strata = section.data["strata"]
     titles = {"pixels": "Pixels", "area": "Area (ha)", "n": "Points"}
     keys = [key for key in titles if strata[0][key] is not None]
-    totals: Json = {key: sum(stratum[key] for stratum in strata) for key in keys}
+    totals: Json = {"label": "Total"} | {key: sum(own[key] for own in strata) for key in keys}
     size = keys[-2]
     rows = [
         [class_name(entry), *(amount(entry[key]) for key in keys), rate(entry[size] / totals[size])]
-        for entry in (*strata, totals | {"label": "Total"})
+        for entry in (*strata, totals)
     ]
     yield Table("Strata", ["Stratum", *map(titles.__getitem__, keys), "Share of area"], rows, 1)
 

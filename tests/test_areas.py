@@ -1,0 +1,190 @@
+"""From a drawn sample to areas: other strata, zones, and the whole loop against a known truth."""
+
+import os
+from pathlib import Path
+
+import geo
+import numpy as np
+import pandas as pd
+import pytest
+import rasterio
+
+from fastmetrics import raster, table
+
+_random = np.random.default_rng(1)
+TRUTH = _random.choice(np.uint8([1, 2, 3]), (90, 90), p=[0.1, 0.4, 0.5])
+TRUTH[:30][TRUTH[:30] == 3] = 2
+
+
+def flawed(share):
+    return np.where(_random.random(TRUTH.shape) < share, _random.permuted(TRUTH), TRUTH)
+
+
+MAP, OTHER = flawed(0.35), flawed(0.25)
+ZONES = np.uint8([1, 2, 0]).repeat([30, 50, 10])[:, None].repeat(90, 1)
+HECTARES = 0.09
+
+pytestmark = pytest.mark.usefixtures("maps")
+
+
+@pytest.fixture
+def maps(cli):
+    for name, pixels in {"truth": TRUTH, "map": MAP, "other": OTHER, "zones": ZONES}.items():
+        geo.raster(f"{name}.tif", pixels, "EPSG:6933", nodata=0)
+
+
+def interpreted(mapped="map.tif", truth="truth.tif", looked_up=(), **design):
+    """Draw a sample, and look up its reference with rasterio."""
+    Path("s.csv").unlink(missing_ok=True)
+    raster.sample(mapped, out="s.csv", **design)
+    points = pd.read_csv("s.csv")
+    for field, path in {"reference": truth, **dict(looked_up)}.items():
+        with rasterio.open(path) as file:
+            rows, columns = rasterio.transform.rowcol(file.transform, points.x, points.y)
+            points[field] = file.read(1)[rows, columns]
+    points.to_csv("s.csv", index=False)
+    return points
+
+
+def total(points, y):
+    """The textbook's stratified total and its standard error, in pixels."""
+    by = pd.Series(y, dtype=float).groupby(points.stratum)
+    sizes = np.bincount(MAP.ravel())[1:]
+    return (sizes * by.mean()).sum(), np.sqrt((sizes**2 * by.var() / by.size()).sum())
+
+
+def ratio(points, y, x):
+    value = total(points, y)[0] / total(points, x)[0]
+    return value, total(points, y - value * x)[1] / total(points, x)[0]
+
+
+@pytest.mark.parametrize("assessed", ["map", "other"])
+def test_zones_are_domains_of_the_one_sample(assessed):
+    looked_up = {"zone": "zones.tif", "mapped": f"{assessed}.tif"}
+    points = interpreted(per_class=120, looked_up=looked_up)
+    design = {"strata_map": "map.tif"} if assessed == "other" else {}
+    result = raster.area("s.csv", f"{assessed}.tif", true="reference", zones="zones.tif", **design)
+    assert list(result.groups) == [1, 2]
+    for zone, found in {None: result, **result.groups}.items():
+        inside = (points.zone == zone) | (zone is None)
+        true, pred = inside & (points.reference == 2), inside & (points.mapped == 2)
+        right = inside & (points.reference == points.mapped)
+        assert found.n == inside.sum()
+        assert found.area(2)[:2] == pytest.approx(np.multiply(total(points, true), HECTARES))
+        assert found.accuracy()[:2] == pytest.approx(ratio(points, right, inside))
+        assert found.users_accuracy(2)[:2] == pytest.approx(ratio(points, true & pred, pred))
+        assert found.producers_accuracy(2)[:2] == pytest.approx(ratio(points, true & pred, true))
+        assert found.confusion.accuracy() == pytest.approx(found.accuracy().value)
+        assert found.confusion.matrix.sum() == pytest.approx(1)
+    assert result.groups.column("area/2").tolist() == [
+        z.area(2).value for z in result.groups.values()
+    ]
+
+    sizes = dict(enumerate(np.bincount(MAP.ravel())[1:] * HECTARES, 1))
+    columns = {"true": "reference", "pred": "mapped"} | ({"strata": "stratum"} if design else {})
+    of_table = table.area("s.csv", sizes=sizes, by="zone", **columns)
+    assert of_table.groups["2"].area(1) == pytest.approx(result.groups[2].area(1))
+
+
+def test_polygons_as_zones_and_a_zone_with_few_samples(cli):
+    interpreted(per_class=100)
+    boxes = [geo.box((0, 30), (0, 90)), geo.box((30, 33), (0, 90))]
+    geo.vector("z.gpkg", boxes, "EPSG:6933", name=["north", "strip"])
+    flags = "area", "s.csv", "map.tif", "--true", "reference", "--zones"
+    report = cli.json(*flags, "z.gpkg", "--zone-field", "name")
+    assert report["groups"][0]["group"] == {"zone": "north"}
+    assert report["groups"][0]["classes"] == cli.json(*flags, "zones.tif")["groups"][0]["classes"]
+    assert "fewer than 30 samples in 'strip'" in report["warnings"][0]
+
+
+def test_a_second_map_is_not_taken_for_the_strata_in_silence(cli):
+    points = interpreted(per_class=100)
+    flags = "area", "s.csv", "other.tif", "--true", "reference"
+    (warning,) = cli.json(*flags)["warnings"]
+    assert "biased: give that map as --strata-map" in warning
+    report = cli.json(*flags, "--strata-map", "map.tif")
+    assert (report["estimator"], report.get("warnings")) == ("stehman_2014", None)
+    assert "disagrees with truth.tif" in cli(*flags, "--strata-map", "truth.tif").err
+    cli.refuses(*flags, "--strata-map", "zones.tif", saying="they were not drawn on it")
+    cli.refuses(*flags, "--strata-map", "map.tif", "--strata", "stratum", saying="does not apply")
+    given = cli.json(*flags, "--strata-map", "map.tif", "--sizes", "1=10,2=20,3=70")
+    assert [stratum["size"] for stratum in given["strata"]] == [10, 20, 70]
+    points.assign(stratum=points.stratum.map({1: "a", 2: "b", 3: "c"})).to_csv("s.csv")
+    assert "biased" in cli(*flags).err
+    assert cli("area", "s.csv", "map.tif", "--true", "reference").err == ""
+
+
+def test_strata_that_were_merged_or_left_out_when_drawing(cli):
+    interpreted(per_class=60, remap_pred="1=2")
+    flags = "area", "s.csv", "map.tif", "--true", "reference"
+    assert "give the same --remap-pred" in cli(*flags).err
+    report = cli.json(*flags, "--remap-pred", "1=2", "--remap-true", "1=2")
+    assert [(s["stratum"], s["n"]) for s in report["strata"]] == [(2, 60), (3, 60)]
+    assert "warnings" not in report
+
+    interpreted(per_class=60, ignore_pred=1)
+    flags = "area", "s.csv", "other.tif", "--true", "reference", "--strata-map", "map.tif"
+    cli.refuses(*flags, saying="Stratum 1 is on the map but has no samples")
+    assert [s["stratum"] for s in cli.json(*flags, "--ignore-pred", 1)["strata"]] == [2, 3]
+
+
+def test_points_that_are_not_yet_interpreted(cli):
+    points = interpreted(per_class=60)
+    points.assign(reference=points.reference.where(points.id <= 150)).to_csv("s.csv", index=False)
+    flags = "area", "s.csv", "map.tif", "--true", "reference"
+    said = "30 of 180 points, which are not yet interpreted, first in number 151"
+    cli.refuses(*flags, saying=[said, "--missing skip"])
+    report = cli.json(*flags, "--missing", "skip")
+    assert (report["n"], said in report["warnings"][0]) == (150, True)
+
+
+@pytest.mark.filterwarnings("ignore:Stratum 7")
+def test_a_class_of_one_pixel_leaves_the_errors_defined():
+    pixels = MAP.copy()
+    pixels[0, 0] = 7
+    geo.raster("speck.tif", pixels, "EPSG:6933")
+    interpreted("speck.tif", per_class=50)
+    assert 0 < raster.area("s.csv", "speck.tif", true="reference").accuracy().se < 0.1
+
+
+def loop(seeds, mapped, other, truth, zones, **design):
+    """For each class's area: how far off its mean is in standard errors, and its coverage."""
+    with rasterio.open(truth) as file, rasterio.open(zones) as regions:
+        true, zone, hectares = file.read(1), regions.read(1), np.prod(file.res) / 10_000
+    known = {key: np.bincount(true[zone == key]) * hectares for key in (1, 2)}
+    known[None] = np.bincount(true.ravel()) * hectares
+    rows = []
+    for seed in range(seeds):
+        interpreted(mapped, truth, seed=seed, **design)
+        for name, path, drawn_on in ("map", mapped, None), ("other", other, mapped):
+            result = raster.area("s.csv", path, true="reference", zones=zones, strata_map=drawn_on)
+            for key, found in {None: result, **result.groups}.items():
+                for label in found.labels:
+                    (value, _, low, high), real = found.area(label), known[key][label]
+                    rows.append((name, key or 0, label, real, value - real, low <= real <= high))
+    frame = pd.DataFrame(rows, columns=["map", "zone", "label", "real", "error", "covered"])
+    by = frame.groupby(["map", "zone", "label"])
+    found = by.mean().assign(z=by.error.mean() / by.error.sem())
+    return found.assign(share=found.real / found.real.groupby(["map", "zone"]).transform("sum"))
+
+
+def test_the_whole_loop_is_unbiased_and_its_intervals_cover():
+    found = loop(100, "map.tif", "other.tif", "truth.tif", "zones.tif", per_class=150)
+    assert found.z.abs().max() < 3.5
+    assert found.covered.min() >= 0.88
+    assert 0.92 < found.covered[found.real > 0].mean() < 0.98
+
+
+@pytest.mark.skipif(not os.environ.get("FASTMETRICS_SLOW_TESTS"), reason="takes ten minutes")
+def test_the_whole_loop_on_new_guinea(data):
+    mapped, truth = sorted((data / "rasters" / "newguinea_landcover").glob("*.tif"))
+    with rasterio.open(mapped) as file:
+        pixels, place = file.read(1), (file.crs, file.transform)
+    shifted = np.roll(pixels, 2, axis=1)
+    geo.raster("other.tif", np.where(shifted == 255, pixels, shifted), *place, nodata=255)
+    halves = np.uint8(1 + (np.arange(pixels.shape[1]) > pixels.shape[1] // 2))
+    geo.raster("zones.tif", np.broadcast_to(halves, pixels.shape), *place)
+    found = loop(500, mapped, "other.tif", truth, "zones.tif", size=2000)
+    print(found.to_string())
+    assert found.z.abs().max() < 3.5
+    assert found.covered[found.share > 0.05].between(0.92, 0.98).all()
