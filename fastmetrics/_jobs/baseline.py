@@ -64,14 +64,10 @@ class Baseline:
         """Refuse a baseline whose score was meant to find something else."""
         cut = self._data.get("source", {}).get("score", {})
         earlier = self._data.get("pos_label", cut.get("positive"))
-        meant = positive, parse_label(str(positive))
-        if (
-            None not in (earlier, positive)
-            and earlier not in meant
-            and as_word(earlier) != str(positive)
-        ):
+        meant = positive, str(positive), parse_label(str(positive))
+        if None not in (earlier, positive) and earlier not in meant:
             raise self._refusal(
-                f"has the positive label {quoted(earlier)}, and this job's is {quoted(meant[1])}"
+                f"has the positive label {quoted(earlier)}, and this job's is {quoted(meant[-1])}"
             )
         if self._data.get("lower_is_positive", lower_is_positive) != lower_is_positive:
             raise self._refusal("and this job differ in `lower_is_positive`")

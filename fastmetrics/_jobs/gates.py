@@ -17,7 +17,6 @@ from .._core.store import Figure
 from .._errors import InputError, listing, quoted, warn
 from .._inputs.labels import as_values
 from .._plain import Json, json_ready
-from .parsing import parse_number
 from .prefixes import PREFIXES, Read, Terms, Whose
 from .readings import OfReport, Reading
 
@@ -141,8 +140,7 @@ def _parsed(rule: str, kind: AnyKind, known: Sequence[AnyMetric]) -> Gate:
     challenger, prefixes = match["challenger"], tuple(match["prefixes"].lower().split(".")[:-1])
     known = [*known, *COMPARISON] if challenger and not prefixes else known
     metric, label = figure_named(match["figure"], known, argument="require", kind=kind.name)
-    part, limit = (match["part"] or "value").lower(), parse_number(match["limit"])
-    assert not isinstance(limit, str)
+    part, limit = (match["part"] or "value").lower(), float(match["limit"])
     return Gate(rule, challenger, prefixes, metric, label, part, match["comparison"], limit)
 
 

@@ -87,6 +87,5 @@ def _target(kind: AnyKind, options: Options, first: Result | None) -> tuple[obje
         head = kind.head(first)
         return head.get("pos_label"), head.get("lower_is_positive", False)
     marked = {*map(fold, as_values(options.lower))} & {*map(fold, as_values(options.score)[:1])}
-    return 1 if options.positive is None else options.positive, options.lower_is_positive or bool(
-        marked
-    )
+    positive = 1 if options.positive is None else options.positive
+    return positive, options.lower_is_positive or bool(marked)
