@@ -151,7 +151,7 @@ def loop(seeds, mapped, other, truth, zones, **design):
     """For each class's area: how far off its mean is in standard errors, and its coverage."""
     with rasterio.open(truth) as file, rasterio.open(zones) as regions:
         true, zone, hectares = file.read(1), regions.read(1), np.prod(file.res) / 10_000
-    known = {key: np.bincount(true[zone == key]) * hectares for key in (1, 2)}
+    known = {key: np.bincount(true[zone == key], minlength=10) * hectares for key in (1, 2)}
     known[None] = np.bincount(true.ravel()) * hectares
     rows = []
     for seed in range(seeds):

@@ -59,7 +59,8 @@ def test_the_published_design(cli, olofsson, fewest, allocation):
 
 
 def test_the_expected_error_is_reported_and_a_missed_target_warned_of(cli, olofsson):
-    flags = "sample", olofsson, "--out", "s.csv", "--expected", EXPECTED
+    # Their hypothetical matrix has 0.614 of the last class's 0.645 right.
+    flags = "sample", olofsson, "--out", "s.csv", "--expected", EXPECTED + "19379845"
     report = cli.json(*flags, "--per-class", "1=75,2=75,3=165,4=325")
     assert report["expected_se"] == pytest.approx(0.010807724108078046)
     assert "warnings" not in cli.json(*flags, "--target-se", 0.01)

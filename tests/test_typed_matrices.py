@@ -98,8 +98,8 @@ def test_codes_and_bare_counts(cli):
         assert table.confusion("m.csv", matrix="true").matrix.tolist() == np.array(counts).tolist()
     assert table.confusion("m.csv", matrix="true", labels="no,yes").labels == ("no", "yes")
     crossed = pd.crosstab(pd.Series([1, 1, 2, 3, 3]), pd.Series([1, 2, 2, 2, 2]), margins=True)
-    result = table.confusion(typed(crossed.to_csv()), matrix="true")
-    assert result.matrix.tolist() == [[1, 1, 0], [0, 1, 0], [0, 2, 0]]
+    report = cli.json("confusion", typed(crossed.to_csv()), "--matrix", "true")
+    assert report["matrix"] == [[1, 1, 0], [0, 1, 0], [0, 2, 0]]
 
 
 def test_olofssons_estimates(cli):
