@@ -64,6 +64,7 @@ def test_colors_give_names_or_codes_or_stand_for_themselves(cli):
         ("", "{hex},{name}"),
         ("# Our legend\n", "{HEX} {name}  # checked"),
         ("Legend\n\ncolour;class\n", "{hex};{name}"),
+        ("Legend,\n", "{hex},{name}"),
         ("class,colour\n", "{name},{hex}"),
         ("", "{hex} = {name}"),
         ("name,r,g,b\n", "{name}, {r}, {g}, {b}"),
@@ -73,6 +74,7 @@ def test_colors_give_names_or_codes_or_stand_for_themselves(cli):
         (",name,red,green,blue,alpha\n", "1{code},{name},{r},{g},{b},255"),
         ("", "{r} {g} {b}\t\t{name}"),
         ("# label:color_rgb:parts:actions\n", "{name}:{r},{g},{b}::"),
+        ("category,name,r,g,b\n,,red,green,blue\n", "thing,{name},{r}.0,{g}.0,{b}.0"),
         ("class,rgb\n", '{name},"({r}, {g}, {b})"'),
         ("class,color (BGR)\n", '{name},"[{b}, {g}, {r}]"'),
     ],
@@ -102,6 +104,7 @@ def test_a_file_with_codes_and_names_is_not_overwritten(cli):
         ("#ff0000,road\n#FF0000,tree", "#ff0000 two classes"),
         ("#ff0000,road\n#00ff00,2", "mixes codes with names"),
         ("id,train_id,color\n7,0,#804080", "the codes 7, 0"),
+        ("name,r,g,b\nroad,,0,0", "row 2 does not give one colour"),
         ("#ff0000", "no class"),
         ("red,road", "lists no colours"),
     ],
@@ -134,6 +137,13 @@ def test_colors_against_codes(cli):
     )
     assert raster.confusion(*PAIR[::-1], colors=NAMED).matrix.T.tolist() == expected
     cli.refuses("confusion", "pred.png", "pred.png", "--colors=auto", saying="Grey values")
+
+
+def test_a_challenger_is_read_by_color_though_the_map_holds_codes():
+    Image.fromarray(PRED).save("pred.png")
+    paletted("other.png", TRUE, [2, 0, 3, 1])
+    report = raster.confusion(*PAIR, colors=CODED, challenger=["other.png", "pred.png"]).to_dict()
+    assert [own["overall"]["accuracy"] for own in report["challengers"]] == [1, BY_NAME.accuracy()]
 
 
 def test_a_chosen_band_holds_codes_whatever_its_palette(cli):

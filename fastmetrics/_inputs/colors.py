@@ -21,6 +21,7 @@ _TRIPLE = "|".join(gap.join([r"\d{1,3}"] * 3) for gap in (" +", "\t", " *, *", "
 _IN_ROW = re.compile(rf"(?<![\w#.-])(?=({_HEX}|{_TRIPLE})(?![\w.]))", re.IGNORECASE)
 _AROUND = " ,;:|=\"'"
 _CHANNELS = ("r", "g", "b"), ("red", "green", "blue")
+_NAME_HEADING = re.compile(r"((class|label)[ _]?)?name|label|class")
 _UNUSED_HEADING = re.compile(r"|a|alpha|opacity|count|pixels|area|(note|comment|remark)s?")
 
 
@@ -46,6 +47,11 @@ class Colors(NamedTuple):
             return _collected(_entry(pair.key, pair.value) for pair in inline(given, "colors"))
         path = as_path(given)
         return _collected(_in_file(Path(path), encoding))._replace(paths=(path,))
+
+    def __str__(self) -> str:
+        """As it could be given to the command."""
+        pairs = ",".join(f"{color}={label}" for color, label in (self.classes or {}).items())
+        return self.paths[0] if self.paths else pairs or "auto"
 
 
 def spelled(rgb: Iterable[int]) -> str:
@@ -92,6 +98,8 @@ def _collected(entries: Iterable[_Entry]) -> Colors:
             raise InputError(f"{place} gives {color} two classes, {listing([first, label])}.")
         if name:
             names.setdefault(label, name)
+    if not classes:
+        raise InputError("`colors` lists no colours. Give each with its class, as in #ff0000=road.")
     check_class_count(len(classes), "`colors`")
     words = [label for label in classes.values() if isinstance(label, str)]
     if 0 < len(words) < len(classes):
@@ -103,29 +111,22 @@ def _collected(entries: Iterable[_Entry]) -> Colors:
 
 
 def _in_file(path: Path, encoding: str) -> Iterator[_Entry]:
-    """Rows above the first colour are titles, and the last of them may be a header."""
+    """Rows above the first colour are titles, and one of them may be a header."""
     rows, separator = read_rows(path, encoding)
     header: list[str] = []
     has_begun = False
     for row in rows:
-        if re.match(rf"\s*(?!{_HEX}\b)#", row.text, re.IGNORECASE):
-            header = header if has_begun or header else _headings(row, only_channels=True)
-            continue
+        is_comment = re.match(rf"\s*(?!{_HEX}\b)#", row.text, re.IGNORECASE)
         text = (" " if separator == " " else "\t").join(_used_cells(row, header))
-        if has_begun or _IN_ROW.search(text) or TRANSPARENT in map(fold, row.cells):
+        has_digits = any(re.search(r"\d", row.cell(i)) for i in _channels(header))
+        has_color = has_digits or _IN_ROW.search(text) or TRANSPARENT in map(fold, row.cells)
+        if not is_comment and (has_begun or has_color):
             has_begun = True
             is_reversed = any("bgr" in re.sub(r"\W", "", heading) for heading in header)
             yield _in_row(text, f"{path}, row {row.line}", is_reversed=is_reversed)
-        else:
-            header = _headings(row)
-    if not has_begun:
-        raise InputError(f"{path} lists no colours. Write a row such as #ff0000,road for each.")
-
-
-def _headings(row: Row, *, only_channels: bool = False) -> list[str]:
-    headings = list(filter(lambda cell: cell != "#", map(fold, row.cells)))
-    headings = [heading.lstrip("# ") for heading in headings]
-    return [] if only_channels and not _channels(headings) else headings
+        elif len(row.filled) > 1 and not (has_begun or _channels(header)):
+            headings = [fold(cell).lstrip("# ") for cell in row.cells if cell != "#"]
+            header = headings if _channels(headings) or not is_comment else header
 
 
 def _channels(header: list[str]) -> list[int]:
@@ -134,12 +135,15 @@ def _channels(header: list[str]) -> list[int]:
 
 
 def _used_cells(row: Row, header: list[str]) -> list[str]:
-    """The cells that may give a colour or its class, with any channels joined into one."""
+    """The cells that may give a colour or its class: channels as one, and then any name."""
     if not (channels := _channels(header)) and len(header) != len(row.cells):
         return row.filled
     unused = [i for i, heading in enumerate(header) if _UNUSED_HEADING.fullmatch(heading)]
-    cells = [cell for i, cell in enumerate(row.cells) if cell and i not in channels + unused]
-    return [f"({','.join(map(row.cell, channels))})", *cells] if channels else cells
+    named = [i for i, heading in enumerate(header) if _NAME_HEADING.fullmatch(heading)]
+    order = dict.fromkeys([*named, *range(len(row.cells))])
+    cells = [row.cell(i) for i in order if row.cell(i) and i not in channels + unused]
+    color = as_color([parse_label(row.cell(i)) for i in channels])
+    return [color, *cells] if color else cells
 
 
 def _in_row(text: str, place: str, *, is_reversed: bool) -> _Entry:
@@ -148,8 +152,8 @@ def _in_row(text: str, place: str, *, is_reversed: bool) -> _Entry:
     color = as_color(found[0][1]) if len(found) == 1 else None
     if color is None:
         raise InputError(
-            f"{place} does not give one colour: {quoted(' '.join(text.split()))}. Write it as "
-            "#ff0000, or put r, g and b over its columns."
+            f"{place} does not give one colour. Write it as #ff0000, or as three numbers from 0 to "
+            "255 in columns headed r, g and b."
         )
     if is_reversed and re.fullmatch(_TRIPLE, found[0][1]):
         color = spelled(bytes.fromhex(color[1:])[::-1])

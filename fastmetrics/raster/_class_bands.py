@@ -15,7 +15,7 @@ from .._inputs.labels import Label
 from .._inputs.largest import first_largest
 from .._plain import Json
 from ._band import Band
-from ._color_band import ColorBand, has_colors
+from ._color_band import ColorBand, has_colors, without_colors
 from ._gdal import Handles
 from ._grid import MAX_WINDOW_BYTES
 from ._sides import Side
@@ -91,27 +91,13 @@ class ClassBands(Band):
         return self._codes.take(chosen.values).reshape(shape), True if keep is None else keep
 
 
-def open_band(side: Side) -> Band:
-    """Codes, colours, a score, or the scores of each class. Only colours keep `side.colors`."""
+def open_map(side: Side) -> Band:
+    """Codes, colours, a score, or the scores of each class."""
     handles = Handles(side.path)
     with handles.borrow() as file:
         is_colored = has_colors(file, side)
     if is_colored:
         return ColorBand(side, handles)
-    return (Band if side.classes is None else ClassBands)(side._replace(colors=None), handles)
-
-
-def open_map(side: Side) -> Band:
-    """The same, where `colors` can be meant for no other file."""
-    check_colors_apply(side, band := open_band(side))
-    return band
-
-
-def check_colors_apply(side: Side, *bands: Band) -> None:
-    """Refuse `colors` if none of the files is read by colour."""
-    if side.colors is not None and not any(band.side.colors for band in bands):
-        raise InputError(
-            f"`colors` does not apply to {' or '.join(band.name for band in bands)}: it is for RGB "
-            "and paletted masks whose band is not chosen. Grey values are codes, which `names` "
-            "can name."
-        )
+    if side.colors is not None and side.needs_colors:
+        raise without_colors(side.path)
+    return (Band if side.classes is None else ClassBands)(side, handles)

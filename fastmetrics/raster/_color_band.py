@@ -34,6 +34,14 @@ def has_colors(file: DatasetReader, side: Side) -> bool:
     return bands == 3 or (bands == 1 and bool(_pictures.color_table(file, 1)))
 
 
+def without_colors(*files: str) -> InputError:
+    """The refusal of `colors` for files of which none is read by colour."""
+    return InputError(
+        f"`colors` does not apply to {' or '.join(files)}: it is for RGB and paletted masks whose "
+        "band is not chosen. Grey values are codes, which `names` can name."
+    )
+
+
 class ColorBand(Band):
     """Its stored values are packed pixels or places in a palette. `column` makes them classes."""
 
@@ -94,7 +102,7 @@ class ColorBand(Band):
         )
 
     def described(self) -> Json:
-        return self.side.described(colors=self._listed or "auto")
+        return self.side.described(colors=str(self.side.colors))
 
     def class_names(self) -> dict[Label, str]:
         """A class that is a word is its own name, by which the text of a reference finds it."""

@@ -25,8 +25,8 @@ from .._plain import Json
 from ._agreement import BLOCK, Agreement
 from ._align import align
 from ._band import Band
-from ._class_bands import check_colors_apply, open_band
-from ._color_band import ColorBand
+from ._class_bands import open_map
+from ._color_band import ColorBand, without_colors
 from ._ground import scales
 from ._on_map import Layer, OnMap
 from ._sides import Side, Together, parse_code, spread
@@ -74,13 +74,17 @@ class Scene(OnMap):
         if options.scheduler is not None:
             options.refuse("agreement", because="on a cluster")
         self._survey_layers(counted_on.name)
-        if options.colors is not None and isinstance(true, Band) and mapped.side.role == "pred":
-            self._match_colors([true, mapped, *self.challengers])
+        if options.colors is not None and isinstance(true, Band):
+            self._match_colors({"true": true, "pred": mapped, **preds})
 
-    def _match_colors(self, bands: list[Band]) -> None:
+    def _match_colors(self, bands: dict[str, Band]) -> None:
         """Against a file of codes, the names of colours become its codes."""
-        colored = [band for band in bands if isinstance(band, ColorBand)]
-        if coded := [band for band in bands if band not in colored]:
+        colored = [band for band in bands.values() if isinstance(band, ColorBand)]
+        for role, band in bands.items():
+            self.together.survey.note_reading(band.name, role, by_color=band in colored)
+        if not colored:
+            raise without_colors(*(band.name for band in bands.values()))
+        if coded := [b for b in bands.values() if b not in colored and b.side.role != "score"]:
             for band in filter(ColorBand.has_words, colored):
                 given = pairs.names(self._options.names, self._options.text_encoding, parse_code)
                 band.take_codes(coded[0].class_names() | given, coded[0].name)
@@ -176,7 +180,7 @@ def _names_of_codes(layer: "Band | Polygons") -> dict[Label, str]:
 
 def _may_hide(tagged: Band, other: Band) -> bool:
     """Whether one band's nodata would be a class if the other held it."""
-    if tagged.nodata is None or tagged.side.remap or other.side.colors:
+    if tagged.nodata is None or tagged.side.remap or isinstance(other, ColorBand):
         return False
     value = in_dtype(tagged.nodata.item(), other.dtype)
     spoken_for = other.nodata, *other.side.ignored, *(other.side.remap or ())
@@ -186,8 +190,5 @@ def _may_hide(tagged: Band, other: Band) -> bool:
 def open_rasters(true: str, pred: str, side: str, options: Options, together: Together) -> Scene:
     """A reference raster and a map or score."""
     sides = Side.of(true, "true", options), Side.of(pred, side, options)
-    reference, mapped = map(open_band, sides)
-    for band in reference, mapped:
-        together.survey.note_reading(band.name, band.side.role, by_color=bool(band.side.colors))
-    check_colors_apply(sides[0], reference, mapped)
+    reference, mapped = (open_map(own._replace(needs_colors=False)) for own in sides)
     return Scene(reference, mapped, reference.described(), options, together)

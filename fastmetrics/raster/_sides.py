@@ -46,6 +46,8 @@ class Side(NamedTuple):
     classes: tuple[Label, ...] | None = None
     """The class of each band, if the bands are scores of which the largest counts."""
     colors: Colors | None = None
+    needs_colors: bool = True
+    """Whether any `colors` are meant for this file, because the reference cannot have them."""
 
     @classmethod
     def of(cls, path: str, role: str, options: Options) -> "Side":
