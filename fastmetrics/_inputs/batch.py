@@ -12,6 +12,7 @@ from fastmetrics_kernels.jit import Array
 from .._errors import InputError, check_choice
 from .column import Column, both
 from .labels import as_values
+from .patch import Patch
 
 Missing: TypeAlias = Literal["raise", "skip"]
 
@@ -31,6 +32,7 @@ class Batch(NamedTuple):
     weights: Column | None = None
     where: Array | None = None
     groups: Column | None = None
+    patch: Patch | None = None
 
     @property
     def pair(self) -> tuple[Column, Column]:

@@ -61,7 +61,7 @@ def sample(open_source: Open, options: Options) -> Sample:
         numbers, labels = [], []
         for stratum, own, n in zip(strata, found.values(), counts.tolist(), strict=True):
             stratum["n"] = n
-            numbers.append(own.tickets.numbers[:n])
+            numbers.append(own.leading[:n])
             labels += [stratum["label"]] * n
         order = census.in_random_order(drawn := np.concatenate(numbers))
         population.write(drawn[order], [labels[i] for i in order])

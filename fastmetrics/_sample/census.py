@@ -1,14 +1,9 @@
-"""One pass over a map that measures each class, and keeps the pixels that a sample could need.
-
-A pixel's ticket depends only on its place, its area and the seed. A class's sample is its lowest
-tickets, so neither the order of reading nor the file's tiling can change it.
-"""
+"""One pass over a map that measures each class, and keeps the pixels that a sample could need."""
 
 import math
-from collections import defaultdict
-from collections.abc import Iterable
-from dataclasses import dataclass, field
-from typing import NamedTuple
+from collections import Counter
+from dataclasses import dataclass
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
@@ -17,29 +12,16 @@ from fastmetrics_kernels.jit import Array
 
 from .._core.reduction import Reduction, Resources
 from .._inputs.batch import Batch
-from .._inputs.coding import factorize
+from .._inputs.coding import Numbering, factorize
 from .._inputs.column import both
 from .._inputs.labels import Label, check_class_count, sort_key
+from .tickets import Tickets, leading_in, lowest, random_numbers
 
 SQUARE_METRES_PER_HECTARE = 10_000
-_BITS_PER_PIXEL = 32  # leaves room for a batch of pixels that are 1,000 times the usual area
+_BITS_PER_PIXEL = 32  # leaves room for a batch of pixels that are 500 times the usual area
 
-
-class Tickets(NamedTuple):
-    """Some pixels' numbers, and their tickets."""
-
-    numbers: Array = np.empty(0, np.int64)
-    values: Array = np.empty(0)
-
-    @classmethod
-    def lowest(cls, parts: Iterable["Tickets"], count: int) -> "Tickets":
-        """The lowest of all, ascending."""
-        numbers, values = map(np.concatenate, zip(cls(), *parts, strict=True))
-        if 0 < count < values.size:
-            low = values <= np.partition(values, count - 1)[count - 1]
-            numbers, values = numbers[low], values[low]
-        order = np.lexsort((numbers, values))[:count]
-        return cls(numbers[order], values[order])
+_Found: TypeAlias = tuple[list[list[int]], Tickets]
+"""The number, pixels and scaled area of each class in a batch; and its leading pixels."""
 
 
 class Stratum(NamedTuple):
@@ -47,18 +29,18 @@ class Stratum(NamedTuple):
 
     pixels: int
     area: float
-    """The sum of its pixels' weights, or their number if they have none."""
-    tickets: Tickets
+    leading: Array
+    """The numbers of pixels, of which any first few are a random sample."""
 
 
 @dataclass(frozen=True)
-class Census(Reduction["list[tuple[Label, _Found]]", dict[Label, Stratum]]):
-    """Of batches that hold pixels' numbers as the truth, their classes, and perhaps their areas."""
+class Census(Reduction[_Found, dict[Label, Stratum]]):
+    """Of batches that are patches of one map."""
 
     ignored: tuple[object, ...] = ()
     usual_area: float = 1.0
     most: int = 0
-    """How many tickets to keep of each class."""
+    """How many pixels to keep of each class."""
     seed: int = 0
 
     def start(self, resources: Resources) -> "_Taking":
@@ -71,72 +53,58 @@ class Census(Reduction["list[tuple[Label, _Found]]", dict[Label, Stratum]]):
 
     def in_random_order(self, numbers: Array) -> Array:
         """The order in which to list some pixels, which tells nothing of their places or strata."""
-        keys: Array = sampling.shuffled(numbers.astype(np.uint64), self.salts[1])  # type: ignore[arg-type, assignment]
-        return keys.argsort()
-
-
-@dataclass
-class _Found:
-    pixels: int = 0
-    scaled_area: int = 0
-    tickets: list[Tickets] = field(default_factory=list)
-    held: int = 0
+        return random_numbers(numbers, self.salts[1]).argsort()
 
 
 class _Taking:
     def __init__(self, rules: Census) -> None:
-        self._rules, self._salts = rules, rules.salts
+        self._rules, self._salts, self._classes = rules, rules.salts, Numbering()
         self._scale = 2.0 ** (_BITS_PER_PIXEL - round(math.log2(rules.usual_area)))
-        self._found: dict[Label, _Found] = defaultdict(_Found)
-        self._limits: dict[Label, float] = {}
-        """No higher ticket can be among a class's lowest. A thread may see an older, looser one."""
-        self._name = ""
+        self._pixels, self._areas = Counter[int](), Counter[int]()
+        self._leading = Tickets()
+        """A thread may see an older one, which only lets more pixels through."""
+        self._waiting: list[Tickets] = []
 
-    def prepare(self, batch: Batch) -> list[tuple[Label, _Found]]:
-        column = batch.preds[0].skipping_missing().ignoring(self._rules.ignored, "ignore_pred")
-        self._name, keep = column.name, both(column.wanted(), batch.where)
-        areas = None if batch.weights is None else batch.weights.values
+    def prepare(self, batch: Batch) -> _Found:
+        assert batch.patch is not None
+        column = batch.true.skipping_missing().ignoring(self._rules.ignored, "ignore_pred")
+        (lines, above, shares), height = batch.patch.areas, batch.patch.starts.size
+        keep = both(column.wanted(), batch.where)
+        keep = None if keep is None else keep.reshape(height, -1)
         codes, stored = factorize(column.values)
-        counts, sums = np.zeros((2, stored.size), np.int64)
-        sampling.measure(codes, keep, areas, self._scale, counts, sums)
-        used = counts.nonzero()[0]
-        check_class_count(used.size, column.name)
-        labels = column.labels(stored[used])
-        sizes = counts[used].tolist()
-        scaled = [n * int(self._scale) for n in sizes] if areas is None else sums[used].tolist()
-        found = list(map(_Found, sizes, scaled))
-        if self._rules.most and used.size:
-            limits = np.zeros(stored.size)
-            limits[used] = [self._limits.get(label, math.inf) for label in labels]
-            numbers = batch.true.values
-            places, values = np.empty(codes.size, np.int64), np.empty(codes.size)
-            n = sampling.draw(codes, keep, areas, numbers, self._salts, limits, places, values)
-            order = codes[places[:n]].argsort(kind="stable")
-            starts = codes[places[order]].searchsorted(used[1:])
-            for own, some in zip(found, np.split(order, starts), strict=True):
-                tickets = Tickets(numbers[places[some]], values[some])
-                own.tickets = [Tickets.lowest([tickets], self._rules.most)] if some.size else []
-        return list(zip(labels, found, strict=True))
+        codes, lanes = (
+            codes.reshape(height, -1),
+            np.zeros((stored.size, sampling.LANES, 2), np.int64),
+        )
+        sampling.measure(codes, keep, lines * self._scale, above, shares, lanes.reshape(-1))
+        totals = lanes.sum(axis=1)
+        used, classes = totals[:, 0].nonzero()[0], np.full(stored.size, -1)
+        classes[used] = self._classes(column.labels(stored[used]))
+        check_class_count(len(self._classes.keys), column.name)
+        found = np.column_stack([classes[used], totals[used]]).tolist()
+        if not (most := self._rules.most) or not used.size:
+            return found, Tickets()
+        return found, leading_in(
+            batch.patch, codes, keep, classes, self._salts, most, self._leading
+        )
 
-    def take(self, prepared: list[tuple[Label, _Found]]) -> None:
-        most = self._rules.most
-        for label, new in prepared:
-            total = self._found[label]
-            total.pixels += new.pixels
-            total.scaled_area += new.scaled_area
-            total.tickets += new.tickets
-            total.held += sum(tickets.values.size for tickets in new.tickets)
-            if most and total.held >= (2 * most if label in self._limits else most):
-                lowest = Tickets.lowest(total.tickets, most)
-                total.tickets, total.held, self._limits[label] = [lowest], most, lowest.values[-1]
-        check_class_count(len(self._found), self._name)
+    def take(self, prepared: _Found) -> None:
+        for number, pixels, area in prepared[0]:
+            self._pixels[number] += pixels
+            self._areas[number] += area
+        if prepared[1].values.size:
+            self._waiting.append(prepared[1])
+            if 2 * sum(own.values.size for own in self._waiting) > self._leading.values.size:
+                self._join()
+
+    def _join(self) -> None:
+        self._leading, self._waiting = lowest([self._leading, *self._waiting], self._rules.most), []
 
     def finish(self) -> dict[Label, Stratum]:
+        self._join()
+        labels, (classes, numbers, _) = self._classes.keys, self._leading
+        leading = np.split(numbers, classes.searchsorted(np.arange(1, len(labels))))
         return {
-            label: Stratum(
-                found.pixels,
-                found.scaled_area / self._scale,
-                Tickets.lowest(found.tickets, self._rules.most),
-            )
-            for label, found in sorted(self._found.items(), key=lambda pair: sort_key(pair[0]))
+            labels[i]: Stratum(self._pixels[i], self._areas[i] / self._scale, leading[i])
+            for i in sorted(range(len(labels)), key=lambda i: sort_key(labels[i]))
         }

@@ -5,6 +5,7 @@ from rasterio.windows import Window
 
 from fastmetrics_kernels.jit import Array
 
+from .._inputs.patch import Areas
 from ._grid import EARTH_RADIUS, WGS_84, Grid, metres_per_unit, reproject
 
 _ECCENTRICITY_SQUARED = 0.006_694_379_990_14
@@ -27,7 +28,7 @@ def nominal_square_metres(grid: Grid) -> float:
     return float(abs(grid.transform.determinant) * metres_per_unit(grid.crs) ** 2)
 
 
-def square_metres(grid: Grid, window: Window) -> Array:
+def square_metres(grid: Grid, window: Window) -> Areas:
     """The area of each pixel on the ellipsoid: exact at some, and interpolated between them.
 
     Those are chosen for the whole grid, so a pixel has the same area in any window.
@@ -43,16 +44,10 @@ def square_metres(grid: Grid, window: Window) -> Array:
     knots = _exact(grid, *np.meshgrid(columns + 0.5, rows + 0.5))
     # A world map's corners are off the Earth, and such maps keep areas.
     knots[np.isnan(knots)] = nominal_square_metres(grid)
-    across = np.array([np.interp(np.arange(left, right), columns, row) for row in knots])
-    areas = np.empty((window.height, window.width))
-    areas[-1] = across[-1]  # which stays only if it is the grid's last row
-    for i in range(rows.size - 1):
-        first, stop = max(rows[i], top), min(rows[i + 1], bottom)
-        share = np.arange(first - rows[i], stop - rows[i]) / (rows[i + 1] - rows[i])
-        between = areas[first - top : stop - top]
-        np.multiply.outer(share, across[i + 1] - across[i], out=between)
-        between += across[i]
-    return areas
+    lines = np.array([np.interp(np.arange(left, right), columns, row) for row in knots])
+    above, below = np.divmod(np.arange(top, bottom) - rows[0], step)
+    gaps = np.diff(rows, append=rows[-1] + 1)  # the grid's last row has no line below it
+    return Areas(np.vstack([lines, lines[-1]]), above, below / gaps[above])
 
 
 def _exact(grid: Grid, columns: Array, rows: Array) -> Array:

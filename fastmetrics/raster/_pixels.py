@@ -8,8 +8,8 @@ import numpy as np
 from rasterio.windows import Window
 
 from .._inputs.batch import Batch, Reads
-from .._inputs.column import Column
 from .._inputs.labels import Label
+from .._inputs.patch import Areas, Patch
 from .._inputs.source import Labeling, Source
 from ._align import align
 from ._band import Band
@@ -23,7 +23,7 @@ if TYPE_CHECKING:
 
 
 class Pixels(Source, Labeling):
-    """Batches for a `Census`: each pixel's number, its class, and perhaps its square metres."""
+    """Batches for a `Census`: each pixel's class and place, and perhaps its square metres."""
 
     def __init__(
         self,
@@ -47,16 +47,19 @@ class Pixels(Source, Labeling):
 
     def reads(self, threads: int, *, long_chunks: bool = False) -> Reads:
         blocks = [layer.block for layer in (self.band, self._mask) if layer]
-        return [functools.partial(self._read, w) for w in self.band.grid.windows(blocks, 16)]
+        windows = self.band.grid.windows(blocks, 8)
+        return [functools.partial(self._read, window) for window in windows]
 
     def _read(self, window: Window) -> Batch:
         grid, codes = self.band.grid, self.band.read(window)
-        rows, columns = (np.arange(*ends, dtype=np.int64) for ends in window.toranges())
+        rows = np.arange(window.row_off, window.row_off + window.height, dtype=np.int64)
+        by_area, shape = self.usual_area is not None, (window.height, window.width)
+        areas = square_metres(grid, window) if by_area else Areas.equal(*shape)
         return Batch(
-            Column("", np.add.outer(rows * grid.width, columns).ravel()),
-            (codes if self._remapped else codes._replace(remap=None),),
-            Column("", square_metres(grid, window).ravel()) if self.usual_area else None,
-            None if self._mask is None else self._mask.read(window).non_zero(),
+            codes if self._remapped else codes._replace(remap=None),
+            (),
+            where=None if self._mask is None else self._mask.read(window).non_zero(),
+            patch=Patch(rows * grid.width + window.col_off, areas),
         )
 
     def reading(self) -> contextlib.AbstractContextManager[object]:

@@ -5,45 +5,47 @@ import numpy as np
 from .jit import Array, Out, helper, kernel
 from .resampling import mixed
 
+LANES = 4  # neighbours add to different totals, so that a run of one class need not wait on one
+_ONE, _TWO = np.uint64(1), np.uint64(2)
+
 
 @kernel
 def measure(
-    codes: Array, keep: Array | None, areas: Array | None, scale: float, counts: Out, sums: Out
+    codes: Array, keep: Array | None, lines: Array, above: Array, shares: Array, totals: Out
 ) -> None:
-    """Add up each code's pixels, and their areas times `scale` as integers, which add exactly."""
-    for i in range(codes.size):
-        if keep is None or keep[i]:
-            code = np.uint64(codes[i])
-            counts[code] += 1
-            if areas is not None:
-                sums[code] += np.int64(areas[i] * scale + 0.5)
+    """Add up each code's pixels and their areas, as integers, which add exactly in any order.
+
+    A row's areas lie a share of the way from the line above it to the next.
+    """
+    for row in range(codes.shape[0]):
+        first, second, share = lines[above[row]], lines[above[row] + 1], shares[row]
+        for i in range(codes.shape[1]):
+            if keep is None or keep[row, i]:
+                at = (np.uint64(codes[row, i]) * np.uint64(LANES) + np.uint64(i % LANES)) * _TWO
+                totals[at] += 1
+                totals[at + _ONE] += np.int64(first[i] + share * (second[i] - first[i]) + 0.5)
 
 
 @kernel
 def draw(
-    codes: Array,
-    keep: Array | None,
-    areas: Array | None,
-    numbers: Array,
-    salts: Array,
-    limits: Array,
-    places: Out,
-    tickets: Out,
+    codes: Array, keep: Array | None, starts: Array, salts: Array, limits: Array, places: Out
 ) -> int:
-    """List the pixels whose ticket is within their code's limit, and return how many there are.
+    """List the pixels whose random number is within their code's limit, while there is room.
 
-    A ticket is a uniform number over the pixel's area, so that the lowest ones are a sample with
-    chances in proportion to area (sequential Poisson sampling, Ohlsson 1998).
+    `starts` has the number of each row's first pixel. Returns the rows done, and ends the list
+    with -1.
     """
-    found, salt = 0, salts[0]
-    for i in range(codes.size):
-        if keep is None or keep[i]:
-            uniform = np.float64(np.int64(shuffled(np.uint64(numbers[i]), salt) >> np.uint64(11)))
-            ticket = uniform if areas is None else uniform / areas[i]
-            if ticket <= limits[np.uint64(codes[i])]:
-                places[found], tickets[found] = i, ticket
+    found, row, salt, width = 0, 0, salts[0], codes.shape[1]
+    while row < codes.shape[0] and found + width < places.size:
+        start, own = np.uint64(starts[row]), codes[row]
+        for i in range(width):
+            is_low = shuffled(start + np.uint64(i), salt) <= limits[np.uint64(own[i])]
+            if is_low and (keep is None or keep[row, i]):
+                places[found] = row * width + i
                 found += 1
-    return found
+        row += 1
+    places[found] = -1
+    return row
 
 
 @helper
