@@ -95,6 +95,28 @@ def test_command(folder):
     }
 
 
+@contest(
+    "A sample of 1,000 from the 20,480² map, whole process",
+    {"ours, confusion on the pair": 1 / 3},
+    400,
+    rounds=5,
+)
+def test_sample(folder):
+    true, pred = pair(folder)
+    design = "--size", 1000, "--out", folder / "sample.gpkg"
+    return {
+        US: command(
+            "sample",
+            pred,
+            *design,
+            parse=lambda output: [stratum["pixels"] for stratum in json.loads(output)["strata"]],
+        ),
+        "ours, confusion on the pair": command(
+            "confusion", true, pred, parse=lambda output: np.sum(json.loads(output)["matrix"], 0)
+        ),
+    }
+
+
 def decode(files):
     return lambda: decoding.decode(files)
 

@@ -14,7 +14,6 @@ from .._inputs.text import fold
 from .._jobs.options import Options
 from .._vector.features import Features, Fields
 from .._vector.geoparquet import is_geoparquet
-from .._vector.reading import read_features
 from ._band import Band
 from ._gdal import small_cache
 from ._grid import WGS_84, Grid, crs_name
@@ -33,6 +32,8 @@ def read_reference(path: str, fields: Fields, options: Options, grid: Grid) -> F
     has_columns = options.x is not None or options.y is not None
     if not has_columns and (not is_table(path) or is_geoparquet(path)):
         options.refuse("crs", "na", "decimal", because="to a vector file, which has its own")
+        from .._vector.reading import read_features
+
         return read_features(path, fields, options.encoding, options.layer)
     options.refuse("layer", because="to a table")
     require_extra("table")

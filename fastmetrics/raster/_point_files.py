@@ -8,7 +8,6 @@ import warnings
 from pathlib import Path
 
 import numpy as np
-import pyogrio.raw
 import shapely
 from rasterio.crs import CRS
 
@@ -71,6 +70,8 @@ def _cell(value: object) -> object:
 def _as_vector(
     driver: str, layer: str, points: Array, crs: CRS | None, fields: dict[str, Array]
 ) -> bytes:
+    import pyogrio.raw  # which takes as long as the rest of a small job
+
     points[~np.isfinite(shapely.get_x(points))] = None
     values, empty = zip(*map(_typed, fields.values()), strict=True)
     # A field of either name would be taken for GeoPackage's own column.

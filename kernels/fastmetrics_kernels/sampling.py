@@ -2,10 +2,11 @@
 
 import numpy as np
 
-from .jit import Array, Out, helper, kernel
+from .jit import Array, Out, helper, kernel, on_stack
 from .resampling import mixed
 
 LANES = 4  # neighbours add to different totals, so that a run of one class need not wait on one
+_BLOCK = 256
 _ONE, _TWO = np.uint64(1), np.uint64(2)
 
 
@@ -36,13 +37,16 @@ def draw(
     with -1.
     """
     found, row, salt, width = 0, 0, salts[0], codes.shape[1]
+    drawn = on_stack(_BLOCK, np.uint64)
     while row < codes.shape[0] and found + width < places.size:
-        start, own = np.uint64(starts[row]), codes[row]
-        for i in range(width):
-            is_low = shuffled(start + np.uint64(i), salt) <= limits[np.uint64(own[i])]
-            if is_low and (keep is None or keep[row, i]):
-                places[found] = row * width + i
-                found += 1
+        for left in range(0, width, _BLOCK):
+            start, own = np.uint64(starts[row] + left), codes[row, left : left + _BLOCK]
+            for i in range(_BLOCK):  # by itself, this loop vectorises
+                drawn[i] = shuffled(start + np.uint64(i), salt)
+            for i in range(own.size):
+                if drawn[i] <= limits[np.uint64(own[i])] and (keep is None or keep[row, left + i]):
+                    places[found] = row * width + left + i
+                    found += 1
         row += 1
     places[found] = -1
     return row
