@@ -1,13 +1,14 @@
 """The commands. Each hands its files and flags to a job, and computes nothing."""
 
 from difflib import get_close_matches
+from pathlib import Path
 from types import ModuleType
 from typing import Annotated
 
 from cyclopts import App, Parameter
 
 from .. import raster, table
-from .._errors import InputError
+from .._errors import InputError, require_extra
 from .._jobs import demo as demo_job
 from .._jobs import merge as merge_job
 from .._jobs.options import Options
@@ -106,9 +107,20 @@ def merge(*saved: str, format: FormatFlag = "text", **options: object) -> Output
 
 @app.command(sort_key=5)
 @with_options
-def demo(*, format: FormatFlag = "text", **options: object) -> Output:
-    """Evaluate a synthetic scene of 25 million pixels."""
-    return Output(demo_job.demo(Options.of("demo", options)), format)
+def demo(*, format: FormatFlag = "text", **options: object) -> Output | None:
+    """Evaluate a synthetic scene of 25 million pixels, or write example files."""
+    given = Options.of("demo", options)
+    if given.files is None:
+        return Output(demo_job.demo(given), format)
+    if len(options) > 1 or format != "text":
+        raise InputError("`files` only writes the example files, so it takes no other option.")
+    require_extra("vector")
+    from .examples import CONTENTS, write_examples
+
+    write_examples(Path(given.files))
+    print("These files are synthetic, and show no real place or person:")
+    print(*(f"  {name:<19}{content}" for name, content in CONTENTS.items()), sep="\n")
+    return None
 
 
 def _module(files: tuple[str, ...], options: dict[str, object]) -> ModuleType:

@@ -273,6 +273,9 @@ class Options:
     groups: StrPath | None = _output(
         f"{_EVALUATING} merge", "Write a row for each group to a CSV or Parquet file."
     )
+    files: StrPath | None = _output(
+        "demo", "Only write the small example files that the manual uses, to this folder."
+    )
     curve: StrPath | None = _output("roc merge", "Write the points of the curves to a CSV file.")
 
     threads: int | None = _running(
