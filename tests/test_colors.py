@@ -251,7 +251,10 @@ def test_points_and_polygons_against_a_colored_map():
     places = geo.centres(*np.indices(TRUE.shape).reshape(2, -1))
     geo.vector("p.gpkg", places, code=TRUE.ravel().astype(int), seen=NAMES[TRUE.ravel()].tolist())
     got = raster.confusion("p.gpkg", "map.tif", true="seen", colors=NAMED)
-    assert (got.labels, got.matrix.tolist()) == (BY_NAME.labels, BY_NAME.matrix.tolist())
+    assert got.to_dict()["classes"] == BY_NAME.to_dict()["classes"]
+    geo.vector("hex.gpkg", places, seen=[color.upper() for color in HEX[TRUE.ravel()]])
+    got = raster.confusion("hex.gpkg", "map.tif", true="seen", colors="auto")
+    assert got == fm.confusion(HEX[TRUE], HEX[PRED])
     expected = raster.area("p.gpkg", "codes.tif", true="code").to_dict()
     for field, colors in ("code", CODED), ("seen", NAMED):
         got = raster.area("p.gpkg", "map.tif", true=field, colors=colors).to_dict()

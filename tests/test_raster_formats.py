@@ -111,6 +111,7 @@ class TestInPlaceOfAGeoTiff:
             options = {"ARRAY_NAME": name.upper(), "APPEND_SUBDATASET": name == "pred"}
             rasterio.shutil.copy(f"{name}.tif", "both.zarr", driver="Zarr", **options)
         check("true.zarr", "pred.zarr/")
+        check("both.zarr/TRUE", "both.zarr/PRED")
         check('ZARR:"both.zarr":/TRUE', "ZARR:both.zarr:/PRED")
         cli.refuses("confusion", "true.tif", "both.zarr", saying=["ZARR:both.zarr:/TRUE", "/PRED"])
 

@@ -58,7 +58,9 @@ def _write_maps(folder: Path, random: np.random.RandomState) -> None:
         return values.repeat(PATCH, axis=-2).repeat(PATCH, axis=-1)
 
     shape = (SIDE // PATCH,) * 2
-    truth = patches(random.choice(np.uint8([1, 2, 3, 4]), shape, p=[0.06, 0.55, 0.35, 0.04]))
+    truth = patches(
+        random.choice(np.arange(1, 5, dtype=np.uint8), shape, p=[0.06, 0.55, 0.35, 0.04])
+    )
     # As in real maps, errors come in patches, and some places are harder than others.
     hardness = random.uniform(0.6, 1.3, (SIDE // TILE,) * 2).repeat(TILE, 0).repeat(TILE, 1)
     noise = patches(random.standard_normal((4, *shape))) * hardness

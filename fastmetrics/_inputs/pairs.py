@@ -38,11 +38,13 @@ def names(given: Any, encoding: str, parse: Callable[[str], object]) -> dict[Lab
     return {as_label(label, "`names`"): str(name) for label, name in pairs.items()}
 
 
-def sizes(given: Any, encoding: str, parse: Callable[[str], object]) -> dict[Any, Any]:
-    """Strata and their sizes."""
+def sizes(
+    given: Any, encoding: str, parse: Callable[[str], object], argument: str = "sizes"
+) -> dict[Any, Any]:
+    """Strata and their sizes, or another number of each."""
     if (pairs := _as_dict(given)) is not None:
         return pairs
-    entries = _entries(given, "sizes", "sizes", encoding)
+    entries = _entries(given, argument, "sizes", encoding)
     marks = {mark for entry in entries if (mark := decimal_mark(entry.value))}
     strata = _without_totals([(entry, _size(entry, marks)) for entry in entries])
     return _by_key(strata, parse, may_repeat=False)

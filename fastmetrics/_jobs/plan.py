@@ -124,7 +124,7 @@ class _ByClass:
             given = number
         self._each: Mapping[Label, object] | None = None
         if given is not None and not isinstance(given, Real):
-            self._each = pairs.sizes(given, options.text_encoding, clean)
+            self._each = pairs.sizes(given, options.text_encoding, clean, name)
         numbers = [given] if self._each is None else list(self._each.values()) or [None]
         self.values = [] if given is None else [check(name, number) for number in numbers]
 

@@ -12,10 +12,9 @@ from .._core.report import Report
 from .._errors import InputError
 from .._inputs import pairs
 from .._inputs.labels import Label
-from .._plain import Json
-from .._sample.census import SQUARE_METRES_PER_HECTARE, Census
+from .._sample.census import Census
 from .._sample.kind import SAMPLE
-from .._sample.result import Sample
+from .._sample.result import Sample, described
 from .options import Options
 from .parsing import listed
 from .plan import Plan
@@ -51,12 +50,7 @@ def sample(open_source: Open, options: Options) -> Sample:
             raise InputError(
                 f"{job.about.title} has no pixel to draw: all are nodata, ignored or masked."
             )
-        strata: list[Json] = [
-            {"label": label}
-            | ({"name": names[label]} if label in names else {})
-            | {"pixels": own.pixels, "area": usual_area and own.area / SQUARE_METRES_PER_HECTARE}
-            for label, own in found.items()
-        ]
+        strata = described(found, names, on_earth=usual_area is not None)
         counts, expected_se = plan.counts(strata, np.array([own.area for own in found.values()]))
         numbers, labels = [], []
         for stratum, own, n in zip(strata, found.values(), counts.tolist(), strict=True):

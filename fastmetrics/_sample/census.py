@@ -17,7 +17,6 @@ from .._inputs.column import both
 from .._inputs.labels import Label, check_class_count, sort_key
 from .tickets import Tickets, leading_in, lowest, random_numbers
 
-SQUARE_METRES_PER_HECTARE = 10_000
 _BITS_PER_PIXEL = 32  # leaves room for a batch of pixels that are 500 times the usual area
 
 _Found: TypeAlias = tuple[list[list[int]], Tickets]
@@ -31,6 +30,11 @@ class Stratum(NamedTuple):
     area: float
     leading: Array
     """The numbers of pixels, of which any first few are a random sample."""
+
+    @property
+    def hectares(self) -> float:
+        """Its area, if that is in square metres."""
+        return self.area / 10_000
 
 
 @dataclass(frozen=True)

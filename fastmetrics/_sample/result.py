@@ -3,8 +3,10 @@
 from typing import TYPE_CHECKING
 
 from .._core.result import Result
+from .._inputs.labels import Label
 from .._inputs.skipped import Skipped
 from .._plain import Json
+from .census import Stratum
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -30,3 +32,15 @@ class Sample(Result):
         import pandas as pd
 
         return pd.DataFrame(self._strata).set_index("label")
+
+
+def described(
+    strata: dict[Label, Stratum], names: dict[Label, str], *, on_earth: bool
+) -> list[Json]:
+    """How each entry of the JSON's "strata" starts."""
+    return [
+        {"label": label}
+        | ({"name": names[label]} if label in names else {})
+        | {"pixels": own.pixels, "area": own.hectares if on_earth else None}
+        for label, own in strata.items()
+    ]

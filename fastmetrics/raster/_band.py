@@ -76,6 +76,10 @@ class Band:
         with self._handles.borrow() as file:
             return _attributes.class_names(band_as_xml(file, self.band), self._dbf)
 
+    def classes_among(self, words: list[str]) -> dict[Label, str]:
+        """The classes that some of these words spell. Codes are never words."""
+        return {}
+
     def column(self, values: Array, keep: Array | None) -> Column:
         """Some of this band's pixels, row by row."""
         keep = None if keep is None else keep.ravel()

@@ -105,10 +105,13 @@ class ColorBand(Band):
         return self.side.described(colors=str(self.side.colors))
 
     def class_names(self) -> dict[Label, str]:
-        """A class that is a word is its own name, by which the text of a reference finds it."""
-        classes = [self._remap.get(label, label) for label in (self._listed or {}).values()]
-        words: dict[Label, str] = {label: label for label in classes if isinstance(label, str)}
-        return words | ({} if self.side.remap else self._names)
+        return {} if self.side.remap else self._names
+
+    def classes_among(self, words: list[str]) -> dict[Label, str]:
+        found = filter(None, map(as_color, words))
+        own = found if self._listed is None else self._listed.values()
+        classes = [*(self._remap.get(label, label) for label in own), *self._remap.values()]
+        return {label: label for label in classes if isinstance(label, str)}
 
     def has_words(self) -> bool:
         """Whether any class is text."""

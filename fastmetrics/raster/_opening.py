@@ -62,7 +62,8 @@ def _open_pair(true: str, pred: str, side: str, options: Options, together: Toge
 def _is_tile_folder(path: str) -> bool:
     """Zarr stores and ArcInfo grids are folders too, but each is one raster."""
     folder = Path(path)
-    return folder.is_dir() and folder.suffix != ".zarr" and not (folder / "hdr.adf").exists()
+    marks = "hdr.adf", ".zgroup", ".zarray", "zarr.json"
+    return folder.is_dir() and not any((folder / mark).exists() for mark in marks)
 
 
 def open_sample(points: object, classified: object, options: Options) -> Source:

@@ -71,7 +71,7 @@ def _outside(mapped: Band, options: Options) -> Label:
     label = as_label(parse_label(given) if isinstance(given, str) else given, "`outside`")
     if not isinstance(label, str):
         return label
-    return _codes_of([label], {}, _names(mapped, options), "`outside`").get(label, label)
+    return _codes_of([label], {}, _names(mapped, [label], options), "`outside`").get(label, label)
 
 
 def _with_outside(classes: Column, outside: Label) -> Column:
@@ -108,7 +108,7 @@ def _classes(features: Features, reference: Side, mapped: Band, options: Options
     if column.categories is not None:
         ignored = listed(options.ignore_true, parse_label)
         words = [v for v in column.categories if isinstance(v, str) and v and v not in ignored]
-        remap = remap | _codes_of(words, remap, _names(mapped, options), column.name)
+        remap = remap | _codes_of(words, remap, _names(mapped, words, options), column.name)
     return column.skipping_missing()._replace(remap=remap)
 
 
@@ -122,10 +122,11 @@ def _report_empty(field: str, missing: Array, are_points: bool, options: Options
         warn(message)
 
 
-def _names(mapped: Band, options: Options) -> dict[Label, str] | None:
+def _names(mapped: Band, words: list[str], options: Options) -> dict[Label, str] | None:
     """Those of a map's classes. A score has none."""
     given = pairs.names(options.names, options.text_encoding, parse_label)
-    return mapped.class_names() | given if mapped.side.role == "pred" else None
+    known = mapped.classes_among(words) | mapped.class_names() | given
+    return known if mapped.side.role == "pred" else None
 
 
 def _codes_of(

@@ -14,6 +14,7 @@ from .._jobs.options import Options
 from .._plain import Json
 from .._vector.features import Features
 from ._band import Band
+from ._class_bands import open_map
 from ._pixels import Pixels
 from ._points import STRATUM, Points
 from ._sides import Side, Together
@@ -35,7 +36,10 @@ class Sampled(Points):
         self.drawn_on, self._strata = mapped, self.field("strata")
         if options.strata_map is not None:
             options.refuse("strata", because="with `strata_map`")
-            self.drawn_on = other = Band(Side(str(options.strata_map), "zones"))
+            side = Side(
+                str(options.strata_map), "zones", colors=mapped.side.colors, needs_colors=False
+            )
+            self.drawn_on = other = open_map(side)
             other.grid.check_overlay(other.name, features.path, features.crs)
             self.about = replace(
                 self.about,

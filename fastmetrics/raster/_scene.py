@@ -147,7 +147,8 @@ class Scene(OnMap):
             yield
 
     def class_names(self) -> dict[Label, str]:
-        ours, theirs = _names_of_codes(self.map), _names_of_codes(self._true)
+        ours = self.map.class_names()
+        theirs = self._true.class_names() if isinstance(self._true, Band) else {}
         for code in sorted(ours.keys() & theirs.keys()):
             if ours[code].casefold() != theirs[code].casefold():
                 warn(
@@ -169,13 +170,8 @@ class Scene(OnMap):
             warn(
                 f"The polygons of {self._true.name} give only class {listing(classes)}, and what "
                 "lies outside them is skipped. So false alarms there go uncounted, and user's "
-                "accuracy means nothing. Add polygons of the background."
+                "accuracy means nothing. Give the class of the background in `outside`."
             )
-
-
-def _names_of_codes(layer: "Band | Polygons") -> dict[Label, str]:
-    names = layer.class_names() if isinstance(layer, Band) else {}
-    return {label: name for label, name in names.items() if label != name}
 
 
 def _may_hide(tagged: Band, other: Band) -> bool:

@@ -9,7 +9,7 @@ from .._jobs.advice import labels_by_side
 from .._jobs.area import Design, Sizes, Strata
 from .._jobs.parsing import skipping_of
 from .._jobs.run import Job
-from .._sample.census import SQUARE_METRES_PER_HECTARE, Census, Stratum
+from .._sample.census import Census, Stratum
 from ._sampled import Sampled
 
 
@@ -53,7 +53,7 @@ def _measured(job: Job, points: Sampled) -> tuple[Sizes, frozenset[Label]]:
             f"{points.drawn_on.name} has no CRS to measure areas in. Give them in `sizes`."
         )
     found = _census(job, points, job.options.align, by_area=True)
-    sizes = {code: own.area / SQUARE_METRES_PER_HECTARE for code, own in found.items()}
+    sizes = {code: own.hectares for code, own in found.items()}
     return sizes, frozenset(code for code, own in found.items() if own.pixels == 1)
 
 
