@@ -1,22 +1,50 @@
 """What fastmetrics raises and warns.
 
 Messages put an argument in backticks, as `missing="skip"`; the command shows those as flags.
+Secrets are taken out of every message here, whichever library put them in.
 """
 
 import contextlib
 import importlib.util
 import inspect
+import os
+import re
 import warnings
 from collections.abc import Collection, Iterable, Iterator
 from contextvars import ContextVar
 from itertools import islice
 from typing import TypeAlias
 
+_SECRET = re.compile(
+    r"""
+    (?<=[^\s?]\?) [\w.%-]+ = [^\s'"]* (?<![.,:;)])  # a query, also after a file's bare name
+    | (?<=://) [^\s/:@]* : (?!\d+/) [^\s@]* (?=@)  # a user and a password, which may hold a slash
+    | (?<=:/) [^\s/@]+ (?=@)  # the same, after pathlib has dropped a slash
+    | (?:(?<=http://)|(?<=https://)) [^\s/@]+ (?=@)  # a token
+    | (?<=password=) [^\s'"]+
+    | <(Canonical\w+|StringToSign\w*|SignatureProvided|Token-\d)> .*? </\1>  # S3 echoes a request
+    """,
+    re.VERBOSE | re.DOTALL,
+)
+_KEY_VARIABLE = re.compile(r"(AWS|AZURE|GOOGLE|GS)_\w*(KEY|KEY_ID|TOKEN|SECRET|CONNECTION_STRING)")
+_SHORTEST_KEY = 12  # a trial server's key may be a word such as "test", which also names its bucket
+
+
+def without_secrets(text: str) -> str:
+    """Text with *** for passwords, signed query strings, and the environment's cloud keys."""
+    for name in filter(_KEY_VARIABLE.fullmatch, os.environ):
+        if len(key := os.environ[name]) >= _SHORTEST_KEY:
+            text = text.replace(key, "***")
+    return _SECRET.sub("***", text)
+
 
 class InputError(ValueError):
     """An input or argument cannot be used. The message says which, and what resolves it."""
 
     __module__ = "fastmetrics"
+
+    def __init__(self, *parts: object) -> None:
+        super().__init__(*(without_secrets(p) if isinstance(p, str) else p for p in parts))
 
 
 class UndefinedMetricWarning(UserWarning):
@@ -34,6 +62,7 @@ _troubles: ContextVar[dict[str, list[str]] | None] = ContextVar("troubles", defa
 
 def warn(message: str, category: type[Warning] = UserWarning) -> None:
     """Warn at the caller's own line, or add to those that `collect_warnings` is keeping."""
+    message = without_secrets(message)
     if (collected := _collected.get()) is not None:
         # A warning about several metrics stands for a later one about the first of them.
         if not any(earlier.startswith(message) for earlier in collected):
@@ -94,7 +123,8 @@ def listing(values: Iterable[object], limit: int = 8) -> str:
 def quoted(value: object) -> str:
     """One value, for a message."""
     text = repr(value)
-    return text if len(text) <= 80 else f"{text[:77]}..."
+    # A password that was cut short of its @ would no longer be recognised.
+    return text if len(text) <= 80 else f"{without_secrets(text)[:77]}..."
 
 
 def check_choice(argument: str, value: object, choices: Collection[object]) -> None:

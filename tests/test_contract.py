@@ -12,10 +12,15 @@ from typing import NamedTuple
 
 import dask.array as da
 import dask.dataframe as dd
+import duckdb
 import geo
 import numpy as np
 import pandas as pd
+import polars as pl
+import pyarrow as pa
 import pytest
+import s3
+from deltalake import write_deltalake
 from distributed import Client
 from samples import classified
 
@@ -85,13 +90,38 @@ def in_memory(convert):
     return evaluate
 
 
-def in_a_table(suffix, write):
+def made_into(make):
     def evaluate(kind, frame, name, **options):
-        write(frame, path := f"{name}.{suffix}")
         options |= kind.columns | kind.options | {"true": "t", "ignore_true": VOID}
-        return getattr(table, kind.command)(path, **options)
+        return getattr(table, kind.command)(make(frame, name), **options)
 
     return evaluate
+
+
+def in_a_table(suffix, write):
+    def make(frame, name):
+        write(frame, path := f"{name}.{suffix}")
+        return path
+
+    return made_into(make)
+
+
+def as_delta(frame, path):
+    write_deltalake(path, frame.reset_index(drop=True), partition_by="g", mode="overwrite")
+
+
+def on_s3(frame, name):
+    frame.to_parquet(path := f"{name}.parquet", row_group_size=50)
+    return s3.uploaded(path)
+
+
+def in_nested_columns(kind, frame, name, **options):
+    nested = frame.assign(
+        s=list(frame[["s0", "s1", "s2"]].to_numpy()), p=[{"id": p} for p in frame.p.tolist()]
+    )
+    columns = {"pred": "p.id", "score": "s[1]", "class_scores": "s"}
+    kind = kind._replace(columns={option: columns[option] for option in kind.columns})
+    return SOURCES["parquet"].evaluate(kind, nested, name, **options)
 
 
 def in_maps(write, write_truth=None, **own):
@@ -177,6 +207,14 @@ SOURCES = {
     "parquet": Source(in_a_table("parquet", lambda f, p: f.to_parquet(p, row_group_size=50))),
     "arrow": Source(in_a_table("arrow", lambda f, p: f.to_feather(p, chunksize=50))),
     "jsonl": Source(in_a_table("jsonl", lambda f, p: f.to_json(p, orient="records", lines=True))),
+    "workbook": Source(in_a_table("xlsx", pd.DataFrame.to_excel)),
+    "delta": Source(in_a_table("delta", as_delta)),
+    "s3": Source(made_into(on_s3)),
+    "nested columns": Source(in_nested_columns),
+    "pandas": Source(made_into(lambda frame, _: frame), "cluster"),
+    "polars": Source(made_into(lambda frame, _: pl.from_pandas(frame)), "cluster"),
+    "duckdb": Source(made_into(lambda frame, _: duckdb.connect().from_df(frame)), "cluster"),
+    "stream": Source(made_into(lambda frame, _: pa.table(frame).to_reader(50)), "cluster"),
     "geotiff": Source(in_maps(geotiff), OF_MAPS),
     "npy": Source(in_maps(npy), f"{OF_MAPS} cluster"),
     "tiles": Source(in_maps(tiles), OF_MAPS),
@@ -285,11 +323,8 @@ def test_the_bootstrap_on_a_cluster(name, frame, split_finely, client):
 @crossed("groups", but=["area", "roc_sketch"])
 def test_clusters_reach_the_intervals(kind, evaluate, frame, split_finely, client, request):
     name = request.node.callspec.id.partition("-")[2]
-    option = (
-        {"cluster": "g"}
-        if name in ("csv", "parquet", "arrow", "jsonl", "class columns")
-        else {"block": 4}
-    )
+    is_map = evaluate.__qualname__.startswith(("in_maps", "in_class_bands"))
+    option = {"block": 4} if is_map else {"cluster": "g"}
     whole = evaluate(kind, frame, "whole", threads=1, bootstrap=30, **option).to_dict()["intervals"]
     assert whole["clusters"] == (3 if "cluster" in option else 24 if name == "tiles" else 20)
     split_finely()

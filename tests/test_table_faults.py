@@ -55,7 +55,6 @@ def thresholds(name, **options):
 @pytest.mark.parametrize(
     ("log", "kind"),
     [
-        ("_delta_log/00.json", "Delta"),
         (".hoodie/hoodie.properties", "Hudi"),
         ("metadata/v1.metadata.json", "Iceberg"),
         ("_spark_metadata/0", "Spark"),
@@ -100,7 +99,7 @@ def test_paths_may_come_in_any_container_but_data_may_not():
     paths = [saved(name, GOOD) for name in ("t", "p")]
     for given in paths, np.array(paths), pd.Series(paths), map(Path, paths):
         assert table.confusion(given, true="t", pred="p").n == 6
-    for given in pd.DataFrame(GOOD), pa.table(GOOD), GOOD, np.arange(3):
+    for given in GOOD, np.arange(3), pd.Series([0, 1]):
         with pytest.raises(fm.InputError, match=r"fastmetrics\.confusion"):
             table.confusion(given, true="t", pred="p")
 

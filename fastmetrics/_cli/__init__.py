@@ -6,7 +6,7 @@ import signal
 import sys
 from collections.abc import Sequence
 
-from .._errors import InputError, MissingExtraError, SpillError, collect_warnings
+from .._errors import InputError, MissingExtraError, SpillError, collect_warnings, without_secrets
 
 PASSED, FAILED_REQUIREMENT, BAD_INPUT, OTHER_FAILURE = range(4)
 INTERRUPTED, CLOSED_PIPE, TERMINATED = 130, 141, 143  # as shells report those signals
@@ -41,14 +41,14 @@ def run(arguments: Sequence[str]) -> int:
             output = command(*bound.args, **bound.kwargs)
         return PASSED if output is None or terminal.show(output, warnings) else FAILED_REQUIREMENT
     except (InputError, MissingExtraError, CycloptsError) as error:
-        terminal.complain("error", str(error))
+        terminal.complain("error", without_secrets(str(error)))
         return BAD_INPUT
     except KeyboardInterrupt:
         return INTERRUPTED
     except BrokenPipeError:
         return CLOSED_PIPE
     except Exception as error:  # noqa: BLE001 (a scheduler must never mistake a crash for status 1)
-        terminal.complain("error", _explained(error))
+        terminal.complain("error", without_secrets(_explained(error)))
         return OTHER_FAILURE
 
 

@@ -146,6 +146,11 @@ def declared_order(data: Any) -> list[Any] | None:
     return None
 
 
+def needs_ranks(order: list[Any]) -> bool:
+    """Whether ordered categories score by position. Ascending numbers stay as they are."""
+    return not all(isinstance(value, int | float) for value in order) or order != sorted(order)
+
+
 def read(name: str, piece: Any, place: Callable[[int], str] | None = None) -> Column:
     """A slice of what `sliceable` returned, as a flat column whose entries `place` describes."""
     if type(piece) is np.ndarray and piece.dtype in _NATIVE and piece.flags.aligned:

@@ -2,7 +2,8 @@
 
 import contextlib
 from collections.abc import Callable
-from typing import TypeAlias, TypeVar
+from dataclasses import replace
+from typing import Any, TypeAlias, TypeVar
 
 from .._core.clusters import Clustering, clustered, groups_within
 from .._core.grouped import Grouped
@@ -12,7 +13,7 @@ from .._core.report import Report
 from .._core.result import Result, with_groups
 from .._core.scratch import Scratch
 from .._engine import reduce
-from .._errors import InputError, collect_warnings, require_extra
+from .._errors import InputError, collect_warnings, require_extra, without_secrets
 from .._inputs.labels import Label, declared_labels
 from .._inputs.skipped import as_dict
 from .._inputs.source import Source
@@ -102,4 +103,18 @@ def run(
                 stack.enter_context(connected(options.scheduler))
             stack.enter_context(source.reading())
             result, report = compute(job)
-        return request.deliver(result, report, warnings)
+        return request.deliver(result, _fit_to_share(report), warnings)
+
+
+def _fit_to_share(report: Report) -> Report:
+    """The addresses of its sources may hold passwords and signatures."""
+
+    def cleaned(data: Any) -> Any:
+        if isinstance(data, dict):
+            return {key: cleaned(value) for key, value in data.items()}
+        if isinstance(data, list):
+            return list(map(cleaned, data))
+        return without_secrets(data) if isinstance(data, str) else data
+
+    challengers = list(map(_fit_to_share, report.challengers))
+    return replace(report, source=cleaned(report.source), challengers=challengers)

@@ -1,18 +1,20 @@
-"""Score prediction files: CSV, TSV, Parquet, Arrow or JSON Lines, streamed in batches.
+"""Score tables of predictions, streamed in batches: files, Delta Lake tables and data frames.
 
-Each function does what the command of its name does. The files come first (paths, folders, or "-"
-for CSV on standard input), and the flags are keywords: `--by region` is `by="region"`. The
-result's `to_dict()` is the command's JSON, and its `groups` are those of `by`.
+Each function does what the command of its name does. The tables come first: paths, folders,
+addresses such as s3://bucket/key, "-" for CSV on standard input, or anything with an Arrow stream,
+such as a data frame. The flags are keywords: `--by region` is `by="region"`. The result's
+`to_dict()` is the command's JSON, and its `groups` are those of `by`.
 """
 
 from collections.abc import Callable, Iterable
 from os import PathLike
-from typing import Literal, TypeAlias, Unpack, overload
+from typing import Any, Literal, Protocol, TypeAlias, Unpack, overload
 
 from .._area.result import Stratified
 from .._confusion.result import Confusion
-from .._errors import require_extra
+from .._errors import InputError, require_extra
 from .._files import StrPath, as_path
+from .._inputs.containers import is_instance
 from .._inputs.labels import as_values
 from .._inputs.source import Source
 from .._jobs import area as area_job
@@ -26,7 +28,12 @@ from .._roc.sketch import RocSketch
 
 __all__ = ["area", "confusion", "roc"]
 
-_Files: TypeAlias = StrPath | Iterable[StrPath]
+
+class _Stream(Protocol):
+    def __arrow_c_stream__(self, requested_schema: Any = None) -> object: ...
+
+
+_Files: TypeAlias = StrPath | _Stream | Iterable[StrPath | _Stream]
 
 
 def confusion(*files: _Files, **options: Unpack[TableConfusion]) -> Confusion:
@@ -58,17 +65,27 @@ def _opener(files: tuple[object, ...], needed: str) -> Callable[[Options], Sourc
         require_extra("table")
         from ._source import Tables
 
-        return Tables([path for given in files for path in _paths(given)], needed, options)
+        return Tables([table for given in files for table in _tables(given)], needed, options)
 
     return open_tables
 
 
-def _paths(given: object) -> list[str]:
-    """One path, or a list, array or series of them."""
+def _tables(given: object) -> list[object]:
+    """A path or a stream, or a list, array or series of them."""
+    if _is_stream(given):
+        return [given]
+    if is_instance(given, "polars", "LazyFrame"):
+        raise InputError("A LazyFrame offers no rows yet. Select its columns, and call .collect().")
     # A frame would iterate over its column names, which could pass for paths.
     is_frame = isinstance(given, dict) or hasattr(type(given), "columns")
     if not is_frame and not hasattr(type(given), "__dask_graph__"):
-        paths = as_values(given)
-        if all(isinstance(path, str | PathLike) for path in paths):
-            return list(map(str, paths))
+        tables = as_values(given)
+        if all(isinstance(one, str | PathLike) or _is_stream(one) for one in tables):
+            return [one if _is_stream(one) else str(one) for one in tables]
     return [as_path(given)]
+
+
+def _is_stream(given: object) -> bool:
+    """A lone column offers one too, but holds paths."""
+    is_column = is_instance(given, "pyarrow", "ChunkedArray") or hasattr(type(given), "dtype")
+    return hasattr(type(given), "__arrow_c_stream__") and not is_column

@@ -1,15 +1,18 @@
 """What the reader of any format gives: slices of one file's columns."""
 
+import contextlib
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Literal, NamedTuple, Self, TypeAlias
+from typing import Any, Literal, NamedTuple, Self, TypeAlias
 
-from .._errors import quoted
+from .._errors import InputError, quoted
 from .._inputs.column import Column
+from ._storage import Address, explained
 
-Use: TypeAlias = Literal["label", "score", "weight", "key"]
+Use: TypeAlias = Literal["label", "score", "scores", "weight", "key"]
+"""What a column is read as. "scores" is a list in each row, with a score for each class."""
 
 
 class Wanted(NamedTuple):
@@ -51,8 +54,11 @@ class TableFile(ABC):
 
     def __init__(self, name: str, wanted: list[Wanted], dialect: Dialect) -> None:
         self.name, self.wanted, self.dialect = name, wanted, dialect
-        self.path = name if name == "-" else str(Path(name).absolute())
+        self.is_local = Address.of(name) is None
+        self.path = str(Path(name).absolute()) if self.is_local and name != "-" else name
         self.title = "standard input" if name == "-" else name
+        self.agreed: dict[str, Any] = {}
+        """By column, what all rows of a table must share: a list's length, or an order."""
 
     @abstractmethod
     def column_names(self) -> list[str]:
@@ -62,6 +68,10 @@ class TableFile(ABC):
     def slices(self) -> Iterator[Slice]:
         """All rows."""
 
+    def preview(self) -> Iterator[Slice]:
+        """The rows, without using them up."""
+        return self.slices()
+
     def shares(self) -> list[Self]:
         """Parts that separate machines can read."""
         return [self]
@@ -70,8 +80,27 @@ class TableFile(ABC):
         """Whether a column has a text type, in which "1" is not a number."""
         return False
 
+    def needs_agreement(self) -> set[str]:
+        """The columns for which `agreed` is filled in as rows are read."""
+        return set()
+
+    def explained(self) -> contextlib.AbstractContextManager[None]:
+        """Blame the file for what Arrow cannot read."""
+        return explained(self.title, is_local=self.is_local)
+
     def named(self, column: Column, name: str, place: Callable[[int], int]) -> Column:
         """A column that says where it is from."""
         return column._replace(
             name=f"column {quoted(name)} of {self.title}", place=lambda i: f"row {place(i):,}"
         )
+
+
+Reader: TypeAlias = Callable[[str, list[Wanted], Dialect], TableFile]
+
+
+def not_a_list(name: str, title: str) -> InputError:
+    """The error for a lone column of class scores that has one value in each row."""
+    return InputError(
+        f"Column {quoted(name)} of {title} holds no lists. Give `class_scores` a column for each "
+        "class, two or more, or one column of lists; for one score, use `score`."
+    )

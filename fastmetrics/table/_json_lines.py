@@ -4,7 +4,7 @@ import functools
 import json
 import re
 from collections.abc import Iterator
-from itertools import islice
+from itertools import accumulate, islice
 
 import pyarrow as pa
 import pyarrow.json
@@ -12,10 +12,11 @@ import pyarrow.json
 from .._errors import InputError, quoted
 from .._inputs.column import Column
 from .._inputs.containers import objects, read
-from .._inputs.text import fold
+from .._inputs.text import clean, fold
 from ._exact import exact_scores, may_be_rounded
-from ._format import Slice, Use
+from ._format import Slice, Use, Wanted
 from ._lines import Lines, blocks, undecodable
+from ._nested import split_name
 from ._typed import Typed, without_empty_labels
 
 _TYPES = {bool: pa.bool_(), int: pa.int64(), float: pa.float64(), str: pa.string()}
@@ -36,20 +37,39 @@ class JsonLines(Typed):
     def schema(self) -> pa.Schema:
         """The keys of the first rows, and of as many more as it takes to meet the wanted ones."""
         types: dict[str, pa.DataType] = {}
-        unmet, sampled = {fold(name) for name, _ in self.wanted}, 0
+        unmet, sampled = {name for name, _ in self.wanted}, 0
+        nested: dict[str, list[object]] = {}
         for block in blocks(self):
             if sampled >= _SAMPLED_LINES and not _may_hold(block, unmet):
                 continue
             for _, members in self._records(block):
                 for name, value in members:
+                    if isinstance(value, list) and (sampled < _SAMPLED_LINES or name not in nested):
+                        nested.setdefault(name, []).append(value)
                     if value is None:
                         types.setdefault(name, pa.null())
                     elif types.get(name) in (None, pa.null(), pa.int64()):
                         types[name] = _TYPES.get(type(value), pa.null())
-                        unmet.discard(fold(name))
+                        unmet = {own for own in unmet if not _reaches(name, value, own)}
                 if (sampled := sampled + 1) >= _SAMPLED_LINES and not unmet:
-                    return pa.schema(types)
+                    return self._with_nested(types, nested)
+        return self._with_nested(types, nested)
+
+    def _with_nested(
+        self, types: dict[str, pa.DataType], nested: dict[str, list[object]]
+    ) -> pa.Schema:
+        for name, values in nested.items():
+            if any(_reaches(name, values[0], wanted.name) for wanted in self.wanted):
+                types[name] = self._nested(name, values).type
         return pa.schema(types)
+
+    def _nested(self, name: str, values: list[object]) -> pa.ChunkedArray:
+        try:
+            return pa.chunked_array([pa.array(list(map(_plain, values)))])
+        except (pa.ArrowException, OverflowError) as error:
+            raise InputError(
+                f"Column {quoted(name)} of {self.title} holds values of different types: {error}"
+            ) from None
 
     def slices(self) -> Iterator[Slice]:
         if not self.schema.names:
@@ -63,21 +83,28 @@ class JsonLines(Typed):
         def row(i: int) -> int:
             return next(islice(self._records(block), i, None))[0]
 
-        origins = [self.named(Column(name, objects([])), name, row) for name in names]
-        uses = [use for _, use in self.wanted]
-        columns = self._by_arrow(names, block)
-        if columns is None or any(map(may_be_rounded, columns)):
-            values = self._by_python(names, block)
-            columns = list(map(_column, (values[name] for name in names), origins, uses))
-        return [
-            (without_empty_labels(column) if use == "label" else column)._replace(
-                name=origin.name, place=origin.place
-            )
-            for column, origin, use in zip(columns, origins, uses, strict=True)
-        ]
+        if (table := self._by_arrow(names, block)) is not None:
+            columns = [
+                self.column(wanted, name, table[name], row)
+                for wanted, name in zip(self.wanted, names, strict=True)
+            ]
+            if not any(map(may_be_rounded, columns)):
+                return columns
+        values = self._by_python(names, block)
 
-    def _by_arrow(self, names: list[str], block: Lines) -> list[Column] | None:
+        def column(wanted: Wanted, name: str) -> Column:
+            if wanted.use == "scores" or split_name(wanted.name, [name])[1]:
+                return self.column(wanted, name, self._nested(name, values[name]), row)
+            return _column(
+                values[name], self.named(Column(name, objects([])), name, row), wanted.use
+            )
+
+        return list(map(column, self.wanted, names))
+
+    def _by_arrow(self, names: list[str], block: Lines) -> pa.Table | None:
         schema = pa.schema({name: self.schema.field(name).type for name in names})
+        if any("struct" in str(kind) for kind in schema.types):
+            return None  # Arrow would pass over the fields that the first rows lack
         try:
             table = pyarrow.json.read_json(
                 pa.BufferReader(block.text),
@@ -87,7 +114,7 @@ class JsonLines(Typed):
             table.validate(full=True)
         except pa.ArrowInvalid:
             return None
-        return [read(name, table[name]) for name in names]
+        return table
 
     def _by_python(self, names: list[str], block: Lines) -> dict[str, list[object]]:
         values: dict[str, list[object]] = {name: [] for name in names}
@@ -126,12 +153,28 @@ def _column(values: list[object], origin: Column, use: Use) -> Column:
         numbers = [value for value in values if isinstance(value, int | float | None)]
         if len(numbers) == len(values):
             return exact_scores(numbers, origin)
-    return read(origin.name, objects(values))
+    column = read(origin.name, objects(values), origin.place)
+    return without_empty_labels(column) if use == "label" else column
+
+
+def _plain(value: object) -> object:
+    if isinstance(value, _Members):
+        return {name: _plain(member) for name, member in value}
+    return list(map(_plain, value)) if isinstance(value, list) else value
+
+
+def _reaches(key: str, value: object, wanted: str) -> bool:
+    """Whether a wanted column is this member of a row, or lies within it."""
+    is_within = isinstance(value, list) and fold(wanted).startswith(
+        (f"{fold(key)}.", f"{fold(key)}[")
+    )
+    return is_within or fold(wanted) == fold(key)
 
 
 def _may_hold(block: Lines, names: set[str]) -> bool:
     """Whether a block is worth parsing for some keys. Only plain names are spelled one way."""
     if not all(re.fullmatch(r"[\w .-]+", name, re.ASCII) for name in names):
         return True
-    keys = "|".join(map(re.escape, names))
+    starts = {start for name in names for start in accumulate(re.split(r"(?=\.)", clean(name)))}
+    keys = "|".join(map(re.escape, starts))
     return bool(re.search(rf'" *({keys}) *"\s*:(?!\s*null)'.encode(), block.text, re.IGNORECASE))

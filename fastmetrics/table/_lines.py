@@ -4,7 +4,6 @@ import codecs
 import contextlib
 import sys
 from collections.abc import Generator, Iterator
-from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
@@ -12,6 +11,7 @@ import pyarrow as pa
 
 from .._errors import InputError
 from ._format import TableFile
+from ._storage import open_stream, suffixes
 
 COMPRESSIONS = {".gz": "gzip", ".bz2": "bz2", ".zst": "zstd", ".lz4": "lz4"}
 BLOCK_BYTES = 1 << 22
@@ -66,24 +66,18 @@ def line_break(text: bytes) -> bytes:
 def _chunks(file: TableFile) -> Iterator[bytes]:
     encoding = file.dialect.encoding
     try:
-        with contextlib.ExitStack() as stack:
-            # Opened by Python, because Arrow cannot open a pipe.
-            raw = (
-                sys.stdin.buffer
-                if file.path == "-"
-                else stack.enter_context(Path(file.path).open("rb"))
-            )
-            stream = pa.input_stream(raw, COMPRESSIONS.get(Path(file.path).suffix.lower()))
+        with file.explained(), contextlib.ExitStack() as stack:
+            is_piped = file.path == "-"
+            raw = sys.stdin.buffer if is_piped else stack.enter_context(open_stream(file.path))
+            # Unbuffered, Arrow would fetch a compressed file in thousands of small requests.
+            buffer = None if file.is_local else BLOCK_BYTES
+            stream = pa.input_stream(raw, COMPRESSIONS.get(suffixes(file.path)[-1]), buffer)
             if codecs.lookup(encoding).name != "utf-8":
                 stream = pa.transcoding_input_stream(stream, encoding, "utf-8")
             yield stream.read(max(BLOCK_BYTES, 3)).removeprefix(codecs.BOM_UTF8)
             yield from iter(lambda: stream.read(BLOCK_BYTES), b"")
     except UnicodeError:
         raise undecodable(file) from None
-    except (OSError, pa.ArrowInvalid) as error:
-        raise InputError(
-            f"Cannot read {file.title}; it may be truncated or damaged: {error}"
-        ) from None
 
 
 def undecodable(file: TableFile) -> InputError:

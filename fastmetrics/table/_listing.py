@@ -1,8 +1,10 @@
 """The files behind some paths, with their formats and their partition keys."""
 
+import contextlib
+import functools
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 from urllib.parse import unquote
@@ -11,11 +13,15 @@ from .._errors import InputError
 from .._files import files_below, refuse_repeats, split_sheet
 from .._inputs.sheets import WORKBOOK_MARKS
 from ._delimited import Delimited
-from ._format import TableFile
+from ._delta import delta_parts
+from ._format import Reader, TableFile
 from ._json_lines import JsonLines
 from ._lines import COMPRESSIONS
-from ._logs import refuse_logged, warn_of_logged
-from ._typed import Arrow, Parquet
+from ._logs import is_delta, refuse_logged, suspects, warn_of_logged
+from ._parquet import Parquet
+from ._storage import Address, explained, file_system, open_stream, path_of, suffixes
+from ._stream import Stream
+from ._typed import Arrow
 from ._workbook import Workbook
 
 _FORMATS: dict[str, type[TableFile]] = {
@@ -34,67 +40,119 @@ class Listed(NamedTuple):
     """A file, and the values that the folders above it stand for, as in day=2024-05-01."""
 
     path: str
-    reader: type[TableFile]
+    reader: Reader
     keys: dict[str, str]
     """Of the folders below the path that was given."""
     outer_keys: dict[str, str]
     """Of the folders in that path, whose names may have nothing to do with the table."""
 
 
-def listed_files(paths: list[str]) -> list[Listed]:
-    """Each file once."""
-    if not paths:
+def listed_files(tables: Sequence[object]) -> list[Listed]:
+    """Each file once. A table is a path, an address, or data with an Arrow stream."""
+    if not tables:
         raise InputError("Give a table to read.")
-    files = [file for path in paths for file in _files(path)]
+    file_system.cache_clear()  # the environment may have changed since the last job
+    names = [given.removeprefix("file://") for given in tables if isinstance(given, str)]
+    streams = [given for given in tables if not isinstance(given, str)]
+    if len(set(map(id, streams))) < len(streams):
+        raise InputError("A table is given twice, which would count its samples twice.")
+    is_folder = {name: _is_folder(_place(name)) for name in names}
+    files = [file for name in names for file in (_parts if is_folder[name] else _file)(name)]
     refuse_repeats(file.path for file in files)
-    warn_of_logged(Path(path) for path in paths if Path(path).is_file())
-    return files
+    warn_of_logged([_place(name) for name in names if not is_folder[name]])
+    return files + [
+        Listed(f"<{type(data).__name__}>", functools.partial(Stream, data), {}, {})
+        for data in streams
+    ]
 
 
-def _files(given: str) -> Iterator[Listed]:
-    path = Path(split_sheet(given)[0])
+def _place(given: str) -> Path | Address:
+    name = split_sheet(given)[0]
+    return Address.of(name) or Path(name)
+
+
+def _file(given: str) -> list[Listed]:
     if given == "-":
-        yield Listed(given, Delimited, {}, {})
-    elif not path.is_dir():
-        # A pipe cannot be read once more to see which columns it lacks.
-        yield Listed(given, _reader(path), {}, _keys(path.parent) if path.is_file() else {})
-    else:
-        parts = files_below(path, _is_hidden)
-        refuse_logged([path, *(part.parent for part in parts)])
-        if not parts:
-            raise InputError(f"{given} holds no files.")
-        for part in parts:
-            yield Listed(
-                str(part), _reader(part), _keys(part.parent.relative_to(path)), _keys(path)
-            )
+        return [Listed(given, Delimited, {}, {})]
+    name = split_sheet(given)[0]
+    # A pipe cannot be read once more to see which columns it lacks.
+    return [Listed(given, _reader(name), {}, {} if _is_pipe(name) else _keys(path_of(name).parent))]
 
 
-def _is_hidden(path: Path) -> bool:
+def _parts(given: str) -> list[Listed]:
+    if is_delta(folder := _place(given)):
+        return [Listed(part, reader, {}, {}) for part, reader in delta_parts(given)]
+    parts = _local_parts(folder) if isinstance(folder, Path) else _remote_parts(folder)
+    if not parts:
+        raise InputError(f"{given} holds no files.")
+    outer = _keys(path_of(given))
+    return [
+        Listed(part, _reader(part), _keys(below.parent), outer) for part, below in parts.items()
+    ]
+
+
+def _is_folder(place: Path | Address) -> bool:
+    if isinstance(place, Path):
+        return place.is_dir()
+    with explained(str(place)):
+        if (kind := place.kind()) == "NotFound":
+            raise InputError(f"Cannot read {place}: there is no such bucket, folder or file.")
+    return kind == "Directory"
+
+
+def _local_parts(folder: Path) -> dict[str, Path]:
+    """Each file's name, and its path from the folder."""
+    parts = files_below(folder, lambda path: _is_hidden(path.name))
+    refuse_logged([folder, *(part.parent for part in parts)])
+    return {str(part): part.relative_to(folder) for part in parts}
+
+
+def _remote_parts(folder: Address) -> dict[str, Path]:
+    with explained(str(folder)):
+        paths = folder.files(recursive=True)
+    refuse_logged([folder, *suspects(folder, paths)])
+    shown = (path for path in paths if not any(map(_is_hidden, path.split("/"))))
+    return {str(folder.below(path)): Path(path) for path in shown}
+
+
+def _is_hidden(name: str) -> bool:
     """Jobs leave markers such as _SUCCESS and checksums, and Excel leaves locks."""
-    return path.name.startswith((".", "~$")) or (path.name.startswith("_") and "=" not in path.name)
+    is_marker = (name.startswith("_") and "=" not in name) or name.endswith("_$folder$")
+    return is_marker or name.startswith((".", "~$"))
 
 
-def _reader(path: Path) -> type[TableFile]:
-    try:
-        mark, is_pipe = b"", path.is_fifo() or path.is_char_device()
-        if not is_pipe:  # what is read from a pipe is gone
-            with path.open("rb") as file:
-                mark = file.read(16)
-    except OSError as error:
-        raise InputError(f"Cannot read {path}: {error.strerror}.") from None
-    suffix = (path.with_suffix("") if path.suffix.lower() in COMPRESSIONS else path).suffix.lower()
+def _is_pipe(name: str) -> bool:
+    with contextlib.suppress(OSError):
+        return Path(name).is_fifo() or Path(name).is_char_device()
+    return False
+
+
+def _reader(name: str) -> Reader:
+    inner, last = suffixes(name)
+    by_suffix, is_pipe = _FORMATS.get(inner if last in COMPRESSIONS else last), _is_pipe(name)
+    if by_suffix and Address.of(name):  # a look at each of many parts would be slow
+        return by_suffix
+    mark = b"" if is_pipe else _mark(name)  # what is read from a pipe is gone
     if mark.startswith(WORKBOOK_MARKS):
         return Workbook
     if mark.startswith(_MAP_MARKS):
         raise InputError(
-            f"{path} is a raster or a vector file, but the other files or options are for tables. "
+            f"{name} is a raster or a vector file, but the other files or options are for tables. "
             "Points that go with a map come as a GeoPackage, Shapefile or GeoJSON, without `pred`."
         )
     by_mark = (reader for start, reader in _TYPED_MARKS.items() if mark.startswith(start))
-    reader = next(by_mark, _FORMATS.get(suffix, Delimited))
+    reader = next(by_mark, by_suffix or Delimited)
     if is_pipe and reader is not Delimited:
-        raise InputError(f"{path} is a pipe, from which only CSV can be read. Save it as a file.")
+        raise InputError(f"{name} is a pipe, from which only CSV can be read. Save it as a file.")
     return reader
+
+
+def _mark(name: str) -> bytes:
+    try:
+        with open_stream(name) as file:
+            return file.read(16)
+    except OSError as error:
+        raise InputError(f"Cannot read {name}: {error.strerror or error}.") from None
 
 
 def _keys(folder: Path) -> dict[str, str]:

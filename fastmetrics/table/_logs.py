@@ -1,48 +1,89 @@
 """Table formats in which a log, not the folder, says which files are the table."""
 
 import contextlib
+import re
 from collections import Counter
 from collections.abc import Iterable
-from pathlib import Path
+from fnmatch import fnmatchcase
+from pathlib import Path, PurePosixPath
 
 from .._errors import InputError, warn
+from ._storage import Address
 
+_DELTA = "a Delta Lake table"
 _LOGS = {
-    "a Delta Lake table": "_delta_log",
+    _DELTA: "_delta_log",
     "a Hudi table": ".hoodie",
     "an Iceberg table": "metadata/[v0-9]*.metadata.json*",
     "a Paimon table": "snapshot/snapshot-[0-9]*",
     "the output of Spark streaming, with _spark_metadata": "_spark_metadata",
 }
 
+Folder = Path | Address
 
-def refuse_logged(folders: Iterable[Path]) -> None:
+
+def is_delta(folder: Folder) -> bool:
+    """Whether this is the top folder of a Delta Lake table."""
+    return _holds(folder, _LOGS[_DELTA])
+
+
+def refuse_logged(folders: Iterable[Folder]) -> None:
     """Refuse folders that are such a table, or lie in one."""
     for root, kind in _tables_around(folders).items():
+        remedy = "Give that folder itself" if kind == _DELTA else "Export its rows to Parquet"
         raise InputError(
             f"{root} is {kind}. Its log says which files count, and others may hold rows that "
-            "were overwritten, deleted or never committed. Export its current rows to Parquet."
+            f"were overwritten, deleted or never committed. {remedy}."
         )
 
 
-def warn_of_logged(files: Iterable[Path]) -> None:
+def suspects(folder: Address, files: list[str]) -> list[Address]:
+    """The folders that a listing shows may have a log. To ask each would take many requests."""
+    names = "|".join(re.escape(log.partition("/")[0]) for log in _LOGS.values())
+    found = (re.match(f"(.+?)/({names})/", file) for file in files)
+    return [folder.below(path) for path in dict.fromkeys(m[1] for m in found if m)]
+
+
+def warn_of_logged(files: list[Folder]) -> None:
     """Files that are named one by one are read, but a shell's * knows nothing of the log."""
-    folders = Counter(file.parent.resolve() for file in files)
+    folders = Counter(map(_parent, files)) if files[1:] else Counter()
     for root, kind in _tables_around(folders).items():
-        if sum(n for folder, n in folders.items() if folder.is_relative_to(root)) > 1:
+        if sum(n for folder, n in folders.items() if root in _upwards(folder)) > 1:
             warn(
                 f"{root} is {kind}, whose log was not read. Unless the files given are exactly "
                 "its current ones, rows that were overwritten or deleted are counted."
             )
 
 
-def _tables_around(folders: Iterable[Path]) -> dict[Path, str]:
-    resolved = [folder.resolve() for folder in dict.fromkeys(folders)]
-    roots = dict.fromkeys(root for folder in resolved for root in (folder, *folder.parents))
+def _parent(file: Folder) -> Folder:
+    return file.parent if isinstance(file, Path) else _upwards(file)[1]
+
+
+def _upwards(folder: Folder) -> list[Folder]:
+    """A folder and those above it."""
+    if isinstance(folder, Path):
+        return [folder := folder.resolve(), *folder.parents]
+    paths = PurePosixPath(folder.path).parents
+    return [folder, *(folder._replace(path=str(path).rstrip("/")) for path in paths)]
+
+
+def _tables_around(folders: Iterable[Folder]) -> dict[Folder, str]:
+    roots = dict.fromkeys(root for folder in dict.fromkeys(folders) for root in _upwards(folder))
     return {root: kind for root in roots for kind, log in _LOGS.items() if _holds(root, log)}
 
 
-def _holds(folder: Path, pattern: str) -> bool:
-    with contextlib.suppress(OSError):  # a folder further up may be closed to us
-        return any(folder.glob(pattern))
-    return False
+def _holds(folder: Folder, pattern: str) -> bool:
+    if isinstance(folder, Path):
+        with contextlib.suppress(OSError):  # a folder further up may be closed to us
+            return any(folder.glob(pattern))
+        return False
+    name, _, files = pattern.partition("/")
+    try:
+        if (log := folder.below(name)).kind() != "Directory":
+            return False
+        return not files or any(fnmatchcase(file, files) for file in log.files(recursive=False))
+    except OSError as error:
+        # A request that merely failed must not make a table pass for a plain folder.
+        if re.search("denied|403", str(error), re.IGNORECASE):
+            return False
+        raise InputError(f"Cannot read {folder}: {error}") from None

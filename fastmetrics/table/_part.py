@@ -57,7 +57,7 @@ class Part:
         """All wanted columns, given some rows of the file's."""
         for i in sorted(self.constants):
             (name, use), text = self._wanted[i], self.constants[i]
-            codes = np.zeros(columns[0].values.size, np.uint8)
+            codes = np.zeros(min(column.values.size for column in columns), np.uint8)
             constant = Column(f"the folder {name}={text}", codes, objects([text]))
             columns.insert(i, _cells.words(constant, use, self.file.dialect))
         for i, text in self._repeated.items():

@@ -2,8 +2,11 @@
 
 import copy
 import functools
+from collections.abc import Sequence
+from itertools import chain
+from typing import Any
 
-from .._errors import InputError
+from .._errors import InputError, quoted
 from .._inputs.batch import Batch, Reads
 from .._inputs.coding import Numbering, combined, group_numbers
 from .._inputs.column import Column
@@ -13,7 +16,7 @@ from .._inputs.source import About, Labeling, Source
 from .._inputs.text import clean
 from .._jobs.options import Options
 from .._jobs.parsing import listed, parse_number
-from ._format import Dialect, Slice, Wanted
+from ._format import Dialect, Slice, Wanted, not_a_list
 from ._listing import listed_files
 from ._part import Part
 
@@ -21,13 +24,16 @@ from ._part import Part
 class Tables(Source, Labeling):
     """The columns are read in the order: truth, predictions, weight, groups, cluster."""
 
-    def __init__(self, paths: list[str], needed: str, options: Options) -> None:
-        files = listed_files(paths)
+    def __init__(self, tables: Sequence[object], needed: str, options: Options) -> None:
+        files = listed_files(tables)
         scores = list(as_values(options.score) or listed(options.class_scores, clean))
         classes = [Wanted(str(name), "label") for name in as_values(options.pred)]
         if options.true is None or not (scores or classes):
             raise InputError(f"Name the columns to read with `true` and {needed}.")
-        preds = [Wanted(name, "score") for name in scores] or classes
+        self._in_lists = options.class_scores is not None and len(scores) == 1
+        preds = [
+            Wanted(name, "scores" if self._in_lists else "score") for name in scores
+        ] or classes
         weights = [Wanted(name, "weight") for name in as_values(options.weight)]
         by = tuple(as_values(options.by))
         keys = [Wanted(name, "key") for name in by or as_values(options.strata)]
@@ -37,7 +43,12 @@ class Tables(Source, Labeling):
         na = None if options.na is None else tuple(map(str, listed(options.na, clean)))
         dialect = Dialect(options.text_encoding, na, options.decimal)
         self._parts = [Part(file, wanted, dialect) for file in files]
-        read = [part.file.name for part in self._parts]
+        self._agreed: dict[str, Any] = {}
+        if scores:
+            self._agree(scores)
+        if self._in_lists:
+            scores = self._names_of_elements(scores[0], options)
+        read = [file.path for file in files]
         described = {"files": read, "true": {"column": options.true}}
         described["score" if scores else "pred"] = {"column": preds[0].name}
         for role in "weight", "cluster":
@@ -56,6 +67,37 @@ class Tables(Source, Labeling):
         self._text_keys = [
             self._is_text_key(i) for i in range(len(wanted) - len(keys), len(wanted))
         ]
+
+    def _agree(self, scores: list[str]) -> None:
+        """The first rows settle what all others must share, before threads or workers read any."""
+        for part in self._parts:
+            part.file.agreed = self._agreed
+        if not any(part.file.is_text for part in self._parts):
+            files = (part.file for part in self._parts if part.has_columns)
+            first = next(files, None)
+            needed = first.needs_agreement() if first else set()
+            for file in chain([first], files) if first and needed else ():
+                for rows in file.preview():
+                    rows()
+                    if needed <= self._agreed.keys():
+                        return
+        if not self._in_lists:
+            self._agreed |= {name: [] for name in scores if name not in self._agreed}
+
+    def _names_of_elements(self, name: str, options: Options) -> list[str]:
+        """Scores are matched to classes by name, so each is named after the class at its place."""
+        for part in self._parts:
+            if part.file.is_text or 1 in part.constants:
+                raise not_a_list(name, part.file.title)
+        classes = listed(options.labels, self.label)
+        if (length := self._agreed.setdefault(name, len(classes))) < 2:
+            raise InputError(f"Column {quoted(name)} does not start with two or more scores.")
+        if classes and len(classes) != length:
+            raise InputError(
+                f"`labels` has {len(classes)} classes, but the first list in column {quoted(name)} "
+                f"has {length} scores."
+            )
+        return [f"{name}[{label}]" for label in classes or range(length)]
 
     def _is_text_key(self, position: int) -> bool:
         """Keys become text where text must meet types: 7 in one file is "7" in another."""
@@ -97,10 +139,17 @@ class Tables(Source, Labeling):
         ]
         return Batch(
             columns[0],
-            tuple(columns[1 : 1 + preds]),
+            _by_class(columns[1], columns[0].values.size)
+            if self._in_lists
+            else tuple(columns[1 : 1 + preds]),
             columns[1 + preds] if weights else None,
             groups=combined(keys) if keys else None,
         )
+
+
+def _by_class(scores: Column, rows: int) -> tuple[Column, ...]:
+    """Of a column in which one class's scores follow another's."""
+    return tuple(scores.part(slice(i, i + rows)) for i in range(0, scores.values.size, rows))
 
 
 def _is_plain(column: Column) -> bool:

@@ -1,26 +1,25 @@
-"""Parquet and Arrow files, whose columns have types and are taken as they are."""
+"""Formats whose columns have types and are taken as they are. Arrow's own is the simplest."""
 
-import contextlib
-import copy
 import functools
-import mmap
-from collections.abc import Callable, Iterator
-from pathlib import Path
-from typing import Self
+from collections.abc import Callable, Iterable, Iterator
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.parquet as pq
 
-from .._errors import InputError
+from .._errors import InputError, listing
 from .._inputs import arrays
 from .._inputs.column import Column
-from .._inputs.containers import read
-from .._inputs.text import find_names
+from .._inputs.containers import needs_ranks, objects, read
+from .._inputs.text import find_name
 from .._threads import batched
-from ._format import Slice, TableFile
+from ._format import Slice, TableFile, Wanted, not_a_list
+from ._nested import Sequences, follow, is_sequence, split_name
+from ._storage import open_file
 
 ROWS_PER_SHARE = 1 << 23
+VALUES_PER_ROW = 8
+"""Rows that hold more numbers than this, as long lists do, are read fewer at a time."""
+
 _END_OF_STREAM = b"\xff\xff\xff\xff\0\0\0\0"
 
 
@@ -31,42 +30,118 @@ class Typed(TableFile):
         return list(self.schema.names)
 
     def names_in(self, available: list[str]) -> list[str]:
-        """The file's own spelling of each wanted column."""
-        wanted = [name for name, _ in self.wanted]
-        return [available[i] for i in find_names(wanted, available, "column", self.name)]
+        """The file's own spelling of each wanted column, or of the one that it is a part of."""
+        return [self._own_name(name, available) for name, _ in self.wanted]
+
+    def needed(self, available: list[str]) -> list[str]:
+        """The same, each once."""
+        return list(dict.fromkeys(self.names_in(available)))
+
+    def _own_name(self, name: str, available: list[str]) -> str:
+        return find_name(split_name(name, available)[0], available, "column", self.name)
+
+    def slices_of(
+        self, streams: Iterable[tuple[list[str], Iterable[pa.RecordBatch]]]
+    ) -> Iterator[Slice]:
+        """Batches of any size, with the names of the wanted columns, as slices of a good size."""
+        row = 0
+        for names, batches in streams:
+            narrow = (batch.select(list(dict.fromkeys(names))) for batch in batches)
+            for some in batched(narrow, _load, arrays.CHUNK // 2):
+                table = pa.Table.from_batches(some)
+                step = max(arrays.CHUNK * len(table) // max(_load(table), 1), 1)
+                for start in range(0, len(table), step):
+                    rows = table.slice(start, step)
+                    yield functools.partial(self.columns, rows, names, row + start)
+                row += len(table)
 
     def columns(self, batch: pa.Table, names: list[str], first_row: int) -> list[Column]:
-        """The wanted columns of a batch or table."""
-        with self.explained():
-            columns = [
-                self.named(read(name, batch[name]), name, lambda i: first_row + i + 1)
-                for name in names
-            ]
+        """The wanted columns of a table."""
         return [
-            without_empty_labels(column) if use == "label" else column
-            for column, (_, use) in zip(columns, self.wanted, strict=True)
+            self.column(wanted, name, batch[name], lambda i: first_row + i + 1)
+            for wanted, name in zip(self.wanted, names, strict=True)
         ]
 
-    @contextlib.contextmanager
-    def explained(self) -> Iterator[None]:
-        """Blame the file for what Arrow cannot read."""
-        try:
-            yield
-        except MemoryError:
-            raise
-        except (pa.ArrowException, OSError) as error:
-            raise InputError(
-                f"Cannot read {self.name}; it may be truncated or damaged: {error}"
-            ) from None
+    def column(
+        self, wanted: Wanted, name: str, cells: pa.ChunkedArray, row: Callable[[int], int]
+    ) -> Column:
+        """One wanted column, from the cells that the file stores under a name."""
+        steps, size = split_name(wanted.name, [name])[1], len(cells)
+        origin = self.named(Column(name, objects([])), name + steps, lambda i: row(i % size))
+        with self.explained():
+            cells = follow(cells, steps, origin)
+            if wanted.use == "scores":
+                cells = self._class_scores(wanted.name, cells, origin)
+            elif wanted.use == "score":
+                cells = self._ranks(wanted.name, cells, origin)
+            if pa.types.is_nested(kind := cells.type):
+                part = "[1]" if is_sequence(kind) else f".{kind.field(0).name}"
+                raise InputError(
+                    f"{origin.name} has type {kind}. Name one value for each sample, as in "
+                    f"{wanted.name}{part}."
+                )
+            column = read(origin.name, cells, origin.place)
+        return without_empty_labels(column) if wanted.use == "label" else column
+
+    def _class_scores(self, name: str, cells: pa.ChunkedArray, origin: Column) -> pa.ChunkedArray:
+        """One class's scores after another's."""
+        if cells.type == pa.null():
+            cells = cells.cast(pa.list_(pa.float64()))
+        if not is_sequence(cells.type):
+            raise not_a_list(name, self.title)
+        lists = Sequences(cells, origin)
+        if (length := lists.first_length()) is not None:
+            self.agreed.setdefault(name, length)
+        return lists.elements(self.agreed.get(name, 0))
+
+    def _ranks(self, name: str, cells: pa.ChunkedArray, origin: Column) -> pa.ChunkedArray:
+        """An ordered categorical's positions. Other scores stay, and count as having no order."""
+        if cells.null_count == len(cells):
+            return (
+                pa.chunked_array([pa.nulls(len(cells), pa.uint8())])
+                if is_ordered(cells.type)
+                else cells
+            )
+        orders: list[list[object]] = [[]]
+        if is_ordered(cells.type):
+            orders = [c.dictionary.to_pylist() for c in cells.chunks if c.null_count < len(c)]
+        first = self.agreed.setdefault(name, orders[0])
+        for order in orders:
+            if order != first and (needs_ranks(order) or needs_ranks(first)):
+                raise InputError(
+                    f"{origin.name} has the ordered categories [{listing(order)}], but other rows "
+                    f"have [{listing(first)}]. Declare the same categories for all rows."
+                )
+        if not needs_ranks(first):
+            return cells
+        return pa.chunked_array([chunk.indices for chunk in cells.chunks], cells.type.index_type)
 
     @functools.cached_property
     def schema(self) -> pa.Schema:
         """The names and types of the columns."""
         raise NotImplementedError
 
+    def _type(self, name: str) -> pa.DataType:
+        own = self._own_name(name, self.schema.names)
+        empty = pa.chunked_array([pa.nulls(0, self.schema.field(own).type)])
+        origin = self.named(Column(own, objects([])), name, int)
+        return follow(empty, split_name(name, [own])[1], origin).type
+
     def holds_words(self, name: str) -> bool:
-        (place,) = find_names([name], self.schema.names, "column", self.name)
-        return _is_text(self.schema.field(place).type)
+        return is_text(self._type(name))
+
+    def needs_agreement(self) -> set[str]:
+        return {
+            name
+            for name, use in self.wanted
+            if use == "scores" or (use == "score" and is_ordered(self._type(name)))
+        }
+
+
+def _load(rows: pa.Table) -> int:
+    """The number of ordinary rows that these amount to."""
+    has_lists = any(pa.types.is_nested(kind) for kind in rows.schema.types)
+    return max(len(rows), rows.nbytes // (8 * VALUES_PER_ROW) if has_lists else 0)
 
 
 def without_empty_labels(column: Column) -> Column:
@@ -76,80 +151,15 @@ def without_empty_labels(column: Column) -> Column:
     return column.with_nulls(np.array(empty)[column.values]) if any(empty) else column
 
 
-def _is_text(kind: pa.DataType) -> bool:
+def is_ordered(kind: pa.DataType) -> bool:
+    """Whether this is an ordered categorical."""
+    return bool(pa.types.is_dictionary(kind) and kind.ordered)
+
+
+def is_text(kind: pa.DataType) -> bool:
+    """Whether this is text, or a categorical of text."""
     kind = kind.value_type if pa.types.is_dictionary(kind) else kind
     return kind in (pa.string(), pa.large_string(), pa.string_view())
-
-
-class Parquet(Typed):
-    """Row groups are decoded side by side, unless one is too large to hold."""
-
-    _row_groups: list[int] | None = None
-
-    @functools.cached_property
-    def schema(self) -> pa.Schema:
-        with self.explained():
-            return pq.read_schema(self.path)
-
-    def _sizes(self) -> tuple[pq.FileMetaData, list[int]]:
-        with self.explained():
-            metadata = pq.read_metadata(self.path)
-        return metadata, [metadata.row_group(i).num_rows for i in range(metadata.num_row_groups)]
-
-    def _refuse_joined_files(self, metadata: pq.FileMetaData) -> None:
-        """After `cat`, the last file's footer would be used to read the first file's rows."""
-        if not metadata.num_row_groups:
-            return
-        last = metadata.row_group(metadata.num_row_groups - 1).column(metadata.num_columns - 1)
-        end = (last.dictionary_page_offset or last.data_page_offset) + last.total_compressed_size
-        with self.explained(), Path(self.path).open("rb") as file:
-            footer = file.seek(0, 2) - metadata.serialized_size - 8
-            with mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as content:
-                joined = content.find(b"PAR1PAR1", end, footer) >= 0
-        if joined:
-            raise InputError(
-                f"{self.name} is several Parquet files joined end to end. Give them separately."
-            )
-
-    def slices(self) -> Iterator[Slice]:
-        names, (metadata, sizes) = self.names_in(self.schema.names), self._sizes()
-        self._refuse_joined_files(metadata)
-        unique = list(dict.fromkeys(names))
-        words = [name for name in unique if _is_text(self.schema.field(name).type)]
-        opened = functools.partial(
-            pq.ParquetFile,
-            self.path,
-            metadata=metadata,
-            read_dictionary=words,
-            buffer_size=1 << 20,
-            pre_buffer=False,
-            page_checksum_verification=True,
-        )
-
-        def whole(groups: list[int], first_row: int) -> list[Column]:
-            with self.explained(), opened() as file:
-                return self.columns(
-                    file.read_row_groups(groups, unique, use_threads=False), names, first_row
-                )
-
-        own = range(len(sizes)) if self._row_groups is None else self._row_groups
-        row = sum(sizes[: own[0]]) if own else 0
-        for groups in batched(own, sizes.__getitem__, arrays.CHUNK // 2):
-            if (rows := sum(sizes[group] for group in groups)) <= 3 * arrays.CHUNK:
-                yield functools.partial(whole, groups, row)
-                row += rows
-                continue
-            with self.explained(), opened() as file:
-                for batch in file.iter_batches(arrays.CHUNK, groups, unique):
-                    yield functools.partial(self.columns, batch, names, row)
-                    row += batch.num_rows
-
-    def shares(self) -> list[Self]:
-        sizes, shares = self._sizes()[1], []
-        for groups in batched(range(len(sizes)), sizes.__getitem__, ROWS_PER_SHARE):
-            shares.append(copy.copy(self))
-            shares[-1]._row_groups = groups
-        return shares or [self]
 
 
 class Arrow(Typed):
@@ -157,21 +167,16 @@ class Arrow(Typed):
 
     @functools.cached_property
     def schema(self) -> pa.Schema:
-        with self.explained(), pa.OSFile(self.path) as source:
+        with self.explained(), open_file(self.path) as source:
             return _opener(source)(source).schema
 
     def slices(self) -> Iterator[Slice]:
-        row = 0
-        with self.explained(), pa.OSFile(self.path) as source:
-            for names, batches in self._streams(source):
-                for some in batched(batches, len, arrays.CHUNK // 2):
-                    table = pa.Table.from_batches(some)
-                    for start in range(0, len(table), arrays.CHUNK):
-                        rows = table.slice(start, arrays.CHUNK)
-                        yield functools.partial(self.columns, rows, names, row + start)
-                    row += len(table)
+        with self.explained(), open_file(self.path) as source:
+            yield from self.slices_of(self._streams(source))
 
-    def _streams(self, source: pa.OSFile) -> Iterator[tuple[list[str], Iterator[pa.RecordBatch]]]:
+    def _streams(
+        self, source: pa.NativeFile
+    ) -> Iterator[tuple[list[str], Iterator[pa.RecordBatch]]]:
         """The wanted columns and their batches. Streams may follow one another in a file."""
         start, open_at = 0, _opener(source)
         while not start or start < source.size():
@@ -194,7 +199,7 @@ class Arrow(Typed):
                 )
 
 
-def _opener(source: pa.OSFile) -> Callable[..., pa.RecordBatchReader]:
+def _opener(source: pa.NativeFile) -> Callable[..., pa.RecordBatchReader]:
     is_file = source.read(6) == b"ARROW1"
     source.seek(0)
     return pa.ipc.open_file if is_file else pa.ipc.open_stream  # type: ignore[no-any-return]

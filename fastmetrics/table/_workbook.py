@@ -3,7 +3,6 @@
 import csv
 import io
 from collections.abc import Generator
-from pathlib import Path
 
 from .._files import split_sheet
 from .._inputs.sheets import Sheet, only_sheet, read_sheets
@@ -11,13 +10,15 @@ from .._inputs.text import matching_names
 from ._delimited import Delimited
 from ._header import MAX_TITLE_LINES
 from ._lines import Lines
+from ._storage import open_stream
 
 
 class Workbook(Delimited):
     """Of several sheets, the one with the wanted columns is meant."""
 
     def lines(self) -> Generator[Lines, None, None]:
-        content = Path(split_sheet(self.path)[0]).read_bytes()
+        with self.explained(), open_stream(split_sheet(self.path)[0]) as file:
+            content = file.read()
         sheets = read_sheets(self.name, content, self.dialect.decimal or ".")
         found = [len(self._header(sheet)[1]) for sheet in sheets]
         best = [sheet for sheet, n in zip(sheets, found, strict=True) if n == max(found)]

@@ -1,0 +1,96 @@
+"""Files by name: a local path, or an address such as s3://bucket/key that pyarrow can open."""
+
+import contextlib
+import functools
+import re
+from collections.abc import Iterator
+from pathlib import Path
+from typing import IO, NamedTuple, Self
+
+import pyarrow as pa
+
+from .._errors import InputError
+
+_ADDRESS = re.compile(
+    r"([a-z][a-z0-9+]+://(?:[^/:@]*:(?!\d+/)[^@]*@)?[^/?]*)([^?]*)(.*)", re.DOTALL
+)
+
+
+class Address(NamedTuple):
+    """As in s3://bucket, /folder/file and ?region=eu-west-1. The path is taken as it is typed."""
+
+    root: str
+    path: str
+    query: str
+
+    @classmethod
+    def of(cls, name: str) -> Self | None:
+        """None for a local path."""
+        found = _ADDRESS.fullmatch(name)
+        return cls(found[1], found[2].rstrip("/"), found[3]) if found else None
+
+    def __str__(self) -> str:
+        return self.root + self.path + self.query
+
+    def below(self, path: object) -> Self:
+        """Something in this folder."""
+        return self._replace(path=f"{self.path}/{path}")
+
+    def resolved(self) -> tuple["pa.fs.FileSystem", str]:
+        """The file system, and the path in it."""
+        system, top = file_system(self.root + self.query)
+        return system, top.rstrip("/") + self.path
+
+    def kind(self) -> str:
+        """File, Directory or NotFound."""
+        system, path = self.resolved()
+        return str(system.get_file_info(path).type.name)
+
+    def files(self, *, recursive: bool) -> list[str]:
+        """The paths from this folder to its files, in order."""
+        system, path = self.resolved()
+        entries = system.get_file_info(pa.fs.FileSelector(path, True, recursive))
+        return sorted(entry.path[len(path) + 1 :] for entry in entries if entry.is_file)
+
+
+@functools.cache
+def file_system(uri: str) -> tuple["pa.fs.FileSystem", str]:
+    """Each process finds its own credentials, so none from the environment go to a cluster."""
+    import pyarrow.fs
+
+    return pyarrow.fs.FileSystem.from_uri(uri)  # type: ignore[no-any-return]
+
+
+def path_of(name: str) -> Path:
+    """A local path, or the path in an address."""
+    return Path(address.path if (address := Address.of(name)) else name)
+
+
+def suffixes(name: str) -> list[str]:
+    """The last two, in lower case, and empty where there are fewer."""
+    return ["", "", *map(str.lower, path_of(name).suffixes)][-2:]
+
+
+def open_file(name: str) -> pa.NativeFile:
+    """For reading at any place."""
+    if (address := Address.of(name)) is None:
+        return pa.OSFile(name)
+    system, path = address.resolved()
+    return system.open_input_file(path)
+
+
+def open_stream(name: str) -> IO[bytes]:
+    """For reading from start to end. Python opens a local file, since Arrow cannot open a pipe."""
+    return open_file(name) if Address.of(name) else Path(name).open("rb")
+
+
+@contextlib.contextmanager
+def explained(name: str, *, is_local: bool = False) -> Iterator[None]:
+    """Name the input that Arrow cannot read."""
+    try:
+        yield
+    except MemoryError:
+        raise
+    except (pa.ArrowException, OSError) as error:
+        cause = "; it may be truncated or damaged" if is_local else ""
+        raise InputError(f"Cannot read {name}{cause}: {error}") from None
