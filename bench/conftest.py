@@ -1,4 +1,4 @@
-"""Print the table of all contests, and with --write put it into docs/performance.md."""
+"""Print the table of all contests, and with --write put it and its chart into the manual."""
 
 import importlib.metadata
 import json
@@ -6,15 +6,16 @@ import platform
 import re
 from pathlib import Path
 
+import headlines
 import pytest
-from contest import CONTESTS, ONE_THREAD, SCALE, US
+from contest import CONTESTS, ONE_THREAD, SCALE, US, duration, lead
 
 from fastmetrics._threads import thread_count
 
-PAGE = Path(__file__).parents[1] / "docs" / "performance.md"
+ROOT = Path(__file__).parents[1]
 PACKAGES = (
     "numpy numba scikit-learn opencv-python-headless scors rapidstats polars-ds polars pandas "
-    "pyarrow rasterio dask torchmetrics"
+    "pyarrow deltalake rasterio dask torchmetrics"
 )
 
 
@@ -44,10 +45,6 @@ def folder(request, tmp_path_factory):
     return (kept / str(SCALE)).absolute()
 
 
-def duration(seconds):
-    return f"{seconds:.3g} s" if seconds >= 0.9995 else f"{seconds * 1e3:.3g} ms"
-
-
 def verdict(met):
     return "met" if met else "**missed**"
 
@@ -60,14 +57,7 @@ def rows():
         for peer, goal in entry.goals.items():
             if theirs := entry.seconds.get(peer):
                 aim = "" if goal is None else f"{goal:.3g}×, {verdict(theirs / ours >= goal)}"
-                lines.append(
-                    [
-                        peer,
-                        duration(theirs),
-                        f"{theirs / ours:,.{2 if theirs < 10 * ours else 0}f}×",
-                        aim,
-                    ]
-                )
+                lines.append([peer, duration(theirs), lead(theirs, ours), aim])
         if (alone := entry.seconds.get(ONE_THREAD)) and (cores := thread_count(None)) > 1:
             share = max((cores * ours / alone - 1) / (cores - 1), 0)  # Amdahl's law, solved for it
             lines.append(["serial share", f"{share:.0%}", "", ""])
@@ -99,7 +89,14 @@ def pytest_terminal_summary(terminalreporter, config):
     text = table((name[1] if name else platform.processor()) + " with AVX-512" * ("avx512f" in cpu))
     terminalreporter.write_line(text)
     if config.getoption("--write"):
-        before, _, after = re.split(
-            r"(?<=<!-- table -->\n)|(?=\n<!-- end -->)", PAGE.read_text("utf-8")
-        )
-        PAGE.write_text(before + text + after, "utf-8")
+        page = ROOT / "docs" / "performance.md"
+        replace(page, "table", text)
+        for path in page, ROOT / "README.md":
+            replace(path, "headlines", headlines.table())
+        headlines.draw(ROOT / "docs" / "speed.png")
+
+
+def replace(path, mark, text):
+    """Put text between a mark in a page and the next end mark."""
+    before, rest = path.read_text("utf-8").split(start := f"<!-- {mark} -->\n")
+    path.write_text(before + start + text + rest[rest.index("\n<!-- end -->") :], "utf-8")

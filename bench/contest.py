@@ -21,6 +21,14 @@ def size(samples):
     return max(int(samples * SCALE), min(int(samples), 20_000))
 
 
+def duration(seconds):
+    return f"{seconds:.3g} s" if seconds >= 0.9995 else f"{seconds * 1e3:.3g} ms"
+
+
+def lead(theirs, ours):
+    return f"{theirs / ours:,.{2 if theirs < 10 * ours else 0}f}×"
+
+
 @dataclass
 class Contest:
     work: str

@@ -17,9 +17,19 @@ from ..raster._kinds import is_table
 from .flags import FormatFlag, with_options
 from .terminal import Output
 
+_HELP = """Tell how good a classifier is: exactly, and at the speed of memory.
+
+Write the example files, and try them:
+  fastmetrics demo --files .
+  fastmetrics confusion reference.tif map.tif
+  fastmetrics roc scores.csv --true label --score model
+
+Each command has a --help of its own, with more examples.
+"""
+
 app = App(
     name="fastmetrics",
-    help="Tell how good a classifier is: exactly, and at the speed of memory.",
+    help=_HELP,
     help_format="plaintext",
     version=__version__,
 )
@@ -27,7 +37,7 @@ app = App(
 Files = Annotated[
     str,
     Parameter(
-        help="The input files, as shown above. - is standard input.", allow_leading_hyphen=True
+        help="The truth and a map, or tables. - is standard input.", allow_leading_hyphen=True
     ),
 ]
 
@@ -39,19 +49,18 @@ Map = Annotated[str, Parameter(name="MAP", help="The raster of classes.")]
 def confusion(*files: Files, format: FormatFlag = "text", **options: object) -> Output:
     """The error matrix, overall accuracy, Kappa and per-class accuracies.
 
-    TRUE PRED                            rasters, .npy files, or two folders of tiles
+    A map against a reference raster, or two folders of masks:
+      fastmetrics confusion reference.tif map.tif
+      fastmetrics confusion masks/true masks/pred --by-tile
 
-    TRUE PRED --argmax --labels A,B      a band of scores for each class
+    A map against points or polygons:
+      fastmetrics confusion points.csv map.tif --true reference
 
-    TRUE SCORE --threshold T             one band of scores, cut at a threshold
+    Two columns of a table, for each region:
+      fastmetrics confusion scores.csv --true topic --pred predicted --by region
 
-    POINTS MAP --true FIELD              points, in a vector file or a table, or polygons
-
-    MATRIX --matrix pred                 a typed error matrix, with the map's classes in rows
-
-    TABLE... --true COL --pred COL       CSV, Parquet, Arrow or JSON Lines; repeat --pred to compare
-
-    TABLE... --true COL --class-scores COL,COL
+    Scores, cut at a threshold:
+      fastmetrics confusion scores.csv --true label --score model --threshold 0.5
     """
     return Output(_module(files, options).confusion(*files, **options), format)
 
@@ -61,11 +70,14 @@ def confusion(*files: Files, format: FormatFlag = "text", **options: object) -> 
 def roc(*files: Files, format: FormatFlag = "text", **options: object) -> Output:
     """AUC, average precision, CAP, KS, deciles and the best threshold.
 
-    TRUE SCORE                                   rasters, .npy files, or two folders of tiles
+    A column of scores, with a rule that the job must pass:
+      fastmetrics roc scores.csv --true label --score model --require "auc>=0.7"
 
-    TABLE... --true COL --score COL              repeat --score to compare models
+    Two models compared:
+      fastmetrics roc scores.csv --true label --score model --score candidate
 
-    TABLE... --true COL --class-scores COL,COL   a score for each class
+    A raster of scores for class 1:
+      fastmetrics roc reference.tif probability.tif --positive 1 --one-vs-rest
     """
     return Output(_module(files, options).roc(*files, **options), format)
 
@@ -73,13 +85,16 @@ def roc(*files: Files, format: FormatFlag = "text", **options: object) -> Output
 @app.command(sort_key=2)
 @with_options
 def sample(classified: Map, /, *, format: FormatFlag = "text", **options: object) -> Output:
-    """Draw a stratified random sample of a map's pixels, to be interpreted and given to area.
+    """Draw a stratified random sample of a map's pixels.
 
-    MAP --out FILE --per-class 100                   so many points in each class
+    So many points in each class, or in all:
+      fastmetrics sample map.tif --out sample.gpkg --per-class 100
+      fastmetrics sample map.tif --out sample.gpkg --size 600
 
-    MAP --out FILE --size 600                        shared in proportion to area
+    As many as a standard error of overall accuracy needs:
+      fastmetrics sample map.tif --out sample.csv --target-se 0.01 --expected 0.8
 
-    MAP --out FILE --target-se 0.01 --expected 0.8   as many as that standard error needs
+    Fill in each point's reference, and then run fastmetrics area.
     """
     return Output(raster.sample(classified, **options), format)  # type: ignore[arg-type]
 
@@ -87,13 +102,16 @@ def sample(classified: Map, /, *, format: FormatFlag = "text", **options: object
 @app.command(sort_key=3)
 @with_options
 def area(*files: Files, format: FormatFlag = "text", **options: object) -> Output:
-    """Area-adjusted accuracy and areas, with intervals, from a stratified sample.
+    """Accuracy and areas, with intervals, from a stratified sample.
 
-    POINTS MAP --true FIELD                      areas are measured from the map
+    Points with a reference class, and the map that they were drawn on:
+      fastmetrics area points.csv map.tif --true reference
+      fastmetrics area points.csv map.tif --true reference --format latex
 
-    TABLE --true COL --pred COL --sizes TABLE    areas are given
+    Another map on the same points:
+      fastmetrics area points.csv new_map.tif --true reference --strata-map map.tif
 
-    MATRIX --matrix pred --sizes TABLE           a typed error matrix, with the map in rows
+    For a typed error matrix, or points that hold both classes, add --sizes.
     """
     return Output(_module(files, options).area(*files, **options), format)
 

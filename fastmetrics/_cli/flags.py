@@ -16,8 +16,8 @@ _GROUPS = {
     name: Group(name, sort_key=order)
     for order, name in enumerate(
         [
+            "Most used",
             "What to evaluate",
-            "The sample",
             "Rasters",
             "Points in a table",
             "Tables",
@@ -28,6 +28,14 @@ _GROUPS = {
         ],
         2,
     )
+}
+_MOST_USED = {
+    "confusion": "true pred by names ignore_true intervals require html",
+    "roc": "true score positive by intervals require html",
+    "area": "true names strata_map zones zone_field sizes matrix rows html",
+    "sample": "out per_class size target_se expected min_per_class mask seed",
+    "merge": "require save html",
+    "demo": "files plot html",
 }
 _MAY_BE_NEGATIVE = (
     "ignore_",
@@ -44,24 +52,27 @@ _MAY_BE_NEGATIVE = (
     "na",
 )
 
-FormatFlag = Annotated[Format, Parameter(group=_GROUPS["Output"], help="How to print the result.")]
+FormatFlag = Annotated[
+    Format, Parameter(group=_GROUPS["Most used"], help="How to print the result.")
+]
 
 
 def with_options(command: F) -> F:
     """Replace the `**options` of a command's signature with one keyword for each."""
     signature = inspect.signature(command)
     own = [p for p in signature.parameters.values() if p.kind is not p.VAR_KEYWORD]
-    flags = list(map(_flag, options_of(command.__name__)))
-    command.__signature__ = signature.replace(parameters=[*own, *flags])  # type: ignore[attr-defined]
+    most_used = _MOST_USED[command.__name__].split()
+    flags = [_flag(option, option.name in most_used) for option in options_of(command.__name__)]
+    command.__signature__ = signature.replace(parameters=[*own[:-1], *flags, own[-1]])  # type: ignore[attr-defined]
     command.__annotations__ |= {flag.name: flag.annotation for flag in flags}
     return command
 
 
-def _flag(option: Field[object]) -> inspect.Parameter:
+def _flag(option: Field[object], is_most_used: bool) -> inspect.Parameter:
     about = option.metadata
     described = Parameter(
         help=about["help"],
-        group=_GROUPS[about["group"]],
+        group=_GROUPS["Most used" if is_most_used else about["group"]],
         negative=(),
         show_default=bool(option.default),
         allow_leading_hyphen=option.name.startswith(_MAY_BE_NEGATIVE),

@@ -51,7 +51,7 @@ def _raster(commands: str, help: str, kind: object = str) -> Any:
 
 
 def _design(help: str, kind: object = str) -> Any:
-    return _option("The sample", "sample", help, kind, source="raster")
+    return _option("Most used", "sample", help, kind, source="raster")
 
 
 def _points(help: str) -> Any:
