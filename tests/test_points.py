@@ -105,6 +105,8 @@ def test_swapped_headings_swapped_geometry_and_points_of_a_wider_study(cli):
     geo.vector("p.geojson", shapely.points(DEGREES.y, DEGREES.x), "EPSG:4326", code=CODES)
     cli.refuses("area", "p.geojson", *ON_MAP, saying="swap the file's coordinates")
     cli.refuses("area", "p.geojson", *ON_MAP, "--crs", "map", saying="has its own")
+    IN_DEGREES.assign(Lat=IN_DEGREES.Lat.where(IN_DEGREES["plot"] > 1)).to_csv("p.csv")
+    assert "2 points have no coordinates" in cli("confusion", "p.csv", *ON_MAP).err
     geo.vector("wide.gpkg", geo.centres(ROWS, COLUMNS * 4), code=CODES)
     report = cli.json("confusion", "wide.gpkg", *ON_MAP)
     assert f"{(COLUMNS >= 10).sum()} of the 60 points" in report["warnings"][0]

@@ -47,6 +47,8 @@ FORMS = {
     "markdown": "".join(f"| {line.replace(',', ' | ')} |\n" for line in PLAIN.split()).replace(
         "\n", "\n|---|--:|--:|--:|--:|\n", 1
     ),
+    "names last": FRAME.assign(Map=CLASSES).to_csv(index=False),
+    "names left empty": "Map" + FRAME.set_axis([""] * 4).to_csv(),
     "no header": FRAME.to_csv(header=False),
     "no names": FRAME.to_csv(index=False),
     "described": PLAIN.replace("\nD,", "\nD,Deciduous,")

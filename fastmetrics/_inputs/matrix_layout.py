@@ -9,7 +9,7 @@ from .._errors import InputError, quoted
 from .rows import Row, read_rows
 from .text import clean, fold, parse_label
 
-MAX_TITLE_ROWS, MAX_LABEL_COLUMNS = 50, 4
+_FARTHEST = 50  # the rows in which a header is sought, and the columns in which the names are
 
 NUMBER = re.compile(r"[-+]?[.,]?\d[\d.,'\s\u2019]*([eE][-+]?\d+)?")
 _RULE = re.compile(r"[-=+|:_\s]{3,}")
@@ -32,30 +32,45 @@ def read_layout(path: Path, encoding: str) -> Layout:
     if not any(map(_numbers_in, rows)):
         raise InputError(f"{path} holds no numbers, so it is not an error matrix.")
     first = next(i for i, row in enumerate(rows) if _numbers_in(row) > 1 or row is rows[-1])
-    if _is_bare(rows[first:]) and not (first and _heads(rows[first - 1], rows[first])):
-        return Layout("", None, None, [row._replace(cells=row.filled) for row in rows[first:]])
-    columns = [[key_of(row.cell(column)) for row in rows] for column in range(MAX_LABEL_COLUMNS)]
-    shared, top, left = max(
-        (len({*map(key_of, row.filled)}.intersection(keys[i + 1 :])), -i, -column)
-        for i, row in enumerate(rows[:MAX_TITLE_ROWS])
-        for column, keys in enumerate(columns)
-    )
-    if shared < 2 and not (shared and -top < first):
+    if _is_bare(rows[first:]):
+        size, above = len(rows) - first, rows[first - 1].filled if first else []
+        header = above[-size:] if len(above) in (size, size + 1) else None
+        return Layout("", header, None, [row._replace(cells=row.filled) for row in rows[first:]])
+    if (place := _corner(rows, first)) is None:
         return _without_shared_names(rows, first)
-    header, body, column = rows[-top], rows[1 - top :], -left
+    header, body, column = rows[place[0]], rows[place[0] + 1 :], place[1]
+    keys = {key_of(name) for row in body if (name := row.cell(column))}
     width = max(len(row.cells) for row in body if _numbers_in(row) or row is body[0])
     if by_spaces:
         header = _right_aligned(path, header, body)
-    elif (
-        len(header.cells) == width - 1 and key_of(header.cell(column)) in columns[column][1 - top :]
-    ):
+    elif len(header.cells) == width - 1 and key_of(header.cell(column)) in keys:
         header = header._replace(cells=["", *header.cells])  # as R writes it, without a corner
+    before = [i for i in range(column) if key_of(header.cell(i)) in keys]
+
+    def beside_the_names(row: Row) -> list[str]:
+        return [*map(row.cell, before), *row.cells[column + 1 :]]
+
     return Layout(
         " ".join(filter(None, header.cells[: column + 1])),
-        header.cells[column + 1 :],
+        beside_the_names(header),
         [row.cell(column) or " ".join(filter(None, row.cells[:column])) for row in body],
-        [row._replace(cells=row.cells[column + 1 :]) for row in body],
+        [row._replace(cells=beside_the_names(row)) for row in body],
     )
+
+
+def _corner(rows: list[Row], first: int) -> tuple[int, int] | None:
+    """The header's row and the names' column. Counts may match by chance, so words come first."""
+    width = min(max(len(row.cells) for row in rows), _FARTHEST)
+    columns = [[key_of(row.cell(column)) for row in rows] for column in range(width)]
+    found = []
+    for top, row in enumerate(rows[:_FARTHEST]):
+        heads = set(map(key_of, row.filled))
+        for left, keys in enumerate(columns):
+            shared = heads.intersection(keys[top + 1 :])
+            words = sum(isinstance(key, str) and any(map(str.isalpha, key)) for key in shared)
+            if words > 1 or (top <= first and len(shared) > (top == first)):
+                found.append((words if words > 1 else 0, len(shared), -top, -left))
+    return (-max(found)[2], -max(found)[3]) if found else None
 
 
 def key_of(name: str) -> object:
@@ -97,10 +112,6 @@ def _is_bare(rows: list[Row]) -> bool:
     across, down = rows[0].filled[1:], [row.filled[0] for row in rows[1:]]
     codes = [int(cell) for cell in across if cell.isdigit()]
     return not (across == down and len(codes) > 1 and codes == sorted(set(codes)) and codes[0] < 2)
-
-
-def _heads(row: Row, below: Row) -> bool:
-    return len(row.filled) == len(below.filled)
 
 
 def _without_shared_names(rows: list[Row], first: int) -> Layout:

@@ -56,7 +56,7 @@ def _in_degrees(axis: str, known: list[str], path: str) -> str:
     if len(found := [name for name in known if _DEGREES[axis].fullmatch(fold(name))]) != 1:
         raise InputError(
             f"{path} has {'several columns' if found else 'no column'} named as a {_WORDS[axis]}: "
-            f"it has {listing(known, 30)}. Name the points' coordinates with `x` and `y`, and "
+            f"it has {listing(known, 30) or 'none'}. Name the points' coordinates with `x` and `y`, and "
             "give their `crs`. If the table also holds the map's classes, give it alone, with "
             "`pred`."
         )
@@ -93,6 +93,10 @@ def check_placement(features: Features, mapped: Band) -> None:
     """Say so if most points are off the map, with the likely cause. Refuse if all are."""
     xs, ys, _ = features.coordinates()
     xs, ys = xs[placed := np.isfinite(xs + ys)], ys[placed]
+    if not placed.all():
+        warn(
+            f"In {features.path}, {(~placed).sum():,} points have no coordinates, and are skipped."
+        )
     some = np.s_[:: xs.size // _TRIED + 1]
 
     def fits(xs: Array, ys: Array, crs: CRS | None) -> bool:
