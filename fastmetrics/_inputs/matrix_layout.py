@@ -34,8 +34,8 @@ def read_layout(path: Path, encoding: str) -> Layout:
     first = next(i for i, row in enumerate(rows) if _numbers_in(row) > 1 or row is rows[-1])
     if _is_bare(rows[first:]):
         size, above = len(rows) - first, rows[first - 1].filled if first else []
-        header = above[-size:] if len(above) in (size, size + 1) else None
-        return Layout("", header, None, [row._replace(cells=row.filled) for row in rows[first:]])
+        names = above[-size:] if len(above) in (size, size + 1) else None
+        return Layout("", names, None, [row._replace(cells=row.filled) for row in rows[first:]])
     if (place := _corner(rows, first)) is None:
         return _without_shared_names(rows, first)
     header, body, column = rows[place[0]], rows[place[0] + 1 :], place[1]

@@ -56,9 +56,9 @@ def _in_degrees(axis: str, known: list[str], path: str) -> str:
     if len(found := [name for name in known if _DEGREES[axis].fullmatch(fold(name))]) != 1:
         raise InputError(
             f"{path} has {'several columns' if found else 'no column'} named as a {_WORDS[axis]}: "
-            f"it has {listing(known, 30) or 'none'}. Name the points' coordinates with `x` and `y`, and "
-            "give their `crs`. If the table also holds the map's classes, give it alone, with "
-            "`pred`."
+            f"it has {listing(known, 30) or 'none'}. Name the points' coordinates with `x` and "
+            "`y`, and give their `crs`. If the table also holds the map's classes, give it alone, "
+            "with `pred`."
         )
     return found[0]
 
