@@ -1,7 +1,9 @@
 """Fixtures that every test file may use."""
 
+import importlib
 import json
 import os
+import shutil
 from pathlib import Path
 from typing import NamedTuple
 
@@ -96,3 +98,19 @@ def cli(capsys, tmp_path, monkeypatch):
     """The command, in an empty folder."""
     monkeypatch.chdir(tmp_path)
     return Command(capsys)
+
+
+@pytest.fixture(scope="session")
+def examples(tmp_path_factory):
+    from fastmetrics._cli.examples import write_examples
+
+    write_examples(folder := tmp_path_factory.mktemp("examples"))
+    return folder
+
+
+@pytest.fixture
+def example_files(cli, examples, monkeypatch):
+    """The files of `demo --files`, in the command's folder."""
+    shutil.copytree(examples, ".", dirs_exist_ok=True)
+    monkeypatch.setenv("COLUMNS", "110")
+    importlib.import_module("matplotlib").use("agg")
