@@ -44,11 +44,15 @@ def delta_parts(folder: str) -> list[tuple[str, Reader]]:
         schema = pa.schema(table.schema().to_arrow())
         if not table.file_uris():
             raise InputError(f"The current version of {folder} has no rows.")
-        files = pa.table(table.get_add_actions()).sort_by("path")
-    keys = files["partition"].to_pylist() if "partition" in files.column_names else None
+        # Not by pa.table, which takes a third of a second to import pandas.
+        files = pa.RecordBatchReader.from_stream(table.get_add_actions()).read_all()
+    files = files.select([name for name in ("path", "partition") if name in files.column_names])
     return [
-        (_located(folder, path), functools.partial(_DataFile, schema, keys[i] if keys else {}))
-        for i, path in enumerate(files["path"].to_pylist())
+        (
+            _located(folder, file["path"]),
+            functools.partial(_DataFile, schema, file.get("partition")),
+        )
+        for file in sorted(files.to_pylist(), key=lambda file: file["path"])
     ]
 
 
@@ -97,13 +101,13 @@ class _DataFile(Parquet):
     def __init__(
         self,
         schema: pa.Schema,
-        keys: dict[str, object],
+        keys: dict[str, object] | None,
         name: str,
         wanted: list[Wanted],
         dialect: Dialect,
     ) -> None:
         super().__init__(name, wanted, dialect)
-        self.schema, self._keys = schema, keys
+        self.schema, self._keys = schema, keys or {}
 
     def completed(self, rows: pa.Table, names: list[str]) -> pa.Table:
         def column(name: str) -> pa.ChunkedArray:
@@ -114,7 +118,8 @@ class _DataFile(Parquet):
                 return pa.repeat(value, len(rows))
             return pa.DictionaryArray.from_arrays(np.zeros(len(rows), np.int8), pa.repeat(value, 1))
 
-        return pa.table({name: column(name) for name in names})
+        names = list(dict.fromkeys(names))
+        return pa.Table.from_arrays(list(map(column, names)), names)
 
 
 class _Scan(Stream):

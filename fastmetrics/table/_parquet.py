@@ -74,7 +74,7 @@ class Parquet(Typed):
                 continue
             with self.explained(), open_file(self.path) as source:
                 for batch in reader(source).iter_batches(chunk, groups, paths):
-                    yield functools.partial(columns, pa.table(batch), row)
+                    yield functools.partial(columns, pa.Table.from_batches([batch]), row)
                     row += batch.num_rows
 
     def _paths(self, names: list[str], stored: pa.Schema) -> list[str]:
