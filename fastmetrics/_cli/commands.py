@@ -45,7 +45,7 @@ Map = Annotated[str, Parameter(name="MAP", help="The raster of classes.")]
 
 
 @app.command(sort_key=0)
-@with_options
+@with_options("true pred by names ignore_true intervals require html")
 def confusion(*files: Files, format: FormatFlag = "text", **options: object) -> Output:
     """The error matrix, overall accuracy, Kappa and per-class accuracies.
 
@@ -66,7 +66,7 @@ def confusion(*files: Files, format: FormatFlag = "text", **options: object) -> 
 
 
 @app.command(sort_key=1)
-@with_options
+@with_options("true score positive by intervals require html")
 def roc(*files: Files, format: FormatFlag = "text", **options: object) -> Output:
     """AUC, average precision, CAP, KS, deciles and the best threshold.
 
@@ -83,7 +83,7 @@ def roc(*files: Files, format: FormatFlag = "text", **options: object) -> Output
 
 
 @app.command(sort_key=2)
-@with_options
+@with_options("out per_class size target_se expected min_per_class mask seed")
 def sample(classified: Map, /, *, format: FormatFlag = "text", **options: object) -> Output:
     """Draw a stratified random sample of a map's pixels.
 
@@ -100,7 +100,7 @@ def sample(classified: Map, /, *, format: FormatFlag = "text", **options: object
 
 
 @app.command(sort_key=3)
-@with_options
+@with_options("true names strata_map zones zone_field sizes matrix rows html")
 def area(*files: Files, format: FormatFlag = "text", **options: object) -> Output:
     """Accuracy and areas, with intervals, from a stratified sample.
 
@@ -117,14 +117,14 @@ def area(*files: Files, format: FormatFlag = "text", **options: object) -> Outpu
 
 
 @app.command(sort_key=4)
-@with_options
+@with_options("require save html")
 def merge(*saved: str, format: FormatFlag = "text", **options: object) -> Output:
     """Add up results that were written with --save."""
     return Output(merge_job.merge(list(saved), Options.of("merge", options)), format)
 
 
 @app.command(sort_key=5)
-@with_options
+@with_options("files plot html")
 def demo(*, format: FormatFlag = "text", **options: object) -> Output | None:
     """Evaluate a synthetic scene of 25 million pixels, or write example files."""
     given = Options.of("demo", options)

@@ -29,14 +29,6 @@ _GROUPS = {
         2,
     )
 }
-_MOST_USED = {
-    "confusion": "true pred by names ignore_true intervals require html",
-    "roc": "true score positive by intervals require html",
-    "area": "true names strata_map zones zone_field sizes matrix rows html",
-    "sample": "out per_class size target_se expected min_per_class mask seed",
-    "merge": "require save html",
-    "demo": "files plot html",
-}
 _MAY_BE_NEGATIVE = (
     "ignore_",
     "nodata_",
@@ -57,11 +49,14 @@ FormatFlag = Annotated[
 ]
 
 
-def with_options(command: F) -> F:
-    """Replace the `**options` of a command's signature with one keyword for each."""
+def with_options(most_used: str) -> Callable[[F], F]:
+    """Replace the `**options` of a command with one keyword for each. The help lists some first."""
+    return lambda command: _with_options(command, most_used.split())
+
+
+def _with_options(command: F, most_used: list[str]) -> F:
     signature = inspect.signature(command)
     own = [p for p in signature.parameters.values() if p.kind is not p.VAR_KEYWORD]
-    most_used = _MOST_USED[command.__name__].split()
     flags = [_flag(option, option.name in most_used) for option in options_of(command.__name__)]
     command.__signature__ = signature.replace(parameters=[*own[:-1], *flags, own[-1]])  # type: ignore[attr-defined]
     command.__annotations__ |= {flag.name: flag.annotation for flag in flags}

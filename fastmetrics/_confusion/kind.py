@@ -16,6 +16,7 @@ from .._plain import Json
 from . import columns, drawing, intervals, replicates, saving
 from .formulas import PROPORTIONS, SYNONYMS, Counts, KappaWeights, Proportion, f_measure
 from .groups import read_groups
+from .interval_columns import interval_column
 from .result import Confusion
 from .view import VIEW
 
@@ -139,6 +140,7 @@ CONFUSION: Kind[Confusion] = Kind(
     metrics=METRICS,
     on_request=tuple(_WEIGHTED_KAPPAS.values()),
     resample=replicates.resample,
+    interval_column=interval_column,
     head=_head,
     classes=lambda cm: cm._legend.entries(),
     view=VIEW,

@@ -9,7 +9,7 @@ from .._inputs.skipped import Skipped
 from .._plain import Json
 from .._render.view import View
 from .metric import Confidence, Metric
-from .store import Store
+from .store import Figure, Store
 
 if TYPE_CHECKING:
     from .._render.plots.layout import Panel
@@ -62,6 +62,8 @@ class Kind(Generic[R]):
     """Those that can be named, but that a report has only if an option adds them."""
     resample: Callable[[R, Confidence], Store[R]] | None = None
     """The bootstrap's replicates of a result."""
+    interval_column: Callable[[R, Figure, str, float], Any] | None = None
+    """A metric's `column` for one part of a figure's interval at some level, if there is one."""
     head: Callable[[R], Json]
     """The keys of the JSON that are not figures."""
     classes: Callable[[R], list[Json]] = lambda result: []

@@ -2,16 +2,14 @@
 
 import math
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from dataclasses import replace
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from fastmetrics_kernels.jit import Array
 
-from .._confusion import interval_columns as of_matrices
-from .._confusion.kind import CONFUSION
 from .._core.figures import find
 from .._core.group_table import part_of
 from .._core.metric import Confidence
@@ -22,13 +20,6 @@ from .._core.store import Figure
 from .._inputs.group_keys import as_keys
 from .._inputs.labels import Label, as_word
 from .._plain import Json
-from .._roc import interval_columns as of_scores
-from .._roc.kind import ROC
-
-_INTERVAL_COLUMNS: Mapping[str, Callable[[Any, Figure, str, float], Any]] = {
-    CONFUSION.name: of_matrices.interval_column,
-    ROC.name: of_scores.interval_column,
-}
 
 
 class Reading(NamedTuple):
@@ -85,7 +76,7 @@ class OfReport(Figures):
 
     def _part_of(self, figure: Figure, part: str) -> Figure:
         result, own = self._report.result, part_of(figure, part, self._confidence)
-        by_columns = _INTERVAL_COLUMNS.get(kind_of(result).name)
+        by_columns = kind_of(result).interval_column
         if part == "value" or by_columns is None or clusters_of(result) is not None:
             return own
         column = by_columns(result, figure, part, self._confidence.level)

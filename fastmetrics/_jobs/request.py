@@ -25,6 +25,8 @@ from .options import Options
 
 R = TypeVar("R", bound=Result)
 
+_WRITTEN_BY_THE_SOURCE = "agreement", "out"
+
 
 class Request:
     """Checks what is asked before any data is read, and then delivers it."""
@@ -68,7 +70,7 @@ class Request:
             or (is_drawn and metric.scope is not Scope.SAMPLES)
         ]
         gates = parse_gates(options.require, kind, metrics, estimated)
-        outputs = "save", "plot", "html", "groups", *kind.outputs, "agreement"
+        outputs = "save", "plot", "html", "groups", *kind.outputs, *_WRITTEN_BY_THE_SOURCE
         self._outputs = {n: Path(p) for n in outputs if (p := getattr(options, n)) is not None}
         for path in self._outputs.values():
             check_writable(path)
@@ -97,7 +99,14 @@ class Request:
     def protect(self, inputs: Iterable[StrPath]) -> None:
         """Refuse to write over an input, or two outputs to one file."""
         options = self._options
-        lists = options.names, options.sizes, options.remap_true, options.remap_pred
+        lists = (
+            options.names,
+            options.sizes,
+            options.remap_true,
+            options.remap_pred,
+            options.per_class,
+            options.expected,
+        )
         taken = {
             identity(path): "an input" for path in (*inputs, *lists) if isinstance(path, str | Path)
         }
@@ -154,7 +163,7 @@ class Request:
         if output == "save":
             assert isinstance(report.result, Addable)
             report.result.save(path)
-        elif output != "agreement":  # which is written while the rasters are read
+        elif output not in _WRITTEN_BY_THE_SOURCE:
             with whole_file(path) as draft:
                 if output == "plot":
                     pictures.write_plot(report, draft)

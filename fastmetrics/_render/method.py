@@ -15,6 +15,7 @@ _INPUTS = {
     "mask": "Mask",
     "zones": "Zones",
     "sizes": "Sizes",
+    "strata_map": "Strata",
 }
 _ALIGNMENTS = {
     "same": "the two share one grid",
@@ -45,6 +46,9 @@ def facts(section: Section) -> Iterator[tuple[str, str]]:
     for key, name in _INPUTS.items():
         if key in source:
             yield name, _described(source[key])
+    if "matrix" in source:
+        side = "map" if source["matrix"]["rows"] == "pred" else "reference"
+        yield "Matrix", f"typed with the {side} in its rows"
     if "alignment" in source:
         yield "Alignment", _ALIGNMENTS[source["alignment"]]
     yield from section.view.facts(data)

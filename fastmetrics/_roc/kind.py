@@ -10,6 +10,7 @@ from .._errors import collect_warnings
 from .._plain import Json
 from . import calibration, delong, drawing, replicates, saving, view
 from .base import Ranked
+from .interval_columns import interval_column
 from .result import Roc
 from .sketch import RocSketch
 from .thresholds import Goal, Measure
@@ -98,6 +99,7 @@ ROC: Kind[Roc] = Kind(
     metrics=(*OF_A_SCORE, *SIZES),
     on_request=(*CALIBRATION, *map(_brier_part, calibration.BrierParts._fields)),
     resample=replicates.resample,
+    interval_column=interval_column,
     head=Ranked._head,
     view=view.ROC,
     plots={
