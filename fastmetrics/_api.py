@@ -20,7 +20,7 @@ from ._errors import InputError
 from ._inputs import class_columns
 from ._inputs.arrays import Arrays
 from ._inputs.batch import Missing, Skipping
-from ._inputs.containers import declared_order, is_instance, sliceable, table_columns
+from ._inputs.containers import as_scores, declared_order, is_instance, sliceable, table_columns
 from ._inputs.labels import Label, LabelLike, declared_labels
 from ._inputs.lazy import is_lazy
 from ._inputs.leading_keys import Keying
@@ -139,7 +139,7 @@ def roc(
     rules = Order(target, Skipping.given(ignore_true, ignore_score, missing, "score"))
     keys = Keying.of(y_true, by, clusters)
     arrays = Arrays(
-        y_true, {"y_score": y_score}, sample_weight, where, *keys.inputs if keys else ()
+        y_true, {"y_score": as_scores(y_score)}, sample_weight, where, *keys.inputs if keys else ()
     )
     count = thread_count(threads)
     if keys is None:
@@ -168,7 +168,9 @@ def roc_by(
     """The `roc` of each group, in one pass. Samples without a group come under None."""
     target = Target.given(pos_label, one_vs_rest, lower_is_positive)
     rules = Order(target, Skipping.given(ignore_true, ignore_score, missing, "score"), pooled=False)
-    arrays = Arrays(y_true, {"y_score": y_score}, sample_weight, where, _required(groups))
+    arrays = Arrays(
+        y_true, {"y_score": as_scores(y_score)}, sample_weight, where, _required(groups)
+    )
     count = thread_count(threads)
     return each_result(Roc, reduce(arrays, rules, Resources(count)), count)
 
@@ -190,7 +192,7 @@ def roc_sketch(
     """Approximate `roc` in one pass and a fixed size, with bounds that hold the exact AUC."""
     target = Target.given(pos_label, one_vs_rest, lower_is_positive)
     rules = Order(target, Skipping.given(ignore_true, ignore_score, missing, "score"), sketch=True)
-    arrays = Arrays(y_true, {"y_score": y_score}, sample_weight, where)
+    arrays = Arrays(y_true, {"y_score": as_scores(y_score)}, sample_weight, where)
     count = thread_count(threads)
     return pooled(RocSketch, reduce(arrays, rules, Resources(count)), count)
 

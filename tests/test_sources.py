@@ -248,8 +248,12 @@ def test_elements_fields_and_class_scores(classes, encode, contain):
         assert result.auc() == pytest.approx(roc_auc_score(true == 2, scores[:, 2]))
     wanted = fm.multiclass_roc(true, scores)
     assert table.roc(contain(data), true="label.id", class_scores="p") == wanted
+    largest = table.confusion(contain(data), true="label.id", class_scores="p")
+    assert largest.matrix.tolist() == confusion_matrix(true, scores.argmax(1)).tolist()
     named = table.roc(contain(data), true="label.name", class_scores="p", labels="c,a,b")
     assert named.auc() == pytest.approx(wanted.auc())
+    named = table.confusion(contain(data), true="label.name", class_scores="p", labels="c,a,b")
+    assert named.matrix.tolist() == largest.matrix.tolist()
 
 
 def test_labels_give_the_classes_of_a_list_in_its_order(classes):
@@ -259,6 +263,13 @@ def test_labels_give_the_classes_of_a_list_in_its_order(classes):
     assert result.auc() == pytest.approx(fm.multiclass_roc(true, scores).auc())
     with pytest.raises(fm.InputError, match=r"class 3.*`labels`"):
         table.roc(pa.table({"t": true + 1, "p": data["p"]}), true="t", class_scores="p")
+
+
+def test_lists_of_class_scores_on_a_cluster(classes, cluster):
+    true, scores = classes
+    path = as_parquet(pa.table({"t": true, "p": scores.tolist()}))
+    result = table.confusion(path, true="t", class_scores="p", scheduler=cluster.scheduler_address)
+    assert result.matrix.tolist() == confusion_matrix(true, scores.argmax(1)).tolist()
 
 
 def test_a_column_of_exactly_that_name_comes_first():
@@ -359,6 +370,14 @@ def test_an_ordered_categorical_ranks_in_its_order(graded, contain):
 def test_ordered_numbers_stay_numbers_if_they_ascend(order, thresholds):
     frame = pd.DataFrame({"t": [0, 1], "s": pd.Categorical(order, order, ordered=True)})
     assert table.roc(frame, true="t", score="s").curve().thresholds[1:].tolist() == thresholds
+
+
+def test_an_ordered_categorical_among_arrays(graded):
+    frame, ranks = graded
+    for scores in frame.s, frame.s.array, as_enum(frame)["s"], pa.table(frame)["s"]:
+        assert fm.roc(frame.t, scores).auc() == pytest.approx(roc_auc_score(frame.t, ranks))
+    holed = frame.s.where(frame.index != 5)
+    assert fm.roc(frame.t, holed, missing="skip").n == len(frame) - 1
 
 
 def test_an_order_that_is_unknown_or_differs_is_refused(graded):

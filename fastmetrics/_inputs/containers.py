@@ -151,6 +151,23 @@ def needs_ranks(order: list[Any]) -> bool:
     return not all(isinstance(value, int | float) for value in order) or order != sorted(order)
 
 
+def as_scores(data: Any) -> Any:
+    """An ordered categorical as positions in its order, and anything else as it is."""
+    if type(data) is np.ndarray or hasattr(data, "__dask_graph__"):
+        return data
+    if not (order := declared_order(data)) or not needs_ranks(order):
+        return data
+    if is_instance(data, "polars", "Series"):
+        return data.to_physical()
+    if is_instance(data, "pyarrow", "Array", "ChunkedArray"):
+        chunks = getattr(data, "chunks", [data])
+        if any(chunk.dictionary.to_pylist() != order for chunk in chunks):
+            raise InputError("The chunks of y_score declare different categories.")
+        return sys.modules["pyarrow"].chunked_array([chunk.indices for chunk in chunks])
+    codes = getattr(data, "array", data).codes
+    return np.where(codes < 0, np.float32("nan"), codes) if (codes < 0).any() else codes
+
+
 def read(name: str, piece: Any, place: Callable[[int], str] | None = None) -> Column:
     """A slice of what `sliceable` returned, as a flat column whose entries `place` describes."""
     if type(piece) is np.ndarray and piece.dtype in _NATIVE and piece.flags.aligned:

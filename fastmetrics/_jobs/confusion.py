@@ -35,11 +35,6 @@ def confusion(open_source: Open, options: Options, cut_by: str = "score") -> Con
         options.refuse("pred", "score", *of_one_score, because="with `class_scores`")
         if options.labels is None:  # the columns' classes are otherwise known only at the end
             options.refuse("ignore_pred", because="to `class_scores` without `labels`")
-        if len(listed(options.class_scores, str)) < 2:
-            raise InputError(
-                "Give `class_scores` a column for each class, two or more; for one, use `score` "
-                "and `threshold`."
-            )
         return run(CONFUSION, open_source, options, _count)
     if getattr(options, cut_by) is None:
         of_scores = *of_one_score, "ignore_score", "band_score", "nodata_score"

@@ -16,6 +16,7 @@ class _Every(TypedDict, total=False):
     ignore_true: Values
     missing: Missing | None
     encoding: str | None
+    layer: str | None
     na: Values
     decimal: DecimalMark | None
     level: float
@@ -77,7 +78,6 @@ class _Raster(TypedDict, total=False):
     align: Align | None
     remap_true: Pairs | None
     mask: StrPath | None
-    layer: str | None
     x: str | None
     y: str | None
     crs: str | None

@@ -169,7 +169,7 @@ class Options:
         "confusion roc", "How the names of the truth's tiles end, and their partners' do not."
     )
     suffix_pred: str | None = _raster("confusion roc", "The same for the map's or score's tiles.")
-    layer: str | None = _raster(
+    layer: str | None = _what(
         _EVALUATING, "The reference's layer, in a vector file that has several."
     )
     all_touched: bool = _raster("confusion roc", "Count each pixel that a polygon touches.", bool)

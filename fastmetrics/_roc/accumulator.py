@@ -10,6 +10,7 @@ from .._errors import InputError
 from .._files import StrPath
 from .._inputs.arrays import Arrays
 from .._inputs.batch import Missing, Skipping
+from .._inputs.containers import as_scores
 from .._inputs.labels import LabelLike
 from .._ordering.reduction import Order, Sorter
 from .._ordering.target import Target
@@ -54,7 +55,9 @@ class RocAccumulator:
     ) -> None:
         """Add a batch, whose arrays may then be reused. A batch that is refused adds nothing."""
         sorter, threads = self._open_sorter(), self._threads
-        reads = list(Arrays(y_true, {"y_score": y_score}, sample_weight, where).reads(threads))
+        reads = list(
+            Arrays(y_true, {"y_score": as_scores(y_score)}, sample_weight, where).reads(threads)
+        )
         feed(sorter.trial(), reads, threads)
         # Only part of the batch would be in if the disk filled, so nothing could be trusted.
         self._sorter = None

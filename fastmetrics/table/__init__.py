@@ -22,6 +22,7 @@ from .._jobs import confusion as confusion_job
 from .._jobs import roc as roc_job
 from .._jobs.keywords import TableArea, TableConfusion, TableRoc
 from .._jobs.options import Names, Options
+from .._jobs.typed import Typed
 from .._roc.multiclass import MulticlassRoc
 from .._roc.result import Roc
 from .._roc.sketch import RocSketch
@@ -37,7 +38,10 @@ _Files: TypeAlias = StrPath | _Stream | Iterable[StrPath | _Stream]
 
 
 def confusion(*files: _Files, **options: Unpack[TableConfusion]) -> Confusion:
-    """The matrix of `true` against `pred`, `class_scores`, or a `score` at a `threshold`."""
+    """The matrix of `true` against `pred`, `class_scores`, or a `score` at a `threshold`.
+
+    With `matrix="pred"` or `"true"`, the file is a typed error matrix whose rows are that side.
+    """
     return confusion_job.confusion(_opener(files, "`pred`"), Options.of("confusion", options))
 
 
@@ -55,13 +59,15 @@ def roc(*files: _Files, **options: object) -> object:
 
 
 def area(*files: _Files, **options: Unpack[TableArea]) -> Stratified:
-    """Area-adjusted accuracy from a sample's columns `true` and `pred`, and stratum `sizes`."""
+    """Accuracy and areas from stratum `sizes`, and `true` and `pred` or a `matrix`."""
     return area_job.area(_opener(files, "`pred`"), Options.of("area", options), None)
 
 
 def _opener(files: tuple[object, ...], needed: str) -> Callable[[Options], Source]:
     def open_tables(options: Options) -> Source:
         options.only_for("table")
+        if options.matrix is not None:
+            return Typed([as_path(given) for given in files], options)
         require_extra("table")
         from ._source import Tables
 

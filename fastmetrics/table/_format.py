@@ -9,6 +9,9 @@ from typing import Any, Literal, NamedTuple, Self, TypeAlias
 
 from .._errors import InputError, quoted
 from .._inputs.column import Column
+from .._inputs.text import clean
+from .._jobs.options import Options
+from .._jobs.parsing import listed
 from ._storage import Address, explained
 
 Use: TypeAlias = Literal["label", "score", "scores", "weight", "key"]
@@ -33,6 +36,13 @@ class Dialect:
     encoding: str = "utf-8"
     na: tuple[str, ...] | None = None
     decimal: str | None = None
+    layer: str | None = None
+
+    @classmethod
+    def of(cls, options: Options) -> "Dialect":
+        """That which a job's options give."""
+        na = None if options.na is None else tuple(map(str, listed(options.na, clean)))
+        return cls(options.text_encoding, na, options.decimal, options.layer)
 
 
 class Header(NamedTuple):

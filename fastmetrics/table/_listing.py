@@ -14,6 +14,7 @@ from .._files import files_below, refuse_repeats, split_sheet
 from .._inputs.sheets import WORKBOOK_MARKS
 from ._delimited import Delimited
 from ._delta import delta_parts
+from ._fields import VectorFields
 from ._format import Reader, TableFile
 from ._json_lines import JsonLines
 from ._lines import COMPRESSIONS
@@ -30,8 +31,8 @@ _FORMATS: dict[str, type[TableFile]] = {
     **dict.fromkeys((".arrow", ".arrows", ".feather", ".ipc"), Arrow),
     **dict.fromkeys((".jsonl", ".ndjson", ".json"), JsonLines),
 }
-# TIFF, GeoPackage and Shapefile.
-_MAP_MARKS = (b"II*\0", b"MM\0*", b"II+\0", b"MM\0+", b"SQLite format 3\0", b"\0\0\x27\x0a")
+_VECTOR_SUFFIXES = ".gpkg", ".shp", ".geojson", ".geojsonl", ".fgb", ".kml", ".gml"
+_TIFF_MARKS = b"II*\0", b"MM\0*", b"II+\0", b"MM\0+"
 _TYPED_MARKS = {b"PAR1": Parquet, b"ARROW1\0\0": Arrow, b"\xff\xff\xff\xff": Arrow}
 _HIVE_NULL = "__HIVE_DEFAULT_PARTITION__"
 
@@ -130,15 +131,17 @@ def _is_pipe(name: str) -> bool:
 def _reader(name: str) -> Reader:
     inner, last = suffixes(name)
     by_suffix, is_pipe = _FORMATS.get(inner if last in COMPRESSIONS else last), _is_pipe(name)
+    if last in _VECTOR_SUFFIXES:
+        return VectorFields
     if by_suffix and Address.of(name):  # a look at each of many parts would be slow
         return by_suffix
     mark = b"" if is_pipe else _mark(name)  # what is read from a pipe is gone
     if mark.startswith(WORKBOOK_MARKS):
         return Workbook
-    if mark.startswith(_MAP_MARKS):
+    if mark.startswith(_TIFF_MARKS):
         raise InputError(
-            f"{name} is a raster or a vector file, but the other files or options are for tables. "
-            "Points that go with a map come as a GeoPackage, Shapefile or GeoJSON, without `pred`."
+            f"{name} is a raster, but the other files or options are for tables. For points on a "
+            "map, give the points and then the map, without `pred` or `score`."
         )
     by_mark = (reader for start, reader in _TYPED_MARKS.items() if mark.startswith(start))
     reader = next(by_mark, by_suffix or Delimited)

@@ -16,13 +16,14 @@ from .._inputs.source import About, Labeling, Source
 from .._inputs.text import clean
 from .._jobs.options import Options
 from .._jobs.parsing import listed, parse_number
+from ._fields import VectorFields
 from ._format import Dialect, Slice, Wanted, not_a_list
 from ._listing import listed_files
 from ._part import Part
 
 
 class Tables(Source, Labeling):
-    """The columns are read in the order: truth, predictions, weight, groups, cluster."""
+    """The columns are read in the order: truth, predictions, weight, groups, stratum or cluster."""
 
     def __init__(self, tables: Sequence[object], needed: str, options: Options) -> None:
         files = listed_files(tables)
@@ -36,13 +37,13 @@ class Tables(Source, Labeling):
         ] or classes
         weights = [Wanted(name, "weight") for name in as_values(options.weight)]
         by = tuple(as_values(options.by))
-        keys = [Wanted(name, "key") for name in by or as_values(options.strata)]
+        keys = [Wanted(name, "key") for name in (*by, *as_values(options.strata))]
         keys += [Wanted(name, "key") for name in as_values(options.cluster)]
         wanted = [Wanted(options.true, "label"), *preds, *weights, *keys]
         self._counts = len(preds), len(weights)
-        na = None if options.na is None else tuple(map(str, listed(options.na, clean)))
-        dialect = Dialect(options.text_encoding, na, options.decimal)
-        self._parts = [Part(file, wanted, dialect) for file in files]
+        if not any(file.reader is VectorFields for file in files):
+            options.refuse("layer", because="to a table that is not a vector file")
+        self._parts = [Part(file, wanted, Dialect.of(options)) for file in files]
         self._agreed: dict[str, Any] = {}
         if scores:
             self._agree(scores)

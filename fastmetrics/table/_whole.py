@@ -5,28 +5,20 @@ import numpy as np
 from fastmetrics_kernels.jit import Array
 
 from .._inputs.column import Column
-from .._inputs.text import clean
 from .._jobs.options import Options
-from .._jobs.parsing import listed
 from ._format import Dialect, Wanted
 from ._listing import listed_files
 from ._part import Part
 
 
-def dialect_of(options: Options) -> Dialect:
-    """How a job's options say that text is written."""
-    na = None if options.na is None else tuple(map(str, listed(options.na, clean)))
-    return Dialect(options.text_encoding, na, options.decimal)
-
-
 def column_names(path: str, sought: list[Wanted], options: Options) -> list[str]:
     """The header. In text, that is the row which has most of the columns sought."""
-    return Part(listed_files([path])[0], sought, dialect_of(options)).file.column_names()
+    return Part(listed_files([path])[0], sought, Dialect.of(options)).file.column_names()
 
 
 def read_columns(path: str, wanted: list[Wanted], options: Options) -> list[Array]:
     """Numbers as floats with NaN, and anything else as objects with None."""
-    parts = [Part(file, wanted, dialect_of(options)) for file in listed_files([path])]
+    parts = [Part(file, wanted, Dialect.of(options)) for file in listed_files([path])]
     batches = [part.completed(rows()) for part in parts for rows in part.file.slices()]
     return [
         np.concatenate([np.empty(0), *(_values(batch[i], own.is_number) for batch in batches)])
