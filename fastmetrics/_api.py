@@ -94,7 +94,11 @@ def confusion_by(
     missing: Missing = "raise",
     threads: int | None = None,
 ) -> dict[Any, Confusion]:
-    """The `confusion` of each group, in one pass. Samples without a group come under None."""
+    """The `confusion` of each group, as a dict. Samples without a group come under None.
+
+    `groups` holds a key for each sample. The other arguments are those of `confusion`, whose `by`
+    is faster for many groups.
+    """
     arrays = Arrays(y_true, {"y_pred": y_pred}, sample_weight, where, _required(groups))
     skipping = Skipping.given(ignore_true, ignore_pred, missing, "pred")
     return each_matrix(_matrices(arrays, labels, skipping, threads, class_axis).by_group())
@@ -165,7 +169,11 @@ def roc_by(
     missing: Missing = "raise",
     threads: int | None = None,
 ) -> dict[Any, Roc]:
-    """The `roc` of each group, in one pass. Samples without a group come under None."""
+    """The `roc` of each group, as a dict. Samples without a group come under None.
+
+    `groups` holds a key for each sample. The other arguments are those of `roc`, whose `by` is
+    faster for many groups.
+    """
     target = Target.given(pos_label, one_vs_rest, lower_is_positive)
     rules = Order(target, Skipping.given(ignore_true, ignore_score, missing, "score"), pooled=False)
     arrays = Arrays(
@@ -189,7 +197,10 @@ def roc_sketch(
     missing: Missing = "raise",
     threads: int | None = None,
 ) -> RocSketch:
-    """Approximate `roc` in one pass and a fixed size, with bounds that hold the exact AUC."""
+    """Approximate `roc` in one pass and a fixed size, with bounds that hold the exact AUC.
+
+    The arguments are those of `roc`.
+    """
     target = Target.given(pos_label, one_vs_rest, lower_is_positive)
     rules = Order(target, Skipping.given(ignore_true, ignore_score, missing, "score"), sketch=True)
     arrays = Arrays(y_true, {"y_score": as_scores(y_score)}, sample_weight, where)

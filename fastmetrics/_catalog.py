@@ -21,6 +21,6 @@ KINDS: tuple[AnyKind, ...] = CONFUSION, AREA, ROC, SKETCH, MULTICLASS, SAMPLE
 
 
 def load(path: StrPath) -> Confusion | Roc | RocSketch | MulticlassRoc:
-    """The result that `save` wrote to a file."""
+    """The result that `save`, or the flag `--save`, wrote to the file at `path`."""
     result = archive.load(path, KINDS, Resources(thread_count(None)))
     return cast("Confusion | Roc | RocSketch | MulticlassRoc", result)

@@ -45,10 +45,11 @@ def compare(
     missing: Missing = "raise",
     threads: int | None = None,
 ) -> Comparison:
-    """The paired test of a figure of `a` less that of `b`, on the samples that have both.
+    """Test whether two models differ in a figure, on the samples that have a value from both.
 
-    Without clusters, "accuracy" gets McNemar's exact test and "auc" DeLong's. All else is a paired
-    bootstrap, and so is everything with `method="bootstrap"`.
+    The difference is the figure of `a` minus that of `b`. Without clusters, "accuracy" gets
+    McNemar's exact test and "auc" DeLong's. All else is a paired bootstrap, and so is everything
+    with `method="bootstrap"`.
 
     Args:
         y_true: The true class of each sample.
@@ -57,7 +58,7 @@ def compare(
         metric: The figure, such as "accuracy", "macro.f1", "recall[water]" or "average_precision".
         lower_is_positive: As in `roc`, or a pair with one for each score.
 
-    The other arguments are those of `confusion`, `roc` and `interval`.
+    The other arguments are those of `confusion`, `roc` and `Confusion.interval`.
     """
     from ._confusion import paired as of_classes
     from ._confusion.kind import CONFUSION
@@ -116,8 +117,7 @@ def compare_auc(
 ) -> Comparison:
     """DeLong's paired test of AUC(a) - AUC(b), on the samples that have both scores.
 
-    `lower_is_positive` may be a pair, one for each score. Weights must be declared as counts.
-    The other arguments are those of `roc`.
+    `score_a` and `score_b` are the two models' scores. The other arguments are those of `compare`.
     """
     from ._roc import delong
 

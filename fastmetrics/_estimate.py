@@ -9,7 +9,7 @@ from ._errors import InputError, quoted, undefined
 
 
 class Estimate(NamedTuple):
-    """A value, its standard error, and the ends of its confidence interval."""
+    """A `value`, its standard error `se`, and the ends of its confidence interval."""
 
     value: float
     se: float
@@ -66,7 +66,11 @@ def refuse_weights(weights_are_counts: bool, whole: bool) -> None:
 
 
 class Comparison(NamedTuple):
-    """The first model's figure less the second's, and the two-sided test that they are equal."""
+    """The first model's figure minus the second's, and the test that they are equal.
+
+    `difference` is an `Estimate`, `z` is its value over its standard error, and `p_value` is
+    two-sided.
+    """
 
     difference: Estimate
     z: float

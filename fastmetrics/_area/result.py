@@ -25,10 +25,13 @@ _OUTSIDE = -1
 
 
 class Stratified(Result):
-    """Design-based estimates, each with its standard error. `fastmetrics.stratified` makes one.
+    """Accuracy and area, estimated from a stratified sample. `fastmetrics.stratified` makes one.
 
-    Every figure is a ratio of two population totals, so Stehman's one estimator gives them all.
-    Where the strata are the map's classes it reduces to Olofsson's formulas.
+    Every figure is a ratio of two population totals, estimated as in Stehman (2014). Where the
+    strata are the map's classes, that reduces to the formulas of Olofsson et al. (2014).
+
+    Below, pᵢⱼ is the share of the area that is truly class i and is mapped as class j. `label` is a
+    class, and `level` is the confidence level of the interval.
     """
 
     @staticmethod
@@ -108,21 +111,30 @@ class Stratified(Result):
         return confusion_of(matrix, self._legend, self._skipped, "rescaled")
 
     def accuracy(self, *, level: float = 0.95) -> Estimate:
-        """The share of the area that is mapped correctly."""
+        """Σ pᵢᵢ: the share of the area that is mapped correctly, or overall accuracy. 0 to 1."""
         return self._ratio((self._true == self._pred) & self._inside, self._inside, level)
 
     def users_accuracy(self, label: LabelLike, *, level: float = 0.95) -> Estimate:
-        """The share of the area mapped as this class that truly is."""
+        """pⱼⱼ / Σᵢ pᵢⱼ: the share of the area mapped as a class that truly is that class. 0 to 1.
+
+        Also called precision, and 1 - the commission error.
+        """
         true, pred = self._is(label)
         return self._ratio(true & pred, pred, level, within_map_class=True)
 
     def producers_accuracy(self, label: LabelLike, *, level: float = 0.95) -> Estimate:
-        """The share of this class's true area that is mapped as it."""
+        """pᵢᵢ / Σⱼ pᵢⱼ: the share of a class's true area that is mapped as that class. 0 to 1.
+
+        Also called recall, and 1 - the omission error.
+        """
         true, pred = self._is(label)
         return self._ratio(true & pred, true, level)
 
     def area(self, label: LabelLike, *, level: float = 0.95) -> Estimate:
-        """This class's true area, in the units of `sizes`."""
+        """Σⱼ pᵢⱼ times the total area: a class's true area, in the units of `sizes`.
+
+        Also called the error-adjusted area.
+        """
         total, share = float(self._size.sum()), self._ratio(self._is(label)[0], 1, level)
         return Estimate(*(total * figure for figure in share))
 
@@ -133,7 +145,10 @@ class Stratified(Result):
         return float((self._size * (self._by_stratum(self._inside) / self._sampled)).sum())
 
     def plot(self, kind: str = "area", ax: "Axes | None" = None) -> "Axes":
-        """Draw "area" or "accuracy", each with its intervals, or "matrix", and return the axes."""
+        """Draw the `kind` "area" or "accuracy", with intervals, or "matrix", and return the axes.
+
+        `ax` is the Matplotlib axes to draw on.
+        """
         from .._core.pictures import plot
 
         return plot(self, kind, ax)

@@ -73,12 +73,15 @@ class PerClass:
 
     @_by_class
     def specificity(self, label: object = None, *, average: Average = None) -> Figure:
-        """TN / (TN + FP): the share of other samples that are kept out of a class. 0 to 1."""
+        """TN / (TN + FP): the share of other samples that are kept out of a class. 0 to 1.
+
+        Also called the true negative rate.
+        """
         return self._per_class("specificity", label, average)
 
     @_by_class
     def false_positive_rate(self, label: object = None, *, average: Average = None) -> Figure:
-        """FP / (TN + FP), which is 1 - specificity. 0 to 1."""
+        """FP / (TN + FP), which is 1 - specificity. 0 to 1. Also called fall-out."""
         return self._per_class("false_positive_rate", label, average)
 
     @_by_class
@@ -88,12 +91,15 @@ class PerClass:
 
     @_by_class
     def iou(self, label: object = None, *, average: Average = None) -> Figure:
-        """TP / (TP + FP + FN): intersection over union, or Jaccard's index. 0 to 1."""
+        """TP / (TP + FP + FN): intersection over union, or Jaccard's index. 0 to 1.
+
+        With `average="macro"` it is the mean IoU (mIoU) of segmentation.
+        """
         return self._per_class("iou", label, average)
 
     @_by_class
     def prevalence(self, label: object = None, *, average: Average = None) -> Figure:
-        """(TP + FN) / N: a class's share of the truth. 0 to 1."""
+        """(TP + FN) / N: a class's share of the truth. 0 to 1. Also called the base rate."""
         return self._per_class("prevalence", label, average)
 
     @_by_class
@@ -108,7 +114,10 @@ class PerClass:
     @overload
     def fbeta(self, label: None = None, *, beta: float, average: Mean) -> float: ...
     def fbeta(self, label: object = None, *, beta: float, average: Average = None) -> Figure:
-        """(1 + b²) TP / ((1 + b²) TP + b² FN + FP): recall matters `beta` times as much. 0 to 1."""
+        """(1 + b²) TP / ((1 + b²) TP + b² FN + FP), where b is `beta`. 0 to 1.
+
+        It is the F score in which recall matters `beta` times as much as precision.
+        """
         if not (isinstance(beta, numbers.Real) and 0 <= beta < math.inf):
             raise InputError(f"`beta` is {quoted(beta)}; give a finite number, 0 or more.")
         return self._per_class("fbeta", label, average, f_measure(float(beta)))

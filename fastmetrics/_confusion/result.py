@@ -40,6 +40,13 @@ class Confusion(PerClass, Addable):
     """A confusion matrix, with the truth in rows and the prediction in columns.
 
     `fastmetrics.confusion` and `Confusion.from_matrix` make one.
+
+    In the formulas, N is the total of the cells m, rowᵢ is the total of true class i, and colᵢ that
+    of predicted class i. TP, FP, FN and TN are the `counts` of one class against the rest.
+
+    A method that takes `label` and `average` gives an array in the order of `labels`. With a
+    `label` it gives that class's value. With an `average` it gives one number: "macro" is the plain
+    mean, "weighted" weighs each class by its true samples, and "micro" pools the counts.
     """
 
     _parts: Total[Occupied]
@@ -74,9 +81,13 @@ class Confusion(PerClass, Addable):
         rows: Literal["true", "pred"],
         ignore_true: object = None,
     ) -> Self:
-        """A matrix from elsewhere. `rows` says which side its rows are: papers differ.
+        """A result from a matrix that was counted elsewhere, such as one in a paper.
 
-        Samples whose truth is in `ignore_true` are skipped, as in `fastmetrics.confusion`.
+        Args:
+            m: A square array, or a pandas frame, whose rows and columns are paired by name.
+            labels: The classes in order. By default the frame's names, or else 0, 1, 2, ...
+            rows: Whether the rows are the "true" classes or the "pred" ones. Papers differ.
+            ignore_true: True classes to skip, as in `fastmetrics.confusion`.
         """
         check_choice("rows", rows, ("true", "pred"))
         matrix, given = read_matrix(m, labels)
@@ -130,12 +141,15 @@ class Confusion(PerClass, Addable):
         return self.n if self._basis == "counts" else (self._counts.tp + self._counts.fn).sum()
 
     def counts(self, label: LabelLike) -> Counts:
-        """`tp`, `fp`, `fn` and `tn` of one class against the rest."""
+        """`tp`, `fp`, `fn` and `tn` of the class `label` against the rest."""
         number = int if self._cells.masses.dtype.kind == "i" else float
         return Counts(*map(number, self._counts_of(label)))
 
     def accuracy(self) -> float:
-        """The share of samples on the diagonal: overall accuracy. 0 to 1."""
+        """Σ mᵢᵢ / N: the share of samples that are right. 0 to 1.
+
+        Also called overall accuracy, or pixel accuracy.
+        """
         if self._basis == "counts" and self.n < 2**63:  # which needs no totals by class
             _, rows, columns, masses = self._listed()
             right = int(masses.dot(rows == columns))
@@ -143,19 +157,26 @@ class Confusion(PerClass, Addable):
         return self._overall("accuracy", ratio(self._counts.tp.sum(), self._total))
 
     def error_rate(self) -> float:
-        """The share of samples off the diagonal: 1 - accuracy."""
+        """1 - accuracy: the share of samples that are wrong. 0 to 1.
+
+        Also called total disagreement.
+        """
         return self._overall("error_rate", ratio(self._counts.fn.sum(), self._total))
 
     def expected_accuracy(self) -> float:
-        """Pe = Σ rowᵢ·colᵢ / N²: the accuracy of guessing with the same class shares. 0 to 1."""
+        """Pe = Σ rowᵢ·colᵢ / N²: the accuracy of guessing with the same class shares. 0 to 1.
+
+        Also called chance agreement.
+        """
         c = self._counts
         chance = ((c.tp + c.fn) * (c.tp + c.fp)).sum()
         return self._overall("expected_accuracy", ratio(chance, self._total**2))
 
     def kappa(self, weights: KappaWeights = None) -> float:
-        """Cohen's (accuracy - Pe) / (1 - Pe): 0 by chance, and 1 at best.
+        """Cohen's (accuracy - Pe) / (1 - Pe), where Pe is `expected_accuracy`. -1 to 1.
 
-        With `weights` of "linear" or "quadratic", a miss counts by its distance in `labels`.
+        It is 0 by chance, and is also called KHAT. For ordered classes, `weights` of "linear" or
+        "quadratic" counts a miss by its distance in `labels`, or by the square of that.
         """
         check_choice("weights", weights, (None, "linear", "quadratic"))
         if weights:
@@ -164,18 +185,30 @@ class Confusion(PerClass, Addable):
         return self._overall("kappa", value, _ONE_CLASS)
 
     def mcc(self) -> float:
-        """Matthews's correlation between truth and prediction. -1 to 1."""
+        """Matthews's correlation between truth and prediction. -1 to 1.
+
+        It is (N·Σ mᵢᵢ - Σ rowᵢ·colᵢ) / √((N² - Σ rowᵢ²)(N² - Σ colᵢ²)), and for two classes is also
+        called phi.
+        """
         c = self._counts
         reason = "one side holds a single class" if c.fn.any() else _ONE_CLASS
         return self._overall("mcc", formulas.mcc(c), reason)
 
     def balanced_accuracy(self) -> float:
-        """The mean recall of the classes that occur in the truth. 0 to 1."""
+        """The mean recall of the classes that occur in the truth. 0 to 1.
+
+        Also called mean class accuracy.
+        """
         recalls = [value for value in self.recall() if not math.isnan(value)]
         return self._overall("balanced_accuracy", ratio(math.fsum(recalls), len(recalls)))
 
     def disagreement(self) -> Disagreement:
-        """The error rate as Pontius splits it: `quantity`, `allocation`, `exchange`, `shift`."""
+        """The error rate in the parts of Pontius and Millones (2011). Each is 0 to 1.
+
+        `quantity` = Σ |FP - FN| / 2N comes from wrong class totals, and `allocation` = Σ min(FP,
+        FN) / N from wrong places. Of the latter, `exchange` = Σᵢ≠ⱼ min(mᵢⱼ, mⱼᵢ) / N is swapped
+        between two classes, and `shift` is the rest.
+        """
         parts = self._disagreement or formulas.disagreement(self._cells, self.matrix, self._counts)
         self._disagreement = parts
         self._overall("disagreement", parts.quantity)
@@ -185,9 +218,10 @@ class Confusion(PerClass, Addable):
         return undefined(name, reason if self._total else _NOTHING) if math.isnan(value) else value
 
     def with_prevalence(self, shares: Mapping[Any, float]) -> Self:
-        """The same classifier in a population whose classes have these shares.
+        """The matrix of the same classifier in a population with other class shares.
 
-        Classes that are left out divide the remainder in their present proportions.
+        `shares` maps labels to shares from 0 to 1. Classes that are left out divide the remainder
+        in their present proportions.
         """
         rows = self.matrix.sum(axis=1, dtype=np.float64)
         wanted = np.full(rows.size, np.nan)
@@ -222,6 +256,17 @@ class Confusion(PerClass, Addable):
 
         Without clusters, proportions get Wilson's, and "kappa" that of Fleiss, Cohen and Everitt.
         All else is bootstrapped, and so is everything with `method="bootstrap"`.
+
+        Args:
+            metric: The figure's name, such as "kappa", "macro.iou" or "recall[water]".
+            label: The class, for a figure of one class whose name does not give it.
+            level: The confidence level, between 0 and 1.
+            weights: "linear" or "quadratic", for weighted kappa.
+            weights_are_counts: Each sample weight says how often its sample occurs. Without
+                clusters, other weights are refused.
+            method: "bootstrap", to resample even where there is a formula.
+            replicates: How many times the bootstrap resamples.
+            seed: The seed of its draws.
         """
         from .._core.intervals import interval_of
 
@@ -235,9 +280,9 @@ class Confusion(PerClass, Addable):
     def plot(
         self, kind: str = "matrix", ax: "Axes | None" = None, *, intervals: bool = False
     ) -> "Axes":
-        """Draw "matrix", "normalized" or "accuracy" (by class), and return the axes.
+        """Draw the `kind` "matrix", "normalized" or "accuracy" (by class), and return the axes.
 
-        `intervals` adds bars to the accuracies.
+        `ax` is the Matplotlib axes to draw on, and `intervals` adds bars to the accuracies.
         """
         from .._core.pictures import plot
 

@@ -21,7 +21,8 @@ R = TypeVar("R", bound=Result)
 class Groups(Mapping[Any, R]):
     """A read-only mapping from each group's key to its result, in the order of the keys.
 
-    It holds columns, and makes a group's result only when that is asked for.
+    `groups[key]` makes one group's result. For many groups, `column`, `mean` and `to_frame` are far
+    faster.
     """
 
     def __init__(self, pooled: R) -> None:
@@ -37,7 +38,7 @@ class Groups(Mapping[Any, R]):
     def mean(self, figure: str, weights: str | None = None) -> float:
         """The mean of a figure over the groups where it is defined.
 
-        `weights` is another figure, such as "n" or "positives".
+        `weights` names another figure to weigh the groups by, such as "n" or "positives".
         """
         named = [figure] if weights is None else [figure, weights]
         values, *given = self._grouped.columns([figure_of(self._pooled, name) for name in named])

@@ -52,7 +52,7 @@ class Result(ABC):
 
     @property
     def groups(self) -> "Groups[Self]":
-        """The result of each group or zone, where they were asked for."""
+        """The result of each group or zone, if the call had `by` or `zones`. Otherwise empty."""
         from .group_view import Groups
 
         return Groups(self)
@@ -129,7 +129,7 @@ class Addable(Result):
         return self if isinstance(other, int) and other == 0 else NotImplemented
 
     def save(self, path: StrPath) -> None:
-        """Write this result, with any groups and clusters, for `fastmetrics.load` to read."""
+        """Write this result to `path`, with any groups and clusters, for `fastmetrics.load`."""
         from .archive import save
 
         save(self, path)

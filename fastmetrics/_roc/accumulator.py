@@ -20,9 +20,10 @@ from .result import Roc
 
 
 class RocAccumulator:
-    """Takes samples batch by batch, and spills sorted runs to disk past a memory budget.
+    """Builds an exact `Roc` batch by batch, and moves scores to disk past a memory budget.
 
-    Use it in a `with` block, from one thread. A result that was spilled works only inside it.
+    Use it in a `with` block, from one thread. A result whose scores are on disk works only inside
+    that block.
 
     Args:
         memory: The budget, in bytes or as text such as "512MB". By default 1GB.
@@ -53,7 +54,10 @@ class RocAccumulator:
     def update(
         self, y_true: object, y_score: object, *, sample_weight: object = None, where: object = None
     ) -> None:
-        """Add a batch, whose arrays may then be reused. A batch that is refused adds nothing."""
+        """Add a batch, whose arrays may then be reused. A batch that is refused adds nothing.
+
+        The arguments are those of `fastmetrics.roc`.
+        """
         sorter, threads = self._open_sorter(), self._threads
         reads = list(
             Arrays(y_true, {"y_score": as_scores(y_score)}, sample_weight, where).reads(threads)

@@ -119,9 +119,10 @@ class Ranked(Addable):
         label: str | None = None,
         intervals: bool = False,
     ) -> "Axes":
-        """Draw "roc" (or, if exact, "pr", "cap", "thresholds" or "reliability").
+        """Draw the `kind` "roc", "pr", "cap", "thresholds" or "reliability", and return the axes.
 
-        `label` names the curve in the legend, and `intervals` adds its band. Returns the axes.
+        A sketch has only "roc". `ax` is the Matplotlib axes to draw on, `label` names the curve in
+        the legend, and `intervals` adds its band.
         """
         from .._core.pictures import plot
 

@@ -19,7 +19,7 @@ MAX_BINS = 100_000
 
 
 class Reliability(NamedTuple):
-    """For each bin that has samples: their mean score, their share of positives, and their mass."""
+    """For each bin that has samples: their mean score, share of positives, and number or weight."""
 
     predicted: Array
     observed: Array

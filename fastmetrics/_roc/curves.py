@@ -41,7 +41,11 @@ class CapCurve(NamedTuple):
 
 
 class Gain(NamedTuple):
-    """One of equal shares of the samples, counted from 1 at the end that is flagged first."""
+    """One row of the decile table, whose `bin` counts from 1 at the end that is flagged first.
+
+    `rate` is its `positives` over its `size`, and `lift` is that over the rate of all samples.
+    `captured` (the share of all positives) and `cumulative_lift` include the bins before it.
+    """
 
     bin: int
     size: float

@@ -49,7 +49,10 @@ T = TypeVar("T")
 
 
 class MulticlassRoc(Addable):
-    """`[label]` is that class's `Roc` against the rest. `fastmetrics.multiclass_roc` makes one."""
+    """How well a score for each class ranks that class. `fastmetrics.multiclass_roc` makes one.
+
+    `result[label]` is the `Roc` of one class against the rest.
+    """
 
     @staticmethod
     def _kind() -> "Kind[MulticlassRoc]":
@@ -115,9 +118,10 @@ class MulticlassRoc(Addable):
         return Roc._make(Ordered(pile, positives, self._skipped), target, self._threads)
 
     def auc(self, average: Literal["macro", "weighted", "hand_till"] = "macro") -> float:
-        """The mean AUC of each class against the rest, plain or weighted by the class's size.
+        """The mean AUC of each class against the rest (one-vs-rest). 0 to 1.
 
-        "hand_till" is the mean over pairs of classes instead (Hand and Till 2001).
+        `average` is "macro" for the plain mean, or "weighted" to weigh by the class's size.
+        "hand_till" is the mean over pairs of classes instead (one-vs-one; Hand and Till 2001).
         """
         check_choice("average", average, ("macro", "weighted", "hand_till"))
         if average != "hand_till":
@@ -125,20 +129,33 @@ class MulticlassRoc(Addable):
         return self._hand_till(sizes) if (sizes := self._sizes("auc", average)) else math.nan
 
     def average_precision(self, average: Literal["macro", "weighted"] = "macro") -> float:
-        """The mean average precision of each class against the rest, plain or weighted. 0 to 1."""
+        """The mean average precision (mAP) of each class against the rest. 0 to 1.
+
+        `average` is "macro" for the plain mean, or "weighted" to weigh by the class's size.
+        """
         check_choice("average", average, ("macro", "weighted"))
         return self._averaged("average_precision", average)
 
     def log_loss(self) -> float:
-        """The mean of -ln(the probability given to the true class), without clipping. From 0."""
+        """The mean of -ln(the probability given to the true class). 0 to infinity.
+
+        Also called cross-entropy. Nothing is clipped.
+        """
         return self._mean("log_loss", self._data.surprises(self._lower))
 
     def brier(self) -> float:
-        """The mean of Σ (probability - outcome)² over the classes, halved for two. 0 to 2."""
+        """The Brier score: the mean of Σ (probability - outcome)² over the classes. 0 to 2.
+
+        For two classes it is halved, so that it equals that of `Roc`.
+        """
         return self._mean("brier", self._data.squared_errors(self._lower))
 
     def ece(self, bins: int = BINS) -> float:
-        """The expected calibration error of each sample's most probable class. 0 to 1."""
+        """The expected calibration error of each sample's most probable class. 0 to 1.
+
+        It is `Roc.ece`, in `bins` bins, of the highest probability against whether its class is
+        right. Also called top-label ECE.
+        """
         return self._top_class().ece(bins)
 
     def top_k_accuracy(self, k: int) -> float:
@@ -164,6 +181,8 @@ class MulticlassRoc(Addable):
         """A figure, such as "top_5_accuracy", with its standard error and confidence interval.
 
         Without clusters, one class's "auc" gets DeLong's. All else is bootstrapped.
+
+        The arguments are those of `Confusion.interval`.
         """
         from .._core.intervals import interval_of
 
@@ -230,9 +249,10 @@ class MulticlassRoc(Addable):
         label: str | None = None,
         intervals: bool = False,
     ) -> "Axes":
-        """Draw each class's "roc", "pr" or "cap", or the top class's "reliability".
+        """Draw the `kind` "roc", "pr" or "cap" of each class, or the top class's "reliability".
 
-        `label` goes before each name in the legend, and `intervals` adds bands. Returns the axes.
+        `ax` is the Matplotlib axes to draw on, `label` goes before each name in the legend, and
+        `intervals` adds bands. Returns the axes.
         """
         from .._core.pictures import plot
 

@@ -36,9 +36,12 @@ class Threshold(NamedTuple):
 
 
 class Roc(Ranked):
-    """The exact order of a score's positives and negatives. `fastmetrics.roc` makes one.
+    """How well a score ranks positives before negatives. `fastmetrics.roc` makes one.
 
-    A sample is flagged at or above a threshold, or at or below it with `lower_is_positive`.
+    A sample is flagged, or predicted as positive, if its score is at or above a threshold. With
+    `lower_is_positive` it is flagged at or below it. TPR is the share of the positives that are
+    flagged, and FPR that of the negatives. `log_loss`, `brier`, `brier_parts`, `ece` and
+    `reliability` need scores that are probabilities.
     """
 
     @staticmethod
@@ -48,9 +51,11 @@ class Roc(Ranked):
         return ROC
 
     def auc(self, *, max_fpr: float | None = None) -> float:
-        """The chance that a positive is flagged before a negative, a tie counting half. 0 to 1.
+        """The area under the ROC curve. 0 to 1, and 0.5 by chance.
 
-        With `max_fpr`, the area up to that false positive rate, standardised as McClish's.
+        It is the chance that a positive is flagged before a negative, a tie counting half, and is
+        also called AUROC or the c-statistic. With `max_fpr`, it is the partial AUC up to that false
+        positive rate, rescaled so that chance is still 0.5 (McClish 1989).
         """
         if max_fpr is not None and not check_share("max_fpr", max_fpr):
             raise InputError("`max_fpr` is 0; give a share above 0.")
@@ -61,13 +66,19 @@ class Roc(Ranked):
         return measures.partial_auc(self._sweep, float(max_fpr))
 
     def average_precision(self) -> float:
-        """Σ (Rₖ - Rₖ₋₁)·Pₖ: the step-wise area under the precision-recall curve. 0 to 1."""
+        """Σ (Rₖ - Rₖ₋₁)·Pₖ: the step-wise area under the precision-recall curve. 0 to 1.
+
+        Rₖ and Pₖ are the recall and precision at the kth threshold. Also called AP.
+        """
         if self._lacks("average_precision", needs_negatives=False):
             return math.nan
         return measures.average_precision(self._sweep)
 
     def accuracy_ratio(self) -> float:
-        """2·AUC - 1: the CAP's area above chance over a perfect model's. Also Gini. -1 to 1."""
+        """2·AUC - 1: the CAP's area above chance over a perfect model's. -1 to 1.
+
+        Also called the Gini coefficient, or Somers' D.
+        """
         if self._lacks("accuracy_ratio"):
             return math.nan
         sweep = self._sweep
@@ -75,7 +86,10 @@ class Roc(Ranked):
         return min(max(float((sweep.pairs - pairs) / pairs), -1.0), 1.0)
 
     def captured(self, share: float = 0.5) -> float:
-        """The share of the positives among the first `share` of all samples. 0 to 1."""
+        """The share of the positives among the first `share` of samples to be flagged. 0 to 1.
+
+        Also called the cumulative gain.
+        """
         tp, _ = self._flagging(check_share("share", share))
         if self._lacks("captured", needs_negatives=False):
             return math.nan
@@ -86,26 +100,32 @@ class Roc(Ranked):
         return math.nan if self._lacks("ks") else measures.ks(self._sweep)
 
     def curve(self, *, max_points: int | None = None) -> RocCurve:
-        """The ROC curve from (0, 0), with a point for each distinct score unless thinned."""
+        """The ROC curve from (0, 0), with a point for each distinct score.
+
+        `max_points` thins it to at most so many points, and keeps both ends.
+        """
         return self._path("The ROC curve", max_points).roc(self._sweep)
 
     def pr_curve(self, *, max_points: int | None = None) -> PrCurve:
-        """Precision against recall, from recall 0 at precision 1."""
+        """Precision against recall, from recall 0 at precision 1. `max_points` thins it."""
         return self._path("Recall", max_points, needs_negatives=False).pr(self._sweep)
 
     def cap_curve(self, *, max_points: int | None = None) -> CapCurve:
-        """The cumulative accuracy profile, or gains curve, from (0, 0)."""
+        """The cumulative accuracy profile (CAP), or gains curve. `max_points` thins it."""
         curve = self._path("The CAP", max_points, needs_negatives=False).roc(self._sweep)
         return CapCurve(curve.flagged, curve.tpr, curve.thresholds)
 
     def gains(self, bins: int = 10) -> list[Gain]:
-        """The decile table: equal shares of the samples, with their positives and lift."""
+        """The decile table: a row for each of `bins` equal shares of the samples."""
         bins = calibration.check_bins(bins)
         self._lacks("Lift", needs_negatives=False)
         return curves.gains(self._sweep, bins)
 
     def at(self, *, threshold: float | None = None, flagged: float | None = None) -> Confusion:
-        """The matrix, with labels (False, True), at a threshold or at a share flagged."""
+        """The confusion matrix, with labels (False, True), of one decision rule.
+
+        Give either a `threshold`, or the share of the samples that are `flagged`.
+        """
         if (threshold is None) == (flagged is None):
             raise InputError("Give either `threshold` or `flagged`.")
         if flagged is not None:
@@ -125,8 +145,14 @@ class Roc(Ranked):
     ) -> Threshold:
         """The observed score that does best by a measure. Of equals, the one that flags fewest.
 
-        `by` is "youden" (TPR - FPR), "closest" (to the top left corner), "f1", "precision",
-        "recall" or "cost" (`cost_fp`·FP + `cost_fn`·FN).
+        Args:
+            by: "youden" (TPR - FPR), "closest" (to the ROC's top left corner), "f1", "precision",
+                "recall" or "cost".
+            cost_fp: The cost of a false positive, for "cost".
+            cost_fn: The cost of a false negative.
+            min_precision: The lowest precision to accept.
+            min_recall: The lowest recall to accept.
+            max_fpr: The highest false positive rate to accept.
         """
         goal = Goal(by, cost_fp, cost_fn, min_precision, min_recall, max_fpr)
         if not (self._sweep.positives and self._sweep.negatives):
@@ -135,26 +161,37 @@ class Roc(Ranked):
         return Threshold(threshold, self._confusion(tp, fp, threshold))
 
     def log_loss(self) -> float:
-        """The mean of -ln(the probability given to what happened), without clipping. From 0."""
+        """The mean of -ln(the probability given to what happened). 0 to infinity.
+
+        Also called cross-entropy. Nothing is clipped, so a certain forecast that fails makes it
+        infinite.
+        """
         return self._calibrated("log_loss", calibration.log_loss)
 
     def brier(self) -> float:
-        """The mean of (probability - outcome)². 0 to 1."""
+        """The Brier score: the mean of (probability - outcome)², a positive being 1. 0 to 1."""
         return self._calibrated("brier", calibration.brier)
 
     def ece(self, bins: int = calibration.BINS) -> float:
-        """The expected calibration error: the weighted mean gap in `reliability`. 0 to 1."""
+        """The expected calibration error. 0 to 1.
+
+        It is Σ n·|observed - predicted| / Σ n, over the `bins` of `reliability`.
+        """
         return self._calibrated("ece", lambda whole: calibration.ece(whole, bins))
 
     def reliability(self, bins: int = calibration.BINS) -> Reliability:
-        """Arrays of `predicted`, `observed` and `n`, for the bins of score that have samples.
+        """The calibration curve: `predicted`, `observed` and `n`, for each bin that has samples.
 
-        Bins are equally wide, and closed on the right. With weights, `n` is their sum.
+        The `bins` are equally wide, and closed on the right. With weights, `n` is their sum.
         """
         return calibration.reliability(self._sweep, bins)
 
     def brier_parts(self) -> BrierParts:
-        """`miscalibration` - `discrimination` + `uncertainty`, by isotonic regression (CORP)."""
+        """The Brier score as `miscalibration` - `discrimination` + `uncertainty` (CORP).
+
+        With B the Brier score after recalibration by isotonic regression, and p the share of
+        positives, these are Brier - B, p(1 - p) - B and p(1 - p). None is below 0.
+        """
         if math.isnan(self.brier()):
             return BrierParts(math.nan, math.nan, math.nan)
         return calibration.brier_parts(self._sweep)
@@ -179,6 +216,8 @@ class Roc(Ranked):
 
         Without clusters, "auc" gets DeLong's. All else is bootstrapped, and so is everything with
         `method="bootstrap"`. A score has no figures by class, so there is no `label` to give.
+
+        The arguments are those of `Confusion.interval`.
         """
         from .._core.intervals import interval_of
 

@@ -32,7 +32,7 @@ class RocSketch(Ranked):
         return SKETCH
 
     def auc(self) -> float:
-        """The middle of `auc_bounds`: the AUC if the scores in each bin were tied."""
+        """The middle of `auc_bounds`: the AUC if the scores in each bin were tied. 0 to 1."""
         return math.nan if self._lacks("auc") else measures.auc(self._sweep)
 
     def auc_bounds(self) -> tuple[float, float]:
@@ -59,7 +59,7 @@ class RocSketch(Ranked):
         return float(low), float(high)
 
     def curve(self, *, max_points: int | None = None) -> RocCurve:
-        """Points of the exact ROC curve, at thresholds that are the edges of bins."""
+        """Points of the exact ROC curve, at the edges of the bins. `max_points` thins it."""
         curve = self._path("The ROC curve", max_points).roc(self._sweep)
         return curve._replace(thresholds=self._thresholds(curve.thresholds))
 

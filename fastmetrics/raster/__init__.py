@@ -32,6 +32,11 @@ def confusion(
     """The error matrix of a map against a raster, or points or polygons (`true=FIELD`).
 
     The map may be a score to cut at a `threshold`, or with `argmax` a band for each of `labels`.
+
+    Args:
+        reference: The file of true classes, or a folder of tiles.
+        classified: The map's file, or a folder of tiles.
+        **options: The flags of `fastmetrics confusion`.
     """
     side = "pred" if options.get("threshold") is None else "score"
     opener = functools.partial(_opening.open_files, reference, classified, side)
@@ -56,13 +61,25 @@ def roc(
     reference: StrPath, score: StrPath, /, *, sketch: bool, **options: Unpack[RasterRoc]
 ) -> Roc | RocSketch: ...
 def roc(reference: StrPath, score: StrPath, /, **options: object) -> object:
-    """The ROC of a score raster against a reference, in bounded memory."""
+    """The ROC of a score raster against a reference, in bounded memory.
+
+    Args:
+        reference: The file of true classes, or a folder of tiles.
+        score: The file of scores, or a folder of tiles.
+        **options: The flags of `fastmetrics roc`. With `sketch=True` the result is a `RocSketch`.
+    """
     opener = functools.partial(_opening.open_files, reference, score, "score")
     return roc_job.roc(opener, _options("roc", options))
 
 
 def area(points: StrPath, classified: StrPath, /, **options: Unpack[RasterArea]) -> Stratified:
-    """Area-adjusted accuracy from sample points (`true=FIELD`), with areas in hectares."""
+    """Area-adjusted accuracy from sample points (`true=FIELD`), with areas in hectares.
+
+    Args:
+        points: The file of sample points, each with its true class.
+        classified: The map's file.
+        **options: The flags of `fastmetrics area`.
+    """
     opener = functools.partial(_opening.open_sample, points, classified)
     return area_job.area(opener, _options("area", options), _opening.design)
 
@@ -71,6 +88,10 @@ def sample(classified: StrPath, /, **options: Unpack[RasterSample]) -> Sample:
     """Draw a stratified random sample of a map's pixels, and write their centres to `out`.
 
     Its size is `per_class`, or `size`, or what `target_se` needs given the `expected` accuracies.
+
+    Args:
+        classified: The map's file, whose classes are the strata.
+        **options: The flags of `fastmetrics sample`.
     """
     opener = functools.partial(_opening.open_population, classified)
     return sample_job.sample(opener, _options("sample", options))

@@ -1,4 +1,18 @@
-"""scikit-learn's classification metrics, with its signatures and conventions, on our core."""
+"""scikit-learn's classification metrics, with its signatures and conventions.
+
+Every argument means what it does in `sklearn.metrics`. These are shared:
+
+Args:
+    y_true: The true class of each sample, or a matrix of 0 and 1 with a column for each label.
+    y_pred: The predicted classes, in the same form.
+    y_score: The scores, where higher means more likely.
+    labels: The classes, in order.
+    pos_label: The positive class, where there are two.
+    average: "binary" (that of `pos_label`), "micro", "macro", "weighted", "samples", or None for a
+        value for each class. The areas under curves have no "binary".
+    sample_weight: A weight for each sample.
+    zero_division: What 0/0 gives: 0, 1, NaN, or "warn" for 0 with a warning.
+"""
 
 from ._agreement import (
     accuracy_score,

@@ -60,7 +60,10 @@ def accuracy_score(
 def balanced_accuracy_score(
     y_true: object, y_pred: object, *, sample_weight: object = None, adjusted: bool = False
 ) -> float:
-    """The mean recall of the classes in the truth. `adjusted` rescales it so that chance is 0."""
+    """The mean recall of the classes in the truth. 0 to 1.
+
+    `adjusted` rescales it so that chance is 0.
+    """
     right, _, true = count_single(y_true, y_pred, sample_weight).totals()
     _warn_of_one_class(true.size)
     with np.errstate(divide="ignore", invalid="ignore"):
@@ -81,10 +84,11 @@ def cohen_kappa_score(
     sample_weight: object = None,
     replace_undefined_by: float = np.nan,
 ) -> float:
-    """The agreement of two raters beyond chance. -1 to 1.
+    """(accuracy - Pe) / (1 - Pe): the agreement of raters `y1` and `y2` beyond chance. -1 to 1.
 
-    `weights`, "linear" or "quadratic", weighs a disagreement by the distance between its classes
-    in `labels`, or among the sorted classes that occur.
+    Pe is the accuracy of guessing with the same class shares. `weights`, "linear" or "quadratic",
+    weighs a disagreement by the distance between its classes in `labels`, or among the sorted
+    classes that occur. `replace_undefined_by` is the result for 0/0.
     """
     matrix = count_single(y1, y2, sample_weight, ("y1", "y2")).matrix(chosen_labels(labels))
     _warn_of_one_class(len(matrix))
@@ -104,7 +108,10 @@ def cohen_kappa_score(
 
 @checked()
 def matthews_corrcoef(y_true: object, y_pred: object, *, sample_weight: object = None) -> float:
-    """The correlation between truth and prediction. -1 to 1, and 0 if either is constant."""
+    """The correlation between truth and prediction. -1 to 1, and 0 if either is constant.
+
+    `fastmetrics.Confusion.mcc` gives the formula.
+    """
     counted = count_single(y_true, y_pred, sample_weight)
     if (counted.masses < 0).any():
         raise InputError(

@@ -31,9 +31,10 @@ def classification_report(
     output_dict: bool = False,
     zero_division: str | float = "warn",
 ) -> Any:
-    """Precision, recall, F1 and support for each class and on average, as text or a dict.
+    """Precision, recall, F1 and support for each class and on average, as text.
 
-    `target_names` replaces the labels, in their order. `digits` rounds the text only.
+    `output_dict` gives a dict instead. `target_names` replaces the labels, in their order. `digits`
+    rounds the text only.
     """
     counted, chosen = count(y_true, y_pred, sample_weight), chosen_labels(labels)
     shown = counted.labels if chosen is None else chosen

@@ -27,7 +27,10 @@ def precision_recall_fscore_support(
     sample_weight: object = None,
     zero_division: str | float = "warn",
 ) -> tuple[Any, Any, Any, Any]:
-    """Precision, recall, F score and support (the true samples of each class; None if averaged)."""
+    """Precision, recall, F score and support (the true samples of each class; None if averaged).
+
+    `beta` is as in `fbeta_score`, and `warn_for` names the figures that warn if undefined.
+    """
     ratios = Ratios.of(
         count(y_true, y_pred, sample_weight), labels, pos_label, average, zero_division
     )
@@ -95,7 +98,10 @@ def fbeta_score(
     sample_weight: object = None,
     zero_division: str | float = "warn",
 ) -> Any:
-    """The F score in which recall matters `beta` times as much as precision. 0 to 1."""
+    """(1 + b²)·TP / ((1 + b²)·TP + b²·FN + FP), where b is `beta`. 0 to 1.
+
+    It is the F score in which recall matters `beta` times as much as precision.
+    """
     counted = count(y_true, y_pred, sample_weight)
     return Ratios.of(counted, labels, pos_label, average, zero_division).f_score(beta)
 
