@@ -17,8 +17,9 @@ HEAD = """# Python reference
 
 <!-- Made from the docstrings by `python docs/make_api.py`. Edit those, and not this page. -->
 
-The guides, such as [Arrays](arrays.md), show these names at work. The examples there use
-`import fastmetrics as fm`.
+This page lists every public name, and guides such as [Arrays](arrays.md) show them at work.
+`fm` stands for `import fastmetrics as fm`. Import the other modules by name, as in
+`from fastmetrics import raster`.
 """
 FUNCTIONS = """confusion roc multiclass_roc compare stratified load roc_sketch RocAccumulator
     confusion_by roc_by compare_auc"""
