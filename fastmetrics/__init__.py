@@ -34,7 +34,10 @@ else:
     def __getattr__(name: str) -> object:
         """Load the library at first use, so that the command can take Ctrl-C while it loads."""
         if name not in __all__:
-            raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+            hint = f"; write: from {__name__} import {name}" * (
+                name in ("raster", "table", "sklearn")
+            )
+            raise AttributeError(f"module {__name__!r} has no attribute {name!r}{hint}")
         from . import _public
 
         value = globals()[name] = getattr(_public, name)

@@ -271,7 +271,7 @@ def client(cluster):
 
 
 def test_every_kind_is_crossed():
-    assert {kind.name for kind in DECLARED} == KINDS.keys()
+    assert {kind.name for kind in DECLARED if kind.metrics} == KINDS.keys()
 
 
 @crossed()
@@ -336,7 +336,7 @@ def test_clusters_reach_the_intervals(kind, evaluate, frame, split_finely, clien
         )
 
 
-@pytest.mark.parametrize("declared", DECLARED, ids=lambda kind: kind.name)
+@pytest.mark.parametrize("declared", [k for k in DECLARED if k.metrics], ids=lambda kind: kind.name)
 def test_a_gate_reads_every_metric(declared, frame):
     kind = KINDS[declared.name]
     data, figures = expected(kind, frame).to_dict(), {}

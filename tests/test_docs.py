@@ -63,7 +63,8 @@ def recipe(heading):
 def test_the_nightly_job(example_files):
     command = f'fastmetrics() {{ {shlex.quote(sys.executable)} -m fastmetrics "$@"; }}\n'
     Path("nightly.sh").write_text(command + recipe("A nightly job"))
-    frame = pd.read_parquet("scores.parquet")
+    frame = pd.read_csv("scores.csv")
+    frame.to_parquet("scores.parquet")
     frame.assign(model=frame.model + frame.label).to_parquet("better.parquet")
     nights = ["scores", "better", "scores", "scores", "absent"]
     statuses = [subprocess.run(["sh", "nightly.sh", f"{n}.parquet"]).returncode for n in nights]
@@ -78,7 +79,7 @@ def test_the_trackers_names(example_files):
     result = fm.confusion(classes, classes)
     metrics = names["tracked"](result) | names["metrics"]
     assert len(names["tracked"](result)) == len(result.figures())
-    assert "recall/water" in metrics
+    assert "recall/billing" in metrics
     for name in metrics:  # what MLflow checks, on any system
         assert re.fullmatch(r"[/\w.\- ]{1,250}", name)
         assert posixpath.normpath(name) == name

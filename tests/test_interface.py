@@ -6,6 +6,7 @@ A release may add to interface.json, and may never change or remove what is in i
 import inspect
 import json
 from pathlib import Path
+from typing import get_type_hints
 
 import geo
 import numpy as np
@@ -38,6 +39,8 @@ def python_names():
             is_result = hasattr(value, "to_dict") or value is fm.RocAccumulator
             described = signature(value) if inspect.isfunction(value) else "name"
             names[f"{module.__name__}.{name}"] = members(value) if is_result else described
+    names["the result of raster.sample"] = members(get_type_hints(raster.sample)["return"])
+    names["the groups of a result"] = members(type(fm.confusion([0], [0]).groups))
     names["fastmetrics.RocAccumulator"]["()"] = signature(fm.RocAccumulator)
     names["fastmetrics.sklearn"] = " ".join(
         sorted(sklearn.__all__)
@@ -71,6 +74,7 @@ def json_keys(cli):
     (true, pred), (positive, score) = classified(400, 2), scored(400)
     pd.DataFrame({"t": true, "p": pred, "y": positive, "s0": -score, "s1": score}).to_csv("t.csv")
     geo.raster("m.tif", np.uint8(true).reshape(20, 20), nodata=9)
+    Path("k.csv").write_text("5,1\n2,7\n")
     commands = [
         "confusion t.csv --true t --pred p --by y --intervals --kappa-weights linear --names 0=a",
         "confusion m.tif m.tif --mask m.tif --zones m.tif --remap-true 0=0 --require n>0",
@@ -80,12 +84,19 @@ def json_keys(cli):
         "confusion t.csv --true t --pred p --pred t --cluster s0 --bootstrap 20",
         "roc t.csv --true y --score p --calibration --bootstrap 20",
         "area t.csv --true t --pred p --sizes 0=5,1=9",
+        "sample m.tif --out s.csv --per-class 9 --expected 0.8 --names 0=a",
+        "area s.csv m.tif --true stratum --strata-map m.tif --zones m.tif",
+        "confusion k.csv --matrix pred",
+        "roc t.csv --true y --score s1 --by t --save last.npz",
+        "roc t.csv --true y --score s0 --by t --baseline last.npz --require each.change.auc>0"
+        " --require change.auc>0",
     ]
-    return {command: " ".join(sorted(keys(cli.json(*command.split())))) for command in commands}
+    reports = (json.loads(cli(*command.split(), "--format=json").out) for command in commands)
+    return {c: " ".join(sorted(keys(data))) for c, data in zip(commands, reports, strict=True)}
 
 
 def interface(cli):
-    commands = "confusion", "roc", "area", "merge", "demo"
+    commands = "confusion", "roc", "area", "sample", "merge", "demo"
     return {
         "python": python_names(),
         "records": record_fields(),

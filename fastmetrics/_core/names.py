@@ -36,7 +36,9 @@ def figure_named(
     meant = _ALIASES.get(name, name) if match else ""
     if metric := known.get(meant if label is None else meant + _PER_CLASS):
         return metric, label
-    related = [form for form in known if meant in form] or list(known)
+    # Mean IoU is often written mIoU.
+    close = [form for form in known if meant[:1] == "m" and form == f"macro.{meant[1:]}"]
+    related = [form for form in known if meant in form] or close or list(known)
     raise InputError(
         f"`{argument}` names {quoted(name)}, which {kind} does not report in that form. "
         f"It has {listing(related, 80)}."

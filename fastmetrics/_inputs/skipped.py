@@ -5,7 +5,11 @@ from dataclasses import dataclass
 
 @dataclass(frozen=True)
 class Skipped:
-    """Samples left out: `excluded` by request, or else for want of a value on one side or both."""
+    """Samples that were left out.
+
+    `excluded` were left out by `where` or a mask. `true_only` lacked only a truth, `pred_only`
+    lacked only a prediction, and `both` lacked the two.
+    """
 
     excluded: int = 0
     true_only: int = 0

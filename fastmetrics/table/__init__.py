@@ -41,6 +41,10 @@ def confusion(*files: _Files, **options: Unpack[TableConfusion]) -> Confusion:
     """The matrix of `true` against `pred`, `class_scores`, or a `score` at a `threshold`.
 
     With `matrix="pred"` or `"true"`, the file is a typed error matrix whose rows are that side.
+
+    Args:
+        *files: Paths, folders, addresses or data frames.
+        **options: The flags of `fastmetrics confusion`.
     """
     return confusion_job.confusion(_opener(files, "`pred`"), Options.of("confusion", options))
 
@@ -54,12 +58,22 @@ def roc(*files: _Files, sketch: bool, **options: Unpack[TableRoc]) -> Roc | RocS
 @overload
 def roc(*files: _Files, class_scores: Names, **options: Unpack[TableRoc]) -> MulticlassRoc: ...
 def roc(*files: _Files, **options: object) -> object:
-    """The `Roc` of the columns `true` and `score`, or the `MulticlassRoc` of `class_scores`."""
+    """The `Roc` of the columns `true` and `score`, or the `MulticlassRoc` of `class_scores`.
+
+    Args:
+        *files: Paths, folders, addresses or data frames.
+        **options: The flags of `fastmetrics roc`.
+    """
     return roc_job.roc(_opener(files, "`score`"), Options.of("roc", options))
 
 
 def area(*files: _Files, **options: Unpack[TableArea]) -> Stratified:
-    """Accuracy and areas from stratum `sizes`, and `true` and `pred` or a `matrix`."""
+    """Accuracy and areas from stratum `sizes`, and `true` and `pred` or a `matrix`.
+
+    Args:
+        *files: Paths, folders, addresses or data frames.
+        **options: The flags of `fastmetrics area`.
+    """
     return area_job.area(_opener(files, "`pred`"), Options.of("area", options), None)
 
 
