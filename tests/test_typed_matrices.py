@@ -38,6 +38,8 @@ FORMS = {
     "tabs": BOOK.replace(",", "\t"),
     "reordered": FRAME[["SB", "D", "BA", "C"]].rename(columns=str.lower).to_csv(),
     "foreign totals": TOTALLED.to_csv(),
+    "foreign totals and accuracies": TOTALLED.assign(Exactitud=[57, 81, 74, 87, None]).to_csv()
+    + "Exactitud,87,79,74,64,,74\n",
     "unnamed totals": TOTALLED.to_csv().replace("Suma", ""),
     "printed": FRAME.to_string(),
     "single spaces": FRAME.to_csv(sep=" ", index_label="class"),
@@ -126,6 +128,11 @@ def test_olofssons_estimates(cli):
         (PLAIN.replace("85", "-85"), "'-85'"),
         (PLAIN.replace("85", '"1,085"'), "thousands or a fraction"),
         (FRAME.to_string().replace("  0 ", "    "), "write each 0"),
+        (PLAIN.replace("BA,0,", "BA,"), "row 4 (BA) has fewer cells"),
+        (FRAME.assign(Acierto=[57, 81, 74, 87]).to_csv() + "Acierto,87,79,74,64,74", "accuracies"),
+        (FRAME.assign(E=[0.43, 0.19, 0.26, 0.13]).to_csv() + "E,.13,.21,.26,.36,", "accuracies"),
+        ("2020,11,21\n11,50,3\n21,4,60\n", "may be counts or the codes of classes"),
+        ("50,1,3\n1,40,2\n3,2,30\n", "may be counts or the codes of classes"),
         ("1,2,3\n4,5,6\n", "2 rows and 3 columns"),
         ("a,b\nc,d\n", "holds no numbers"),
         ("", "holds no numbers"),
@@ -170,3 +177,18 @@ def test_labels_and_ignored_classes_work_as_on_samples(cli):
         assert found == fm.confusion(true, pred, **options)
     cli.refuses("confusion", "m.csv", "--matrix=pred", "--labels=D,C", saying="lacks 'BA', 'SB'")
     cli.refuses("confusion", "m.csv", "--matrix=pred", "--true=D", saying="does not apply")
+    cli.refuses("confusion", "m.csv", "--matrix=pred", "--layer=a", saying="does not apply")
+
+
+@pytest.mark.parametrize("name", ["user", "Consumer", "Precision farming", "Commission land"])
+def test_a_name_on_both_axes_is_a_class(name):
+    found = table.confusion(typed(PLAIN.replace("SB", name)), matrix="true")
+    assert (found.labels[-1], found.matrix.tolist()) == (name, COUNTS.tolist())
+
+
+@pytest.mark.parametrize(
+    "text", ["50,,\n,60,9\n,8,70\n", "a,b,c\n50,,\n,60,9\n,8,70\n", "a,50,,\nb,,60,9\nc,,8,70\n"]
+)
+def test_a_first_row_with_one_count_is_no_title(text):
+    found = table.confusion(typed(text), matrix="true")
+    assert found.matrix.tolist() == [[50, 0, 0], [0, 60, 9], [0, 8, 70]]

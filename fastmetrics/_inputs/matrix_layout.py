@@ -32,12 +32,15 @@ def read_layout(path: Path, encoding: str) -> Layout:
     if not any(map(_numbers_in, rows)):
         raise InputError(f"{path} holds no numbers, so it is not an error matrix.")
     first = next(i for i, row in enumerate(rows) if _numbers_in(row) > 1 or row is rows[-1])
-    if _is_bare(rows[first:]):
+    start = first
+    while start and not by_spaces and _numbers_in(rows[start - 1]):  # one count among blanks
+        start -= 1
+    if _is_bare(rows[start:]):
         size, above = len(rows) - first, rows[first - 1].filled if first else []
         names = above[-size:] if len(above) in (size, size + 1) else None
         return Layout("", names, None, [row._replace(cells=row.filled) for row in rows[first:]])
     if (place := _corner(rows, first)) is None:
-        return _without_shared_names(rows, first)
+        return _without_shared_names(rows, start)
     header, body, column = rows[place[0]], rows[place[0] + 1 :], place[1]
     keys = {key_of(name) for row in body if (name := row.cell(column))}
     width = max(len(row.cells) for row in body if _numbers_in(row) or row is body[0])
@@ -45,6 +48,11 @@ def read_layout(path: Path, encoding: str) -> Layout:
         header = _right_aligned(path, header, body)
     elif len(header.cells) == width - 1 and key_of(header.cell(column)) in keys:
         header = header._replace(cells=["", *header.cells])  # as R writes it, without a corner
+    if NUMBER.fullmatch(header.cell(column)):
+        raise InputError(
+            f"{path}, row {header.line}: {quoted(header.text)} may be counts or the codes of "
+            "classes. Name the class of each row and each column, and leave the corner empty."
+        )
     before = [i for i in range(column) if key_of(header.cell(i)) in keys]
 
     def beside_the_names(row: Row) -> list[str]:
@@ -106,12 +114,12 @@ def _split(rows: list[Row], separator: str) -> tuple[list[Row], bool]:
 
 
 def _is_bare(rows: list[Row]) -> bool:
-    """Whether these are only counts. Codes in ascending order, as a header, are not."""
+    """Whether these are only counts. Codes in ascending order, as a header, may not be."""
     if not all(_numbers_in(row) == len(row.filled) == len(rows) for row in rows):
         return False
     across, down = rows[0].filled[1:], [row.filled[0] for row in rows[1:]]
     codes = [int(cell) for cell in across if cell.isdigit()]
-    return not (across == down and len(codes) > 1 and codes == sorted(set(codes)) and codes[0] < 2)
+    return not (across == down and len(codes) > 1 and codes == sorted(set(codes)))
 
 
 def _without_shared_names(rows: list[Row], first: int) -> Layout:

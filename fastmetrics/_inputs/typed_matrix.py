@@ -61,6 +61,8 @@ def read_typed_matrix(path: Path, encoding: str, decimal: str | None) -> TypedMa
     down, across = sheet.axes()
     counts = np.array([[sheet.number(i, j) for j in across.classes] for i in down.classes])
     summed = sheet.check_totals(down, across, counts)
+    if not summed[0]:
+        sheet.refuse_short_rows(down, across)
     layout = sheet.layout
     if layout.names is None or layout.header is None:
         if counts.shape[0] != counts.shape[1]:
@@ -75,6 +77,11 @@ def read_typed_matrix(path: Path, encoding: str, decimal: str | None) -> TypedMa
         labels, rows, columns = _paired(path, down, across, summed)
     cells = np.zeros((len(labels or counts),) * 2, counts.dtype)
     cells[np.ix_(rows, columns)] = counts
+    if labels and _ends_in_accuracies(cells):
+        raise InputError(
+            f"In {path}, {quoted(labels[-1])} seems to hold accuracies or errors, not counts. "
+            "Remove that row and that column."
+        )
     stated = sheet.stated(down, across, rows, columns)
     return TypedMatrix(cells, labels, layout.corner, stated)
 
@@ -132,18 +139,29 @@ class _Sheet:
         return down, across
 
     def _find_totals(self, down: _Axis, across: _Axis) -> None:
-        """Under any name, a last row and column that mostly hold the sums are the totals."""
+        """Under any name, a row and a column that mostly hold the sums before them are totals."""
         kinds = *down.margins.values(), *across.margins.values()
-        if TOTAL in kinds or min(len(down.classes), len(across.classes)) < 3:
+        height, width = len(down.classes), len(across.classes)
+        if TOTAL in kinds or min(height, width) < 3:
             return
         counts = np.array([[self.number(i, j) for j in across.classes] for i in down.classes])
-        for last, sums in (
-            (counts[:-1, -1], counts[:-1, :-1].sum(axis=1)),
-            (counts[-1, :-1], counts[:-1, :-1].sum(axis=0)),
-        ):
-            if 2 * np.count_nonzero(np.isclose(last, sums, rtol=0.02) & (sums > 0)) < last.size:
+        # With other margins behind them, chance has many tries, so the total of all must fit too.
+        inner = (k for k in range(2, min(height, width)) if counts[k, k] == counts[k, :k].sum() > 0)
+        for i, j in (*((k, k) for k in inner), (height - 1, width - 1)):
+            body = counts[:i, :j]
+            if _mostly(counts[:i, j], body.sum(axis=1)) and _mostly(counts[i, :j], body.sum(axis=0)):
+                for axis, end in (down, i), (across, j):
+                    axis.margins[axis.classes[end]] = TOTAL
+                    del axis.classes[end:]
                 return
-        down.margins[down.classes.pop()] = across.margins[across.classes.pop()] = TOTAL
+
+    def refuse_short_rows(self, down: _Axis, across: _Axis) -> None:
+        """Without totals, nothing shows which cell was left out."""
+        for i in down.classes:
+            if len(self.layout.rows[i].cells) <= across.classes[-1]:
+                raise InputError(
+                    f"{self._place(i)} has fewer cells than the matrix has columns. Write each 0."
+                )
 
     def check_totals(self, down: _Axis, across: _Axis, counts: Array) -> tuple[bool, bool]:
         """Whether totals vouch for the rows, and for the columns."""
@@ -204,6 +222,27 @@ class _Sheet:
         return found
 
 
+def _mostly(totals: Array, sums: Array) -> bool:
+    return bool(2 * np.count_nonzero(np.isclose(totals, sums, rtol=0.02) & (sums > 0)) >= sums.size)
+
+
+def _ends_in_accuracies(cells: Array) -> bool:
+    """Whether the last row and column hold the others' shares of hits, or of errors."""
+    body, margins = cells[:-1, :-1], np.append(cells[:-1, -1], cells[-1, :-1])
+    sums = np.append(body.sum(axis=1), body.sum(axis=0))
+    if len(body) < 2 or not sums.all() or body.trace() in (0, body.sum()):
+        return False
+    hits = np.append(np.tile(body.diagonal(), 2) / sums, body.trace() / body.sum())
+    if corner := cells[-1, -1]:
+        margins = np.append(margins, corner)
+    scales = (100,) if cells.dtype.kind == "i" else (1, 100)
+    return bool(margins.any()) and any(
+        np.allclose(margins / scale, shares[: margins.size], rtol=0, atol=0.0051)
+        for shares in (hits, 1 - hits)
+        for scale in scales
+    )
+
+
 def _axis(names: list[str], is_named: bool, others: list[str], with_numbers: set[int]) -> _Axis:
     """After a total or an accuracy, only a name that the other axis has too is a class."""
     axis, shared = _Axis(names, [], {}), set(map(key_of, filter(None, others)))
@@ -213,9 +252,12 @@ def _axis(names: list[str], is_named: bool, others: list[str], with_numbers: set
         if not is_shared and (short := re.fullmatch(r"(\w\w)( ?[(%:=].*)?", folded)):
             kinds += filter(None, [_SHORT.get(short[1])])
         follows_classes = axis.classes[-1:] == [place - 1]
+        # The user's accuracies stand on one axis, so "user" on both is a class.
+        if is_shared and not axis.margins and not re.search("acc|overall|error", folded):
+            kinds = []
         if _TOTAL.fullmatch(folded):
             axis.margins[place] = TOTAL
-        elif kinds and not (is_shared and kinds == ["remark"] and not axis.margins):
+        elif kinds:
             axis.margins[place] = kinds[0]
         elif is_named and not name:
             if follows_classes and place in with_numbers:

@@ -28,7 +28,8 @@ class Typed(Source, Labeling):
 
     def __init__(self, paths: list[str], options: Options) -> None:
         of_samples = "true", "pred", "score", "class_scores", "weight", "by", "cluster", "strata"
-        options.refuse(*of_samples, "na", "missing", "scheduler", because="to a typed `matrix`")
+        of_tables = "na", "missing", "layer", "scheduler"
+        options.refuse(*of_samples, *of_tables, because="to a typed `matrix`")
         if len(paths) != 1:
             raise InputError(f"`matrix` takes one file, not {len(paths)}.")
         (self._path,), self._rows = paths, str(options.matrix)

@@ -1,6 +1,7 @@
 """The figures of many small groups at once. They are those of result.py, in arrays."""
 
 import functools
+from collections.abc import Callable
 
 import numpy as np
 
@@ -96,14 +97,9 @@ class Sweeps:
 
     def _swept(self, *, with_curves: bool) -> Array:
         """The rows of `count_pairs`, and perhaps those of `walk_curves` under them."""
-        found, sizes = np.zeros((6 if with_curves else 3, self._alone.size)), self.accounts[COUNTED]
+        found = np.zeros((6 if with_curves else 3, self._alone.size))
 
-        def sweep(span: tuple[int, int]) -> None:
-            forms, own = self._scores.between(*span), slice(*span)
-            dtype = dtypes.common([dtype for dtype, *_ in forms])
-            ends = sizes[own].cumsum()
-            tagged = together([part for parts in forms.values() for part in parts], dtype)
-            packed, weights = _in_order(tagged, ends - sizes[own])
+        def sweep(own: slice, packed: Array, weights: Array | None, ends: Array) -> None:
             totals, curves = np.empty((2, 3, ends.size))
             segments.count_pairs(packed, weights, ends, totals)
             found[:3, own] = totals
@@ -111,8 +107,21 @@ class Sweeps:
                 segments.walk_curves(packed, weights, ends, totals, self.rising, curves)
                 found[3:, own] = curves
 
-        list(in_order(sweep, chunks(sizes * ~self._alone, self._alone), self._threads))
+        self.visit(sweep)
         return found
+
+    def visit(self, sweep: Callable[[slice, Array, Array | None, Array], None]) -> None:
+        """Hand over some small groups at a time, with their sorted keys, weights and ends."""
+        sizes = self.accounts[COUNTED]
+
+        def sort(span: tuple[int, int]) -> None:
+            forms, own = self._scores.between(*span), slice(*span)
+            dtype = dtypes.common([dtype for dtype, *_ in forms])
+            ends = sizes[own].cumsum()
+            tagged = together([part for parts in forms.values() for part in parts], dtype)
+            sweep(own, *_in_order(tagged, ends - sizes[own]), ends)
+
+        list(in_order(sort, chunks(sizes * ~self._alone, self._alone), self._threads))
 
 
 def within(shares: Array, least: int) -> Array:

@@ -8,11 +8,7 @@ from fastmetrics_kernels.jit import Array
 
 from .._core.store import Figure
 from .._estimate import normal_quantile
-from .._inputs import dtypes
-from .._ordering.intake import COUNTED
-from .._ordering.segments import chunks, together
-from .._threads import in_order
-from .columns import Sweeps, _in_order
+from .columns import Sweeps
 from .result import Roc
 
 
@@ -34,19 +30,15 @@ def interval_column(
 
 
 def _variances(some: Sweeps) -> Array:
-    sizes = some.accounts[COUNTED]
-    found = np.full(sizes.size, np.nan)
+    positives, negatives = some.positives, some.negatives
+    found = np.full(positives.size, np.nan)
 
-    def sweep(span: tuple[int, int]) -> None:
-        forms, own = some._scores.between(*span), slice(*span)
-        dtype = dtypes.common([dtype for dtype, *_ in forms])
-        tagged = together([part for parts in forms.values() for part in parts], dtype)
-        packed, _ = _in_order(tagged, sizes[own].cumsum() - sizes[own])
+    def sweep(own: slice, packed: Array, *_: object) -> None:
         with np.errstate(all="ignore"):
-            found[own] = _spread(packed, some.positives[own], some.negatives[own])
+            found[own] = _spread(packed, positives[own], negatives[own])
 
-    list(in_order(sweep, chunks(sizes * ~some._alone, some._alone), some._threads))
-    return np.where(np.minimum(some.positives, some.negatives) >= 2, found, np.nan)
+    some.visit(sweep)
+    return np.where(np.minimum(positives, negatives) >= 2, found, np.nan)
 
 
 def _spread(packed: Array, p: Array, n: Array) -> Array:
