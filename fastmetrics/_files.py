@@ -12,6 +12,14 @@ from ._errors import InputError
 
 StrPath: TypeAlias = str | os.PathLike[str]
 
+COMPRESSIONS = {".gz": "gzip", ".bz2": "bz2", ".zst": "zstd", ".lz4": "lz4"}
+DELIMITED_SUFFIXES = ".csv", ".tsv", ".tab"
+PARQUET_SUFFIXES = ".parquet", ".geoparquet", ".parq", ".pq"
+ARROW_SUFFIXES = ".arrow", ".arrows", ".feather", ".ipc"
+JSON_LINES_SUFFIXES = ".jsonl", ".ndjson"
+WORKBOOK_SUFFIXES = ".xlsx", ".xlsm", ".xlsb", ".xls", ".ods"
+VECTOR_SUFFIXES = ".gpkg", ".shp", ".geojson", ".geojsonl", ".fgb", ".kml", ".gml"
+
 
 @contextlib.contextmanager
 def whole_file(path: StrPath) -> Iterator[Path]:

@@ -114,6 +114,21 @@ def test_a_second_map_is_not_taken_for_the_strata_in_silence(cli):
     assert cli("area", "s.csv", "map.tif", "--true", "reference").err == ""
 
 
+@pytest.mark.parametrize("how", [{"ignore_pred": 1}, {"nodata_pred": 1}])
+def test_what_a_second_map_leaves_out_is_not_shared_among_its_classes(cli, how):
+    points = interpreted(per_class=120, looked_up={"zone": "zones.tif", "mapped": "other.tif"})
+    with pytest.warns(match="leave out the area that they stand for|is nodata in"):
+        result = raster.area(
+            "s.csv", "other.tif", true="reference", strata_map="map.tif", zones="zones.tif", **how
+        )
+    for zone, found in {None: result, **result.groups}.items():
+        inside = (points.mapped != 1) & ((points.zone == zone) | (zone is None))
+        true, right = inside & (points.reference == 2), inside & (points.reference == points.mapped)
+        assert found.area(2)[:2] == pytest.approx(np.multiply(total(points, true), HECTARES))
+        assert found.accuracy()[:2] == pytest.approx(ratio(points, right, inside))
+        assert found.confusion.matrix.sum() == pytest.approx(1)
+
+
 def test_strata_that_were_merged_or_left_out_when_drawing(cli):
     interpreted(per_class=60, remap_pred="1=2")
     flags = "area", "s.csv", "map.tif", "--true", "reference"

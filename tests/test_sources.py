@@ -96,8 +96,9 @@ def test_a_stream_that_fails_half_way_gives_no_result(rows, monkeypatch):
         table.confusion(stream, true="t", pred="p")
     late = "SELECT 1 t, if(range < 2500000, 1, error('late')) p FROM range(3000000)"
     monkeypatch.setattr(arrays, "CHUNK", 1 << 19)
-    with pytest.raises((fm.InputError, duckdb.Error), match="late"):
-        table.confusion(duckdb.connect().sql(late), true="t", pred="p")
+    for query in late, late.replace("2500000", "1"):
+        with pytest.raises(fm.InputError, match="late"):
+            table.confusion(duckdb.connect().sql(query), true="t", pred="p")
 
 
 def test_what_a_frame_cannot_do_is_named(rows, cluster):

@@ -181,7 +181,7 @@ def test_labels_and_ignored_classes_work_as_on_samples(cli):
 
 
 @pytest.mark.parametrize("name", ["user", "Consumer", "Precision farming", "Commission land"])
-def test_a_name_on_both_axes_is_a_class(name):
+def test_a_name_on_both_axes_is_a_class(cli, name):
     found = table.confusion(typed(PLAIN.replace("SB", name)), matrix="true")
     assert (found.labels[-1], found.matrix.tolist()) == (name, COUNTS.tolist())
 
@@ -189,6 +189,6 @@ def test_a_name_on_both_axes_is_a_class(name):
 @pytest.mark.parametrize(
     "text", ["50,,\n,60,9\n,8,70\n", "a,b,c\n50,,\n,60,9\n,8,70\n", "a,50,,\nb,,60,9\nc,,8,70\n"]
 )
-def test_a_first_row_with_one_count_is_no_title(text):
+def test_a_first_row_with_one_count_is_no_title(cli, text):
     found = table.confusion(typed(text), matrix="true")
     assert found.matrix.tolist() == [[50, 0, 0], [0, 60, 9], [0, 8, 70]]

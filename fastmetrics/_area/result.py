@@ -50,17 +50,20 @@ class Stratified(Result):
         *,
         nested: bool = False,
         single: Collection[Hashable] = (),
+        outside: Mapping[Any, int] | None = None,
     ) -> None:
         """`strata` holds each stratum's part of `sample`; None means the predicted classes.
 
         They are `nested` if each lies within one predicted class, as those that a remap joins do.
         Those in `single` are one unit, so that their one sample leaves nothing unknown.
+        `outside` counts the samples of each stratum that fell beyond the area to be estimated.
         """
         self._sample, self._skipped, self._fpc = sample, sample.skipped, fpc
         self._legend = legend_of(sample)
         self._by_map_class, self._level = strata is None, level
         self._nested = nested or strata is None
-        keys, (self._true, self._pred, self._count) = self._cells(sample, strata)
+        keys, cells = _with_outside(*self._cells(sample, strata), outside or {})
+        self._true, self._pred, self._count = cells
         self._sizes = _checked_sizes(sizes, keys)
         self._stratum = self._numbered(keys)
         self._is_single = np.array([key in single for key in self._sizes])
@@ -197,18 +200,26 @@ def domain_of(
     """
     domain = copy.copy(whole)
     keys, cells = whole._cells(sample, strata)
-    numbers = whole._numbered(keys)
-    others = whole._sampled.astype(np.int64)
-    np.subtract.at(others, numbers, cells[2])
-    (elsewhere,) = others.nonzero()
-    outside = np.stack(np.broadcast_arrays(_OUTSIDE, _OUTSIDE, others[elsewhere]))
-    domain._true, domain._pred, domain._count = np.concatenate([cells, outside], axis=1)
-    domain._stratum, domain._nested = np.append(numbers, elsewhere), False
     counts = np.zeros(whole._sample.matrix.shape, np.int64)
     np.add.at(counts, (cells[0], cells[1]), cells[2])
+    others = whole._sampled.astype(np.int64)
+    np.subtract.at(others, whole._numbered(keys), cells[2])
+    keys, cells = _with_outside(keys, cells, dict(zip(whole._sizes, others, strict=True)))
+    domain._true, domain._pred, domain._count = cells
+    domain._stratum, domain._nested = whole._numbered(keys), False
     domain._sample = confusion_of(counts, whole._legend, sample.skipped, "counts")
     domain._skipped = sample.skipped
     return domain
+
+
+def _with_outside(
+    keys: list[Hashable], cells: Array, outside: Mapping[Any, int]
+) -> tuple[list[Hashable], Array]:
+    """Add a cell of no class for each stratum that has samples outside."""
+    counts = {key: count for key, count in outside.items() if count}
+    more = np.full((3, len(counts)), _OUTSIDE)
+    more[2] = list(counts.values())
+    return [*keys, *counts], np.concatenate([cells, more], axis=1)
 
 
 def _checked_sizes(

@@ -149,7 +149,9 @@ class _Sheet:
         inner = (k for k in range(2, min(height, width)) if counts[k, k] == counts[k, :k].sum() > 0)
         for i, j in (*((k, k) for k in inner), (height - 1, width - 1)):
             body = counts[:i, :j]
-            if _mostly(counts[:i, j], body.sum(axis=1)) and _mostly(counts[i, :j], body.sum(axis=0)):
+            if _mostly(counts[:i, j], body.sum(axis=1)) and _mostly(
+                counts[i, :j], body.sum(axis=0)
+            ):
                 for axis, end in (down, i), (across, j):
                     axis.margins[axis.classes[end]] = TOTAL
                     del axis.classes[end:]

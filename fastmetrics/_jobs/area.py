@@ -36,6 +36,8 @@ class Design(NamedTuple):
     """Whether each stratum lies within one predicted class."""
     single: frozenset[Label] = frozenset()
     """The strata that are a single pixel."""
+    outside: Mapping[Label, int] = {}
+    """The samples of each stratum that lie where the assessed map has no class."""
 
     def split(self, parts: Strata) -> Strata | None:
         """Samples by stratum, given them by key."""
@@ -73,7 +75,7 @@ def area(open_source: Open, options: Options, of_map: MapDesign | None) -> Strat
             design = of_map(job, sample, parts, sizes)
         else:
             design = Design(sizes, None if by_map else {key: key for key in parts})
-        _review_design(options, sample)
+        _review_design(options, sample, sum(design.outside.values()))
         result = Stratified(
             sample,
             design.split(parts),
@@ -82,6 +84,7 @@ def area(open_source: Open, options: Options, of_map: MapDesign | None) -> Strat
             options.level,
             nested=design.nested,
             single=design.single,
+            outside=design.outside,
         )
         if names:
             domains = _domains(result, groups, design, options).named(names, typed=False)
@@ -121,7 +124,11 @@ def _domains(
         sample = functools.reduce(operator.add, parts.values())
         if sample.n and (group is not None or options.zones is None):
             domains[group] = domain_of(whole, sample, design.split(parts))
-    if few := [group for group, domain in domains.items() if domain.n < FEW_IN_A_GROUP]:
+    if few := [
+        "(none)" if key is None else key
+        for key, domain in domains.items()
+        if domain.n < FEW_IN_A_GROUP
+    ]:
         warn(
             f"There are fewer than {FEW_IN_A_GROUP} samples in {listing(few)}, so the intervals "
             "there are too narrow, most of all for a class with few samples or none."
@@ -129,7 +136,7 @@ def _domains(
     return Grouped.of(list(domains), list(domains.values()))
 
 
-def _review_design(options: Options, sample: Confusion) -> None:
+def _review_design(options: Options, sample: Confusion, outside: int) -> None:
     """Warn of options that leave out samples, but not the area that they stand for."""
     if options.sizes is not None and sample.skipped.excluded:
         warn(
@@ -142,9 +149,14 @@ def _review_design(options: Options, sample: Confusion) -> None:
             f"`ignore_true` leaves out samples, but the area mapped as {listing(ignored)} is still "
             "shared among the other classes. To leave that out too, add `ignore_pred`."
         )
-    if sample.skipped.total:
+    if outside:
         warn(
-            f"{sample.skipped.total:,} samples were skipped. The estimates assume that "
+            f"At {outside:,} points the assessed map has no class, or an ignored one. The "
+            "estimates leave out the area that they stand for."
+        )
+    if skipped := sample.skipped.total - outside:
+        warn(
+            f"{skipped:,} samples were skipped. The estimates assume that "
             "they are like the others in their stratum."
         )
 

@@ -9,14 +9,13 @@ import shapely
 from rasterio.crs import CRS
 
 from .._errors import InputError, quoted, require_extra
+from .._files import PARQUET_SUFFIXES
 from .features import Features, Fields
-
-_SUFFIXES = ".parquet", ".geoparquet", ".parq", ".pq"
 
 
 def is_geoparquet(path: str) -> bool:
     """Whether a file is Parquet that describes a geometry."""
-    if Path(path).suffix.lower() not in _SUFFIXES or not Path(path).is_file():
+    if Path(path).suffix.lower() not in PARQUET_SUFFIXES or not Path(path).is_file():
         return False
     require_extra("table")
     import pyarrow as pa

@@ -63,18 +63,22 @@ class Agreement:
 
     def write(self, window: Window, batch: Batch) -> None:
         """Compare the two sides of a window."""
-        batch = self._skipping.ignore(batch)
-        counted = both(both(*self._skipping.sides(batch)), batch.where)
-        index: Array | slice = slice(None) if counted is None else counted
-        numbering = Numbering()
-        true, pred = (
-            label_numbers(side.part(index), numbering) for side in (batch.true, *batch.preds)
-        )
-        pixels = np.full(batch.true.values.size, SKIPPED, np.uint8)
-        pixels[index] = np.uint8(RIGHT) + (true != pred)
+        pixels = verdicts(batch, self._skipping)
         with self._lock:
             self._file.write(pixels.reshape(window.height, window.width), 1, window=window)
             self._counted += int(np.count_nonzero(pixels))
+
+
+def verdicts(batch: Batch, skipping: Skipping) -> Array:
+    """SKIPPED, RIGHT or WRONG for each sample of a batch with one prediction."""
+    batch = skipping.ignore(batch)
+    counted = both(both(*skipping.sides(batch)), batch.where)
+    index: Array | slice = slice(None) if counted is None else counted
+    numbering = Numbering()
+    true, pred = (label_numbers(side.part(index), numbering) for side in (batch.true, *batch.preds))
+    found = np.full(batch.true.values.size, SKIPPED, np.uint8)
+    found[index] = np.uint8(RIGHT) + (true != pred)
+    return found
 
 
 def _create(path: Path, grid: Grid) -> DatasetWriter:

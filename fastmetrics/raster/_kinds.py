@@ -2,16 +2,19 @@
 
 from pathlib import Path
 
-from .._files import split_sheet
+from .. import _files
 
 _TABLES = {
-    *(".csv", ".tsv", ".tab", ".parquet", ".geoparquet", ".parq", ".pq", ".arrow", ".feather"),
-    *(".jsonl", ".xlsx", ".xlsm", ".xlsb", ".xls", ".ods"),
+    *_files.DELIMITED_SUFFIXES,
+    *_files.PARQUET_SUFFIXES,
+    *_files.ARROW_SUFFIXES,
+    *_files.JSON_LINES_SUFFIXES,
+    *_files.WORKBOOK_SUFFIXES,
 }
 
 
 def is_table(path: str) -> bool:
     """Whether a file is named as a table is, compressed or not."""
-    suffixes = Path(split_sheet(path)[0].lower()).suffixes
-    compressed = suffixes[-1:] in ([".gz"], [".bz2"], [".zst"])
-    return path == "-" or bool(_TABLES.intersection(suffixes[-1 - compressed :]))
+    name = Path(_files.split_sheet(path)[0].lower())
+    inner = Path(name.stem) if name.suffix in _files.COMPRESSIONS else name
+    return path == "-" or inner.suffix in _TABLES

@@ -11,12 +11,13 @@ from fastmetrics_kernels.jit import Array
 from .._confusion.result import Confusion
 from .._inputs.batch import Batch, Reads
 from .._inputs.coding import Numbering, label_numbers
-from .._inputs.column import Column, both
+from .._inputs.column import Column
 from .._inputs.text import fold
 from .._jobs.options import Options
 from .._jobs.parsing import skipping_of
 from .._plain import Json
 from .._vector.features import Features
+from ._agreement import RIGHT, SKIPPED, verdicts
 from ._band import Band
 from ._coordinates import check_placement
 from ._on_map import OnMap
@@ -96,18 +97,17 @@ class Points(OnMap):
     def _with_agreement(self) -> dict[str, Array]:
         """The points' own fields, and two more."""
         skipping, numbering = skipping_of(self, self._options), Numbering()
-        batch = skipping.ignore(self.batch())
+        batch = self.batch()
         batch = batch._replace(preds=batch.preds[:1])
-        everywhere, (has_true, has_pred) = np.ones(self._xs.size, bool), skipping.sides(batch)
-        mapped = both(everywhere, has_pred)
-        counted = both(mapped, both(has_true, batch.where))
-        assert mapped is not None
-        assert counted is not None
-        added = {name: np.full(mapped.size, None) for name in ("map_class", "agrees")}
-        pred = label_numbers(batch.preds[0].part(mapped), numbering)
-        added["map_class"][mapped] = np.array(numbering.keys, object)[pred]
-        true = label_numbers(batch.true.part(counted), numbering)
-        added["agrees"][counted] = true == pred[counted[mapped]]
+        found, has_pred = verdicts(batch, skipping), skipping.sides(skipping.ignore(batch))[1]
+        mapped: Array | slice = slice(None) if has_pred is None else has_pred
+        classes, pred = (
+            np.full(found.size, None),
+            label_numbers(batch.preds[0].part(mapped), numbering),
+        )
+        classes[mapped] = np.array(numbering.keys, object)[pred]
+        agrees = np.where(found == SKIPPED, np.array(None), found == RIGHT)
+        added = {"map_class": classes, "agrees": agrees}
         own = self._features.values.items()
         return {name: v[self._owners] for name, v in own if fold(name) not in added} | added
 

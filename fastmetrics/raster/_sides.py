@@ -11,6 +11,7 @@ import numpy as np
 from fastmetrics_kernels.jit import Array
 
 from .._errors import InputError, listing, quoted, warn
+from .._files import VECTOR_SUFFIXES
 from .._inputs import pairs
 from .._inputs.colors import Colors
 from .._inputs.column import Column, both
@@ -29,7 +30,6 @@ if TYPE_CHECKING:
 
 T = TypeVar("T")
 
-_VECTOR_SUFFIXES = {".shp", ".geojson", ".json", ".geojsonl", ".fgb", ".kml", ".gml", ".gdb"}
 NO_NODATA = "none"
 
 
@@ -187,8 +187,10 @@ def check_zones(zones: Column) -> None:
 def is_vector(path: str) -> bool:
     """Whether a file holds features. A GeoPackage may hold either, so it is asked."""
     suffix = Path(path).suffix.lower()
-    if suffix != ".gpkg" or not Path(path).is_file():
-        return suffix in _VECTOR_SUFFIXES
+    if suffix != ".gpkg":
+        return suffix in (*VECTOR_SUFFIXES, ".json", ".gdb")
+    if not Path(path).is_file():
+        return False
     address = f"{Path(path).absolute().as_uri()}?immutable=1"
     with (
         contextlib.suppress(sqlite3.Error),

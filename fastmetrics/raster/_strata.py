@@ -18,9 +18,9 @@ def design(job: Job, sample: Confusion, groups: Strata, given: Sizes) -> Design:
     points = job.source
     assert isinstance(points, Sampled)
     is_remapped = points.check_recorded_strata()
-    parts = {code: part for code, part in groups.items() if part.n}
     if points.drawn_on is not points.map:
-        return _of_another_map(job, points, parts, given)
+        return _of_another_map(job, points, groups, given)
+    parts = {code: part for code, part in groups.items() if part.n}
     remap = points.map.side.remap or {}
     parts = {as_label(code, points.map.name): part for code, part in parts.items() if remap}
     single: frozenset[Label] = frozenset()
@@ -58,20 +58,27 @@ def _measured(job: Job, points: Sampled) -> tuple[Sizes, frozenset[Label]]:
 
 
 def _of_another_map(job: Job, points: Sampled, parts: Strata, given: Sizes) -> Design:
-    if None in parts:
+    """The strata may reach beyond the assessed map, whose area is then a domain of the sample."""
+    if None in parts and parts[None].n:
         raise InputError(
             f"{points.drawn_on.name} has no class at {parts[None].n:,} of the points, so they were "
             "not drawn on it. Check `strata_map`, or remove those points."
         )
-    strata = {code: as_label(code, points.drawn_on.name) for code in parts}
+    unmapped = {code: own.skipped.pred_only + own.skipped.both for code, own in parts.items()}
+    strata = {
+        code: as_label(code, points.drawn_on.name)
+        for code, own in parts.items()
+        if code is not None and (own.n or (unmapped[code] and (not given or given.get(code))))
+    }
+    outside = {stratum: unmapped[code] for code, stratum in strata.items()}
     if job.options.sizes is not None:
-        return Design(given, strata)
+        return Design(given, strata, outside=outside)
     sizes, single = _measured(job, points)
     # The two maps may use a code differently, so it is left out only if it was never drawn.
     ignored = set(skipping_of(points, job.options).ignore_pred) - strata.keys()
     sizes = {code: size for code, size in sizes.items() if code not in ignored}
     _refuse_unsampled(strata.values(), _by_class(sizes, {}))
-    return Design(sizes, strata, single=single)
+    return Design(sizes, strata, single=single, outside=outside)
 
 
 def _by_class(codes: Iterable[Label], remap: dict[Label, Label]) -> dict[Label, list[Label]]:

@@ -10,10 +10,10 @@ import numpy as np
 import pyarrow as pa
 
 from .._errors import InputError
+from .._files import COMPRESSIONS
 from ._format import TableFile
 from ._storage import open_stream, suffixes
 
-COMPRESSIONS = {".gz": "gzip", ".bz2": "bz2", ".zst": "zstd", ".lz4": "lz4"}
 BLOCK_BYTES = 1 << 22
 MAX_LINE_BYTES = 1 << 22
 

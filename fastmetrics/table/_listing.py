@@ -10,14 +10,23 @@ from typing import NamedTuple
 from urllib.parse import unquote
 
 from .._errors import InputError
-from .._files import files_below, refuse_repeats, split_sheet
+from .._files import (
+    ARROW_SUFFIXES,
+    COMPRESSIONS,
+    DELIMITED_SUFFIXES,
+    JSON_LINES_SUFFIXES,
+    PARQUET_SUFFIXES,
+    VECTOR_SUFFIXES,
+    files_below,
+    refuse_repeats,
+    split_sheet,
+)
 from .._inputs.sheets import WORKBOOK_MARKS
 from ._delimited import Delimited
 from ._delta import delta_parts
 from ._fields import VectorFields
 from ._format import Reader, TableFile
 from ._json_lines import JsonLines
-from ._lines import COMPRESSIONS
 from ._logs import is_delta, refuse_logged, suspects, warn_of_logged
 from ._parquet import Parquet
 from ._storage import Address, explained, file_system, open_stream, path_of, suffixes
@@ -26,12 +35,11 @@ from ._typed import Arrow
 from ._workbook import Workbook
 
 _FORMATS: dict[str, type[TableFile]] = {
-    **dict.fromkeys((".csv", ".tsv", ".tab", ".txt"), Delimited),
-    **dict.fromkeys((".parquet", ".parq", ".pq"), Parquet),
-    **dict.fromkeys((".arrow", ".arrows", ".feather", ".ipc"), Arrow),
-    **dict.fromkeys((".jsonl", ".ndjson", ".json"), JsonLines),
+    **dict.fromkeys((*DELIMITED_SUFFIXES, ".txt"), Delimited),
+    **dict.fromkeys(PARQUET_SUFFIXES, Parquet),
+    **dict.fromkeys(ARROW_SUFFIXES, Arrow),
+    **dict.fromkeys((*JSON_LINES_SUFFIXES, ".json"), JsonLines),
 }
-_VECTOR_SUFFIXES = ".gpkg", ".shp", ".geojson", ".geojsonl", ".fgb", ".kml", ".gml"
 _TIFF_MARKS = b"II*\0", b"MM\0*", b"II+\0", b"MM\0+"
 _TYPED_MARKS = {b"PAR1": Parquet, b"ARROW1\0\0": Arrow, b"\xff\xff\xff\xff": Arrow}
 _HIVE_NULL = "__HIVE_DEFAULT_PARTITION__"
@@ -131,7 +139,7 @@ def _is_pipe(name: str) -> bool:
 def _reader(name: str) -> Reader:
     inner, last = suffixes(name)
     by_suffix, is_pipe = _FORMATS.get(inner if last in COMPRESSIONS else last), _is_pipe(name)
-    if last in _VECTOR_SUFFIXES:
+    if last in VECTOR_SUFFIXES:
         return VectorFields
     if by_suffix and Address.of(name):  # a look at each of many parts would be slow
         return by_suffix

@@ -32,9 +32,20 @@ class Stream(Typed):
         if is_instance(data, "polars", "DataFrame"):
             return _in_slices(data[self.needed(data.columns)])
         if is_instance(data, "duckdb", "DuckDBPyRelation"):
-            names = (name.replace('"', '""') for name in self.needed(data.columns))
-            data = data.select(", ".join(f'"{name}"' for name in names))
+            return self._of_duckdb(data)
         return pa.RecordBatchReader.from_stream(data)
+
+    def _of_duckdb(self, query: Any) -> pa.RecordBatchReader:
+        """It starts to run here. Later failures come through Arrow."""
+        import duckdb
+
+        names = (name.replace('"', '""') for name in self.needed(query.columns))
+        try:
+            return pa.RecordBatchReader.from_stream(
+                query.select(", ".join(f'"{n}"' for n in names))
+            )
+        except duckdb.Error as error:
+            raise InputError(f"Cannot read {self.name}: {error}") from None
 
     def _of_pandas(self, frame: Any) -> pa.RecordBatchReader:
         """Its own stream would first copy all rows of all columns."""
