@@ -40,6 +40,8 @@ FORMS = {
     "foreign totals": TOTALLED.to_csv(),
     "foreign totals and accuracies": TOTALLED.assign(Exactitud=[57, 81, 74, 87, None]).to_csv()
     + "Exactitud,87,79,74,64,,74\n",
+    "margins on both axes": FRAME.assign(Commission=[43, 19, 26, 13], Omission=None).to_csv()
+    + "Commission\nOmission,13,21,26,36\n",
     "unnamed totals": TOTALLED.to_csv().replace("Suma", ""),
     "printed": FRAME.to_string(),
     "single spaces": FRAME.to_csv(sep=" ", index_label="class"),

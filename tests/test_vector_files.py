@@ -174,3 +174,9 @@ def test_a_mask_does_not_change_given_sizes(cli):
     flags = "area", "p.gpkg", *FIELD, "--sizes", "1=800,2=640", "--mask"
     geo.vector("m.gpkg", [geo.box((0, 36), (0, 40))])
     assert "does not change --sizes" in cli(*flags, "m.gpkg").err
+
+
+def test_the_fields_of_a_vector_file_are_not_read_on_a_cluster(cli, cluster):
+    geo.vector("z.gpkg", [geo.box((0, 3), (0, 3))], "EPSG:6933", a=[1], b=[1])
+    flags = "--true", "a", "--pred", "b", "--scheduler", cluster.scheduler_address
+    cli.refuses("confusion", "z.gpkg", *flags, saying="--scheduler does not apply")

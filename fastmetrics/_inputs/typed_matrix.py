@@ -26,6 +26,7 @@ _MARGINS = {
     "remark": r"(kappa|f1|f-?score|iou|note|source)\b.*",
 }
 _SHORT = {"ua": "users_accuracy", "pa": "producers_accuracy", "oa": "accuracy"}
+_FEWEST_IN_ALL = 20
 TOTAL = "total"
 
 
@@ -130,9 +131,10 @@ class _Sheet:
         names = layout.names or [""] * len(layout.rows)
         header = [*(layout.header or ()), *[""] * width][:width]
         numbered = [place for place, is_number in filled.items() if is_number]
-        down = _axis(names, layout.names is not None, header, {i for i, _ in numbered})
+        with_hits = {fold(names[i]) for i, j in numbered if fold(names[i]) == fold(header[j])}
+        down = _axis(names, layout.names is not None, header, {i for i, _ in numbered}, with_hits)
         with_numbers = {j for i, j in numbered if i in down.classes}
-        across = _axis(header, layout.header is not None, names, with_numbers)
+        across = _axis(header, layout.header is not None, names, with_numbers, with_hits)
         if not (down.classes and across.classes):
             raise InputError(f"{self._path} has no counts under its header.")
         self._find_totals(down, across)
@@ -146,7 +148,11 @@ class _Sheet:
             return
         counts = np.array([[self.number(i, j) for j in across.classes] for i in down.classes])
         # With other margins behind them, chance has many tries, so the total of all must fit too.
-        inner = (k for k in range(2, min(height, width)) if counts[k, k] == counts[k, :k].sum() > 0)
+        inner = (
+            k
+            for k in range(2, min(height, width))
+            if counts[k, k] == counts[k, :k].sum() == counts[:k, k].sum() >= _FEWEST_IN_ALL
+        )
         for i, j in (*((k, k) for k in inner), (height - 1, width - 1)):
             body = counts[:i, :j]
             if _mostly(counts[:i, j], body.sum(axis=1)) and _mostly(
@@ -245,7 +251,9 @@ def _ends_in_accuracies(cells: Array) -> bool:
     )
 
 
-def _axis(names: list[str], is_named: bool, others: list[str], with_numbers: set[int]) -> _Axis:
+def _axis(
+    names: list[str], is_named: bool, others: list[str], with_numbers: set[int], with_hits: set[str]
+) -> _Axis:
     """After a total or an accuracy, only a name that the other axis has too is a class."""
     axis, shared = _Axis(names, [], {}), set(map(key_of, filter(None, others)))
     for place, name in enumerate(names):
@@ -254,9 +262,10 @@ def _axis(names: list[str], is_named: bool, others: list[str], with_numbers: set
         if not is_shared and (short := re.fullmatch(r"(\w\w)( ?[(%:=].*)?", folded)):
             kinds += filter(None, [_SHORT.get(short[1])])
         follows_classes = axis.classes[-1:] == [place - 1]
-        # The user's accuracies stand on one axis, so "user" on both is a class.
-        if is_shared and not axis.margins and not re.search("acc|overall|error", folded):
-            kinds = []
+        if is_shared and not axis.margins:
+            # A class such as "user" has a count on the diagonal, which a margin lacks.
+            is_class = folded in with_hits and not re.search("acc|overall|error", folded)
+            kinds = [] if is_class or kinds == ["remark"] else kinds
         if _TOTAL.fullmatch(folded):
             axis.margins[place] = TOTAL
         elif kinds:

@@ -4,8 +4,9 @@ import csv
 import io
 from collections.abc import Generator
 from dataclasses import replace
+from typing import Self
 
-from .._errors import require_extra, warn
+from .._errors import InputError, require_extra, warn
 from ._delimited import Delimited
 from ._format import Dialect, Wanted
 from ._lines import Lines
@@ -36,6 +37,10 @@ class VectorFields(Delimited):
         writer.writerow(["", *features.values])
         writer.writerows(zip(numbers, *columns, strict=True))
         yield Lines(text.getvalue().encode(), 1)
+
+    def shares(self) -> list[Self]:
+        """A worker's warnings about the file would not reach the report."""
+        raise InputError(f"`scheduler` does not apply to a vector file, such as {self.name}.")
 
     def _cell(self, value: object) -> object:
         if not isinstance(value, float):
