@@ -147,7 +147,7 @@ def test_points_that_are_not_yet_interpreted(cli):
     points = interpreted(per_class=60)
     points.assign(reference=points.reference.where(points.id <= 150)).to_csv("s.csv", index=False)
     flags = "area", "s.csv", "map.tif", "--true", "reference"
-    said = "30 of 180 points, which are not yet interpreted, first in number 151"
+    said = "30 of 180 points, which are not yet interpreted, first in the one whose id is 151"
     cli.refuses(*flags, saying=[said, "--missing skip"])
     report = cli.json(*flags, "--missing", "skip")
     assert (report["n"], said in report["warnings"][0]) == (150, True)

@@ -374,3 +374,13 @@ def test_the_zones_of_an_area_estimate(cli, verdict):
     assert long.query("metric == 'area' and label == 2").se[1:].tolist() == pytest.approx(
         [area["se"] for area in areas]
     )
+
+
+def test_a_group_that_only_the_baseline_has_is_named(cli):
+    Path("old.csv").write_text("y,p,g\n0,0,a\n1,1,a\n0,0,b\n1,1,b\n0,0,c\n1,1,c\n")
+    Path("new.csv").write_text("y,p,g\n0,0,a\n1,1,a\n0,0,b\n")
+    flags = "--true", "y", "--pred", "p", "--by", "g"
+    cli("confusion", "old.csv", *flags, "--save", "old.npz")
+    rule = "--baseline", "old.npz", "--require", "each.change.accuracy>=0", "--min-group-size", 2
+    report = cli.json("confusion", "new.csv", *flags, *rule)
+    assert report["warnings"] == ["This job lacks 1 of the baseline's groups: 'c'."]

@@ -7,7 +7,7 @@ from pathlib import Path
 import manual
 import pytest
 
-from fastmetrics._cli.examples import CONTENTS
+from fastmetrics._cli.examples import MAPS, TABLES
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -38,4 +38,7 @@ def test_example_files_never_replace_others(cli):
     assert [path.read_text() for path in Path("here").iterdir()] == ["mine"]
     cli.refuses("demo", "--files", "new", "--intervals", saying="no other option")
     assert "synthetic" in cli("demo", "--files", "new/er").out
-    assert {path.name.removesuffix(".aux.xml") for path in Path("new/er").iterdir()} == {*CONTENTS}
+    assert {path.name.removesuffix(".aux.xml") for path in Path("new/er").iterdir()} == {
+        *MAPS,
+        *TABLES,
+    }

@@ -8,7 +8,7 @@ from typing import Annotated
 from cyclopts import App, Parameter
 
 from .. import raster, table
-from .._errors import InputError, require_extra
+from .._errors import InputError
 from .._jobs import demo as demo_job
 from .._jobs import merge as merge_job
 from .._jobs.options import Options
@@ -132,12 +132,9 @@ def demo(*, format: FormatFlag = "text", **options: object) -> Output | None:
         return Output(demo_job.demo(given), format)
     if len(options) > 1 or format != "text":
         raise InputError("`files` only writes the example files, so it takes no other option.")
-    require_extra("vector")
-    from .examples import CONTENTS, write_examples
+    from .examples import write_examples
 
-    write_examples(Path(given.files))
-    print("These files are synthetic, and show no real place or person:")
-    print(*(f"  {name:<19}{content}" for name, content in CONTENTS.items()), sep="\n")
+    print(write_examples(Path(given.files)))
     return None
 
 

@@ -32,8 +32,10 @@ def name_positions(counted: Counted, classes: Sequence[Label]) -> None:
 def check_truth(counted: Counted, classes: Sequence[Label]) -> None:
     """Refuse a true class that has no score, and so could never be predicted."""
     if outside := set(counted.labels[0]).difference(classes):
+        remedy = "Skip such samples with `ignore_true`, or give the class of each score in `labels`"
+        if not any(isinstance(label, str) for label in outside) and isinstance(classes[0], str):
+            remedy = "`labels` are the values that the truth holds, and not names for them"
         raise InputError(
             f"{counted.names[0]} holds {listing(sorted(outside, key=sort_key))}, but the "
-            f"{len(classes):,} scores are those of the classes {listing(classes)}. Skip such "
-            "samples with `ignore_true`, or give the class of each score in `labels`."
+            f"{len(classes):,} scores are those of the classes {listing(classes)}. {remedy}."
         )

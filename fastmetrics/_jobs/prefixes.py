@@ -11,7 +11,9 @@ import numpy as np
 from fastmetrics_kernels.jit import Array
 
 from .._core.group_table import mean_of
-from .._errors import warn
+from .._core.samples import COMMON
+from .._core.store import Figure
+from .._errors import listing, warn
 from .._inputs.group_keys import spelled_alike, united
 from .readings import Figures, Reading
 
@@ -57,9 +59,17 @@ def _change(terms: Terms, read: Read, whose: Whose) -> Reading:
     notes = {"current": now.values, "baseline": then.values}
     if now.keys is not None and then.keys is not None:
         places = _places(now.keys, then.keys)
+        every = whose.figures.of_groups(Figure(COMMON[0]), "value", 0).keys
+        assert every is not None
+        _warn_of_lost(every, then.keys)
         notes |= {"baseline": np.append(then.values, np.nan)[places], "in_baseline": places >= 0}
     with np.errstate(invalid="ignore"):  # of two infinite figures
         return now._replace(values=notes["current"] - notes["baseline"], notes=notes)
+
+
+def _warn_of_lost(keys: Array, earlier: Array) -> None:
+    if (lost := earlier[_places(earlier, keys) < 0]).size:
+        warn(f"This job lacks {lost.size:,} of the baseline's groups: {listing(lost.tolist())}.")
 
 
 def _places(keys: Array, among: Array) -> Array:

@@ -56,7 +56,8 @@ def facts(section: Section) -> Iterator[tuple[str, str]]:
     if "positives" in data:
         samples += f" ({data['positives']:,} positive, {data['negatives']:,} negative)"
     yield "Samples", samples
-    yield "Skipped", skipped_in_words(data["skipped"])
+    if "overall" in data:  # a sample that is only drawn skips nothing
+        yield "Skipped", skipped_in_words(data["skipped"])
     if "replicates" in (how := data.get("intervals", {})):
         drawn = f"{how['replicates']:,} bootstrap replicates"
         what = "samples, where no formula applies"

@@ -34,7 +34,7 @@ def open_reference(
     keys = {"strata": options.strata, "cluster": options.cluster}
     named = {"true": options.true} | {name: key for name, key in keys.items() if key is not None}
     mapped, together = open_map(Side.of(pred, side, options)), Together()
-    fields = Fields(named, (STRATUM,), every=options.agreement is not None)
+    fields = Fields(named, (STRATUM, "id"), every=options.agreement is not None)
     features = read_reference(true, fields, options, mapped.grid)
     mapped.grid.check_overlay(pred, true, features.crs)
     reference = Side.of(true, "true", options)
@@ -103,7 +103,7 @@ def _classes(features: Features, reference: Side, mapped: Band, options: Options
         blank = np.array([value in ("", None) for value in parsed])[column.values]
         column = column._replace(categories=objects(parsed), nulls=blank)
     if (missing := column.missing()) is not None and missing.any():
-        _report_empty(column.name, missing, features.are_points, options)
+        _report_empty(features, missing, options)
     remap = reference.remap or {}
     if column.categories is not None:
         ignored = listed(options.ignore_true, parse_label)
@@ -112,13 +112,16 @@ def _classes(features: Features, reference: Side, mapped: Band, options: Options
     return column.skipping_missing()._replace(remap=remap)
 
 
-def _report_empty(field: str, missing: Array, are_points: bool, options: Options) -> None:
-    count = f"{missing.sum():,} of {missing.size:,}"
-    which = "points, which are not yet interpreted" if are_points else "features"
-    message = f"{field} is empty in {count} {which}, first in number {missing.argmax() + 1}."
+def _report_empty(features: Features, missing: Array, options: Options) -> None:
+    count, first = f"{missing.sum():,} of {missing.size:,}", int(missing.argmax())
+    which = "points, which are not yet interpreted" if features.are_points else "features"
+    place = f"number {first + 1}"
+    if field := features.fields.get("id"):
+        place = f"the one whose {field} is {features.values[field][first]}"
+    message = f"{features.columns['true'].name} is empty in {count} {which}, first in {place}."
     if options.missing != "skip":
         raise InputError(f'{message} Fill them in, or use `missing="skip"` to leave them out.')
-    if are_points:
+    if features.are_points:
         warn(message)
 
 
@@ -145,7 +148,7 @@ def _codes_of(
     ):
         raise InputError(
             f"{field} holds text that names no single class of the map: {listing(unmatched)}. The "
-            f"map's names are {listing(names.values()) or 'unknown'}. Give them in `names`, or "
-            "give each text its code in `remap_true`."
+            f"map's names are {listing(names.values()) or 'unknown'}. Give them in `names`, give "
+            "each text its code in `remap_true`, or skip it with `ignore_true`."
         )
     return {word: codes.copy().pop() for word, codes in found.items() if codes}

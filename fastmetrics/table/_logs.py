@@ -30,7 +30,8 @@ def is_delta(folder: Folder) -> bool:
 def refuse_logged(folders: Iterable[Folder]) -> None:
     """Refuse folders that are such a table, or lie in one."""
     for root, kind in _tables_around(folders).items():
-        remedy = "Give that folder itself" if kind == _DELTA else "Export its rows to Parquet"
+        whole = "Give that folder itself for all its rows, or in Python a filtered scan for some"
+        remedy = whole if kind == _DELTA else "Export its rows to Parquet"
         raise InputError(
             f"{root} is {kind}. Its log says which files count, and others may hold rows that "
             f"were overwritten, deleted or never committed. {remedy}."
