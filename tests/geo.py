@@ -49,6 +49,11 @@ def centres(rows, columns):
     )
 
 
+def pixels_under(points, transform=PLACE):
+    """The rows and columns of a frame's x and y. rasterio 1.4.0 gives them as floats."""
+    return tuple(np.int64(rasterio.transform.rowcol(transform, points.x, points.y)))
+
+
 def box(rows, columns):
     """The polygon around (start, stop) rows and columns of the usual grid."""
     (top, bottom), (left, right) = (

@@ -40,8 +40,7 @@ def interpreted(mapped="map.tif", truth="truth.tif", looked_up=(), **design):
     points = pd.read_csv("s.csv")
     for field, path in {"reference": truth, **dict(looked_up)}.items():
         with rasterio.open(path) as file:
-            rows, columns = rasterio.transform.rowcol(file.transform, points.x, points.y)
-            points[field] = file.read(1)[rows, columns]
+            points[field] = file.read(1)[geo.pixels_under(points, file.transform)]
     points.to_csv("s.csv", index=False)
     return points
 

@@ -9,7 +9,6 @@ import geopandas
 import numpy as np
 import pandas as pd
 import pytest
-import rasterio
 from rasterio.transform import from_origin
 from scipy import stats
 
@@ -35,10 +34,6 @@ def drawn(path="map.tif", **options):
 
 def counts(cli, *flags, path="map.tif"):
     return [s["n"] for s in cli.json("sample", path, "--out", "s.csv", *flags)["strata"]]
-
-
-def places(points):
-    return rasterio.transform.rowcol(geo.PLACE, points.x, points.y)
 
 
 @pytest.fixture
@@ -70,7 +65,7 @@ def test_the_expected_error_is_reported_and_a_missed_target_warned_of(cli, olofs
 def test_points_are_distinct_centres_of_their_strata_in_random_order(cli):
     report = cli.json("sample", "map.tif", "--out", "s.csv", "--per-class", 200)
     points = pd.read_csv("s.csv")
-    rows, columns = places(points)
+    rows, columns = geo.pixels_under(points)
     assert list(points) == ["id", "x", "y", "longitude", "latitude", "stratum", "reference"]
     assert (points.stratum == MAP[rows, columns]).all()
     assert points.id.tolist() == list(range(1, 601))
@@ -107,7 +102,7 @@ def test_every_pixel_of_a_stratum_is_equally_likely():
     geo.raster("small.tif", MAP[:12, :12], nodata=255)
     hits = np.zeros((12, 12))
     for seed in range(150):
-        np.add.at(hits, places(drawn("small.tif", per_class=4, seed=seed)), 1)
+        np.add.at(hits, geo.pixels_under(drawn("small.tif", per_class=4, seed=seed)), 1)
     assert not hits[MAP[:12, :12] == 255].any()
     for code in 1, 2, 3:
         assert stats.chisquare(hits[MAP[:12, :12] == code]).pvalue > 0.01
@@ -135,7 +130,7 @@ def test_the_maps_usual_flags(cli):
     points = drawn(
         per_class={"wet": 30, 3: 10}, mask="west.gpkg", remap_pred="2=1", names="1=wet", seed=1
     )
-    rows, columns = places(points)
+    rows, columns = geo.pixels_under(points)
     assert max(columns) < 30
     assert points.stratum.value_counts().to_dict() == {1: 30, 3: 10}
     assert {*MAP[rows, columns][points.stratum == 1]} == {1, 2}
