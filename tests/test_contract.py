@@ -213,7 +213,7 @@ SOURCES = {
     "nested columns": Source(in_nested_columns),
     "pandas": Source(made_into(lambda frame, _: frame), "cluster"),
     "polars": Source(made_into(lambda frame, _: pl.from_pandas(frame)), "cluster"),
-    "duckdb": Source(made_into(lambda frame, _: duckdb.connect().from_df(frame)), "cluster"),
+    "duckdb": Source(made_into(lambda frame, _: duckdb.from_df(frame)), "cluster"),
     "stream": Source(made_into(lambda frame, _: pa.table(frame).to_reader(50)), "cluster"),
     "geotiff": Source(in_maps(geotiff), OF_MAPS),
     "npy": Source(in_maps(npy), f"{OF_MAPS} cluster"),

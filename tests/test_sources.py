@@ -64,7 +64,7 @@ def assert_as_scikit_learn(given, rows):
         lambda rows: rows.astype({"g": object}),
         lambda rows: [rows[:70], pl.from_pandas(rows[70:])],
         lambda rows: pl.from_pandas(rows).cast({"g": pl.Categorical}),
-        lambda rows: duckdb.connect().from_df(rows).select("*, error('not named') AS other"),
+        lambda rows: duckdb.from_df(rows).select("*, error('not named') AS other"),
         pa.table,
         pa.record_batch,
         lambda rows: pa.table(rows).to_reader(7),
@@ -98,7 +98,7 @@ def test_a_stream_that_fails_half_way_gives_no_result(rows, monkeypatch):
     monkeypatch.setattr(arrays, "CHUNK", 1 << 19)
     for query in late, late.replace("2500000", "1"):
         with pytest.raises(fm.InputError, match="late"):
-            table.confusion(duckdb.connect().sql(query), true="t", pred="p")
+            table.confusion(duckdb.sql(query), true="t", pred="p")
 
 
 def test_what_a_frame_cannot_do_is_named(rows, cluster):
