@@ -12,9 +12,20 @@ ROWS = [
         "scikit-learn",
         "OpenCV calcHist",
     ),
-    ("Exact AUC of 10M scores", "AUC, 10M float32 probabilities", "scikit-learn", "rapidstats"),
+    (
+        "Exact AUC of 10M scores",
+        "AUC, 10M float32 probabilities",
+        "scikit-learn",
+        "rapidstats",
+        "scors",
+    ),
     ("`classification_report` of 10M", "`classification_report`, 10M", "scikit-learn"),
-    ("A batch of segmentation logits", "8 × 19 × 512 × 1024 float32 logits", "torchmetrics"),
+    (
+        "A batch of segmentation logits",
+        "8 × 19 × 512 × 1024 float32 logits",
+        "torchmetrics",
+        "`argmax` and np.bincount",
+    ),
     ("The AUC of each of 1M groups", "AUC by group: 10M float32 in 1M groups", "Polars rank sum"),
     (
         "1,000 bootstrap replicates of 1M scores",
