@@ -65,6 +65,13 @@ def address(monkeypatch):
             server.terminate()
 
 
+def offered_names(path):
+    """What we tell users to type for the rasters in a file. Its quotes vary with rasterio."""
+    with pytest.raises(ValueError, match="no bands of its own") as refusal:
+        raster.confusion("true.tif", path)
+    return str(refusal.value).partition("Name one of ")[2].removesuffix(".").split(", ")
+
+
 @pytest.mark.filterwarnings("ignore:.*samples were skipped")
 class TestInPlaceOfAGeoTiff:
     def test_an_address(self, cli, address):
@@ -91,7 +98,7 @@ class TestInPlaceOfAGeoTiff:
                 variable[:], variable.grid_mapping = pixels[::step], "crs"
                 variable._FillValue = np.int16(-1)
         check("netcdf:maps.nc:truth", 'NETCDF:"maps.nc":cover')
-        cli.refuses("confusion", "true.tif", "maps.nc", saying=["maps.nc:truth", "maps.nc:cover"])
+        check(*offered_names("maps.nc"))
         cli.refuses("confusion", "true.tif", "netcdf:maps.nc:lost", saying="lost")
 
     def test_netcdf_without_coordinates_keeps_its_rows_in_order(self):
@@ -105,7 +112,7 @@ class TestInPlaceOfAGeoTiff:
         for name in "bare.nc", "gdal.nc":
             assert raster.confusion("true.tif", name, align="pixels") == EXPECTED
 
-    def test_zarr(self, cli):
+    def test_zarr(self):
         for name in "true", "pred":
             rasterio.shutil.copy(f"{name}.tif", f"{name}.zarr", driver="Zarr", BLOCKSIZE="8,8")
             options = {"ARRAY_NAME": name.upper(), "APPEND_SUBDATASET": name == "pred"}
@@ -113,7 +120,7 @@ class TestInPlaceOfAGeoTiff:
         check("true.zarr", "pred.zarr/")
         check("both.zarr/TRUE", "both.zarr/PRED")
         check('ZARR:"both.zarr":/TRUE', "ZARR:both.zarr:/PRED")
-        cli.refuses("confusion", "true.tif", "both.zarr", saying=["ZARR:both.zarr:/TRUE", "/PRED"])
+        check(*offered_names("both.zarr")[-2:])  # older GDAL lists the axes first
 
     def test_a_vrt(self, cli):
         for name in "true", "pred":
