@@ -355,8 +355,22 @@ def saved_by_polars(frame):
     return "t.parquet"
 
 
+def saved_by_older_polars(frame):
+    marked = {"_PL_ENUM_VALUES2": "".join(f"{len(grade)};{grade}" for grade in GRADES)}
+    field = pa.field("s", pa.dictionary(pa.int8(), pa.string()), metadata=marked)
+    grades = pa.array(frame.s.cat.as_unordered()).cast(field.type)
+    return as_parquet(pa.table({"t": frame.t}).append_column(field, grades))
+
+
 @pytest.mark.parametrize(
-    "contain", [lambda f: f, as_enum, saved_by_polars, lambda f: as_parquet(pa.table(f))]
+    "contain",
+    [
+        lambda f: f,
+        as_enum,
+        saved_by_polars,
+        saved_by_older_polars,
+        lambda f: as_parquet(pa.table(f)),
+    ],
 )
 def test_an_ordered_categorical_ranks_in_its_order(graded, contain):
     frame, ranks = graded

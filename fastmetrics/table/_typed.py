@@ -58,7 +58,7 @@ class Typed(TableFile):
     def columns(self, batch: pa.Table, names: list[str], first_row: int) -> list[Column]:
         """The wanted columns of a table."""
         return [
-            self.column(wanted, name, batch[name], lambda i: first_row + i + 1)
+            self.column(wanted, name, _cells(batch, name), lambda i: first_row + i + 1)
             for wanted, name in zip(self.wanted, names, strict=True)
         ]
 
@@ -123,7 +123,8 @@ class Typed(TableFile):
 
     def _type(self, name: str) -> pa.DataType:
         own = self._own_name(name, self.schema.names)
-        empty = pa.chunked_array([pa.nulls(0, self.schema.field(own).type)])
+        field = self.schema.field(own)
+        empty = _cells(pa.table([pa.nulls(0, field.type)], schema=pa.schema([field])), own)
         origin = self.named(Column(own, objects([])), name, int)
         return follow(empty, split_name(name, [own])[1], origin).type
 
@@ -140,8 +141,23 @@ class Typed(TableFile):
 
 def _load(rows: pa.Table) -> int:
     """The number of ordinary rows that these amount to."""
-    has_lists = any(pa.types.is_nested(kind) for kind in rows.schema.types)
-    return max(len(rows), rows.nbytes // (8 * VALUES_PER_ROW) if has_lists else 0)
+    held = sum(cells.nbytes for cells in rows.columns if pa.types.is_nested(cells.type))
+    return max(len(rows), held // (8 * VALUES_PER_ROW))
+
+
+def _cells(rows: pa.Table, name: str) -> pa.ChunkedArray:
+    """A column. Before 1.41, Polars said only in its metadata that an Enum has an order."""
+    cells, notes = rows[name], rows.field(name).metadata or ()
+    if pa.types.is_dictionary(cells.type) and any(n.startswith(b"_PL_ENUM_VALUES") for n in notes):
+        kind = pa.dictionary(cells.type.index_type, cells.type.value_type, ordered=True)
+        return pa.chunked_array(
+            [
+                pa.DictionaryArray.from_arrays(c.indices, c.dictionary, ordered=True)
+                for c in cells.chunks
+            ],
+            kind,
+        )
+    return cells
 
 
 def without_empty_labels(column: Column) -> Column:
