@@ -19,8 +19,8 @@ SIDE, TILE, PATCH, PIXEL = 600, 100, 10, 30
 CRS, WEST, NORTH = "EPSG:32633", 500_000, 5_000_000
 
 
-def write_maps(folder: Path, random: np.random.RandomState) -> None:
-    """All are of one scene."""
+def write_maps(folder: Path, random: np.random.RandomState) -> dict[str, Array]:
+    """All are of one scene. Returns the columns of its points, with the reference filled in."""
 
     def patches(values: Array) -> Array:
         return values.repeat(PATCH, axis=-2).repeat(PATCH, axis=-1)
@@ -51,7 +51,7 @@ def write_maps(folder: Path, random: np.random.RandomState) -> None:
             _write_raster(folder / "masks" / side / f"image_{number:02}.png", tile, placed=False)
     (folder / "districts.geojson").write_text(json.dumps(_districts()), "utf-8")
     raster.sample(folder / "map.tif", out=folder / "points.csv", target_se=0.015, expected=0.85)
-    _interpret(folder / "points.csv", truth)
+    return _interpreted(folder / "points.csv", truth)
 
 
 def _write_raster(path: Path, pixels: Array, *, placed: bool = True) -> None:
@@ -87,9 +87,9 @@ def _districts() -> dict[str, object]:
     return {"type": "FeatureCollection", "features": features}
 
 
-def _interpret(path: Path, truth: Array) -> None:
-    header, *lines = path.read_text("utf-8").splitlines()
-    for i, point in enumerate(list(csv.DictReader([header, *lines]))):
-        row, column = NORTH - float(point["y"]), float(point["x"]) - WEST
-        lines[i] += str(truth[int(row // PIXEL), int(column // PIXEL)])  # its last cell was empty
-    path.write_text("\n".join([header, *lines, ""]), "utf-8")
+def _interpreted(path: Path, truth: Array) -> dict[str, Array]:
+    names, *rows = csv.reader(path.read_text("utf-8").splitlines())
+    columns = dict(zip(names, np.array(rows).T, strict=True))
+    across, down = columns["x"].astype(float) - WEST, NORTH - columns["y"].astype(float)
+    reference = truth[(down // PIXEL).astype(int), (across // PIXEL).astype(int)]
+    return columns | {"reference": reference}

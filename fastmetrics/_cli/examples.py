@@ -43,14 +43,14 @@ def write_examples(folder: Path) -> str:
     except OSError as error:
         raise InputError(f"Cannot write in {folder}: {error.strerror}.") from None
     with drafts:
-        # NumPy keeps the streams of this generator for good, so the manual's figures hold.
-        draft, seeded = Path(drafts.name), np.random.RandomState
-        if not remark:
+        draft = Path(drafts.name)
+        # NumPy keeps the streams of RandomState for good, so the manual's figures hold.
+        if "points.csv" in contents:
             from .example_maps import write_maps
 
-            write_maps(draft, seeded(0))
+            _write_table(draft / "points.csv", write_maps(draft, np.random.RandomState(0)))
         for seed, name in enumerate(TABLES):
-            _write_table(draft / name, _cases(seeded(seed)))
+            _write_table(draft / name, _cases(np.random.RandomState(seed)))
         for path in draft.iterdir():
             shutil.move(path, folder / path.name)
     lines = [f"  {name:<19}{content}" for name, content in contents.items()]
