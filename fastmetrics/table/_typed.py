@@ -149,14 +149,7 @@ def _cells(rows: pa.Table, name: str) -> pa.ChunkedArray:
     """A column. Before 1.41, Polars said only in its metadata that an Enum has an order."""
     cells, notes = rows[name], rows.field(name).metadata or ()
     if pa.types.is_dictionary(cells.type) and any(n.startswith(b"_PL_ENUM_VALUES") for n in notes):
-        kind = pa.dictionary(cells.type.index_type, cells.type.value_type, ordered=True)
-        return pa.chunked_array(
-            [
-                pa.DictionaryArray.from_arrays(c.indices, c.dictionary, ordered=True)
-                for c in cells.chunks
-            ],
-            kind,
-        )
+        return cells.cast(pa.dictionary(cells.type.index_type, cells.type.value_type, ordered=True))
     return cells
 
 
