@@ -148,6 +148,7 @@ class MissingExtraError(ImportError):
 _EXTRAS = {
     "raster": ["rasterio"],
     "vector": ["rasterio", "pyogrio", "shapely"],
+    "nifti": ["nibabel"],
     "table": ["pyarrow"],
     "plot": ["matplotlib"],
     "dask": ["dask", "distributed"],

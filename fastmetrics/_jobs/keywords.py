@@ -104,7 +104,10 @@ class _Reference(_Raster, total=False):
     nodata_score: float | str | None
     all_touched: bool
     outside: LabelLike | None
+    threshold_true: float | str | None
+    ignore_edges: int | None
     by_tile: bool
+    by_block: int | None
     suffix_true: str | None
     suffix_pred: str | None
     block: int | None

@@ -132,6 +132,12 @@ class Options:
     remap_pred: Pairs | None = _raster(
         "confusion area sample", "Recode the map, as 21=2,22=2 or a two-column file."
     )
+    threshold_true: float | str | None = _raster(
+        "confusion roc", "Cut a grey truth: class 1 at or above this value, and class 0 below."
+    )
+    ignore_edges: int | None = _raster(
+        "confusion roc", "Skip pixels that have another true class within so many pixels.", int
+    )
     colors: Pairs | None = _raster(
         f"{_EVALUATING} sample",
         "The classes of colours, as #ff0000=road,#00ff00=tree, a two-column file, or auto.",
@@ -150,6 +156,9 @@ class Options:
     )
     zone_field: str | None = _raster(_EVALUATING, "The field that names each polygon of --zones.")
     by_tile: bool = _raster("confusion roc", "Add a result for each pair of tiles.", bool)
+    by_block: int | None = _raster(
+        "confusion roc", "Add a result for each square of so many pixels a side.", int
+    )
     suffix_true: str | None = _raster(
         "confusion roc", "How the names of the truth's tiles end, and their partners' do not."
     )
@@ -162,7 +171,8 @@ class Options:
         "confusion", "Another map, to compare with the first. Repeatable.", list[str]
     )
     agreement: StrPath | None = _raster(
-        "confusion area", "Write where the map is right and wrong: a GeoTIFF, or the points again."
+        "confusion area",
+        "Write where the map is right and wrong: a GeoTIFF, a folder of them, or the points again.",
     )
 
     pred: Names | None = _table(
@@ -260,7 +270,8 @@ class Options:
         f"{_EVALUATING} merge demo", "Write the report as one HTML page."
     )
     groups: StrPath | None = _output(
-        f"{_EVALUATING} merge", "Write a row for each group to a CSV or Parquet file."
+        f"{_EVALUATING} merge",
+        "Write a row for each group to a CSV or Parquet file, or --by-block to a GeoTIFF.",
     )
     files: StrPath | None = _output(
         "demo", "Only write the small example files that the manual uses, to this folder."

@@ -26,6 +26,7 @@ VALUES = {
     **dict.fromkeys(["cost_fp", "cost_fn", "min_precision", "min_recall", "max_fpr"], 2),
     **dict.fromkeys(["threads", "bootstrap", "per_class", "min_per_class", "target_se"], -1),
     **dict.fromkeys(["remap_true", "remap_pred"], "2=1"),
+    **dict.fromkeys(["threshold_true", "ignore_edges", "by_block"], 2),
     "labels": "2,1,0,9",
     "names": "0=a,1=b,2=c",
     "positive": 2,
