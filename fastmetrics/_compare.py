@@ -76,7 +76,7 @@ def compare(
         refuse_pixels()
     inputs = y_true, {"a": a, "b": b}, sample_weight, where, Keying.of(y_true, None, clusters)
     resources = Resources(thread_count(threads))
-    if named in (*ROC.metrics, *ROC.on_request):
+    if named.bare_name in (m.name for m in (*ROC.metrics, *ROC.on_request)):
         _refuse(metric, "scores", labels=labels, ignore_pred=ignore_pred)
         target = Target.given(pos_label, one_vs_rest, False)
         rules = Order(target, Skipping.given(ignore_true, ignore_score, missing, "score"))

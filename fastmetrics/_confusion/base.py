@@ -3,7 +3,6 @@
 import copy
 import functools
 import math
-import numbers
 from collections.abc import Callable, Collection
 from fractions import Fraction
 from typing import Literal, Protocol, Self, TypeAlias, TypeVar, cast, overload
@@ -14,7 +13,7 @@ from numpy.typing import NDArray
 from fastmetrics_kernels.jit import Array
 
 from .._counting.cells import CountedCells
-from .._errors import InputError, check_choice, listing, quoted, undefined, warn_undefined
+from .._errors import InputError, check_choice, listing, undefined, warn_undefined
 from .._inputs.batch import check_total_weight
 from .._inputs.labels import Label, LabelLike
 from .._inputs.skipped import Skipped
@@ -248,9 +247,7 @@ class PerClass(Tabulated):
 
         It is the F score in which recall matters `beta` times as much as precision.
         """
-        if not (isinstance(beta, numbers.Real) and 0 <= beta < math.inf):
-            raise InputError(f"`beta` is {quoted(beta)}; give a finite number, 0 or more.")
-        return self._per_class("fbeta", label, average, f_measure(float(beta)))
+        return self._per_class("fbeta", label, average, f_measure(formulas.check_beta(beta)))
 
     def _per_class(
         self, name: str, label: object, average: Average, formula: Proportion | None = None

@@ -6,6 +6,7 @@ Groups and replicates are summed in floats, in groups.py.
 
 import functools
 import math
+import numbers
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Collection
 from fractions import Fraction
@@ -16,6 +17,7 @@ import numpy as np
 
 from fastmetrics_kernels.jit import Array
 
+from .._errors import InputError, quoted
 from .._inputs.labels import Label
 from .cells import SparseMatrix, summable
 
@@ -168,6 +170,20 @@ def f_measure(beta: float) -> Proportion:
     """The F score in which recall matters `beta` times as much as precision."""
     square = int(beta) ** 2 if beta == int(beta) else Fraction(beta) ** 2
     return lambda c: ((1 + square) * c.tp, (1 + square) * c.tp + square * c.fn + c.fp)
+
+
+def check_beta(beta: object) -> float:
+    """The `beta` of an F score that a caller gave."""
+    if not (isinstance(beta, numbers.Real) and 0 <= float(beta) < math.inf):
+        raise InputError(f"`beta` is {quoted(beta)}; give a finite number, 0 or more.")
+    return float(beta)
+
+
+def f_share(beta: float) -> Proportion:
+    """`f_measure` for arrays of floats, as hits over a weighted mean of the two margins."""
+    of_alarms = 1 / (1 + beta * beta)
+    of_misses = 1 / (1 + 1 / beta / beta) if beta else 0.0
+    return lambda c: (c.tp, c.tp + of_misses * c.fn + of_alarms * c.fp)
 
 
 def class_weights(m: ClassTotals, mean: str, classes: Array | None = None) -> Array:

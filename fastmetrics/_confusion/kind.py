@@ -10,11 +10,13 @@ import numpy as np
 
 from fastmetrics_kernels.jit import Array
 
+from .._errors import check_choice
 from .._inputs.labels import as_label, declared_labels
 from .._inputs.skipped import Skipped, counted
 from .._plain import Json
 from .._render.tables import MAX_MATRIX_CLASSES
 from .._results.archive import Put, Reader, expect, narrowed
+from .._results.arguments import family
 from .._results.kind import Extras, Kind, Saving
 from .._results.methods import DICE, SIGNED, Recipe
 from .._results.metric import Metric, Scope
@@ -42,6 +44,8 @@ DISAGREEMENT_TITLES = {
     "exchange": "",
     "shift": "",
 }
+_ERRORS = "error_rate", "false_positive_rate", "fp", "fn", *DISAGREEMENT_TITLES
+_MEANS = "macro", "micro", "weighted"
 
 
 _AGREEMENT = Recipe("effective_wilson", lambda support, *_: support.of_agreement(), SIGNED)
@@ -53,7 +57,14 @@ def _overall(
     name: str, title: str, recipe: Recipe, value: Callable[[Confusion], float] | None = None
 ) -> Metric[Confusion]:
     value = value or methodcaller(name)
-    return Metric(name, value, title, recipe=recipe, column=lambda many, _: OVERALL[name](many))
+    return Metric(
+        name,
+        value,
+        title,
+        recipe=recipe,
+        column=lambda many, _: OVERALL[name](many),
+        lower_is_better=name in _ERRORS,
+    )
 
 
 def _with_binomial_error(metric: Metric[Confusion], *, listed: bool) -> Metric[Confusion]:
@@ -74,23 +85,42 @@ def _formula(name: str) -> Proportion:
     return formulas.f_measure(1) if name == "f1" else PROPORTIONS[SYNONYMS.get(name, name)]
 
 
-def _of_average(mean: str, name: str) -> Recipe:
-    # An error is one class's miss and another's false alarm, and F1 counts each hit twice.
-    overlap = 2 if name in ("f1", "iou") else 1
+def _of_average(mean: str, formula: Proportion, overlap: int = 1) -> Recipe:
     return Recipe(
         "effective_wilson" if mean == "micro" else "mean_of_shares",
-        lambda support, *_: support.of_average(mean, _formula(name), overlap),
+        lambda support, *_: support.of_average(mean, formula, overlap),
     )
 
 
-def _average(mean: str, name: str) -> Metric[Confusion]:
+def _average(
+    mean: str, name: str, formula: Proportion | None = None, **arguments: float
+) -> Metric[Confusion]:
+    formula = formula or _formula(name)
+    # An error is one class's miss and another's false alarm, and F1 counts each hit twice.
+    overlap = 2 if name in ("f1", "iou") else 1
     return Metric(
         f"{mean}.{name}",
-        methodcaller(name, average=mean),
+        methodcaller(name, average=mean, **arguments),
         scope=Scope.AVERAGE,
-        recipe=_of_average(mean, name),
-        column=lambda many, _: formulas.average(many, mean, *_formula(name)(many.counts)),
+        recipe=_of_average(mean, formula, overlap),
+        column=lambda many, _: formulas.average(many, mean, *formula(many.counts)),
+        lower_is_better=name in _ERRORS,
     )
+
+
+def _fbeta(*, beta: float) -> Metric[Confusion]:
+    share = formulas.f_share(formulas.check_beta(beta))
+    return Metric(
+        "fbeta",
+        lambda cm: cm.fbeta(beta=beta).tolist(),
+        scope=Scope.CLASS,
+        recipe=Recipe("effective_wilson", lambda support, x, _: support.of_classes(share, x)),
+        column=lambda many, label: many.of_class(label, lambda c: truediv(*share(c))),
+    )
+
+
+def _average_fbeta(mean: str, *, beta: float) -> Metric[Confusion]:
+    return _average(mean, "fbeta", formulas.f_share(formulas.check_beta(beta)), beta=beta)
 
 
 def _by_class(name: str) -> Metric[Confusion]:
@@ -103,6 +133,7 @@ def _by_class(name: str) -> Metric[Confusion]:
         Scope.CLASS,
         recipe,
         column=lambda many, label: many.of_class(label, lambda c: truediv(*_formula(name)(c))),
+        lower_is_better=name in _ERRORS,
     )
     if name == "f1":
         return replace(metric, recipe=recipe._replace(scale=DICE))
@@ -123,7 +154,25 @@ def _tally(name: str, *parts: str) -> Metric[Confusion]:
         recipe=Recipe("wilson", lambda support, *_: support.of_tallies(), is_tally=True),
         is_listed=lambda _: False,
         column=lambda many, x: many.of_class(x, total),
+        lower_is_better=name in _ERRORS,
     )
+
+
+_WEIGHTED_KAPPAS: dict[KappaWeights, Metric[Confusion]] = {
+    weights: Metric(
+        f"kappa_{weights}",
+        methodcaller("kappa", weights),
+        f"Kappa, {weights} weights",
+        recipe=_AGREEMENT,
+        formula=functools.partial(intervals.of_kappa, weights),
+    )
+    for weights in get_args(get_args(KappaWeights)[0])
+}
+
+
+def _weighted_kappa(weights: KappaWeights) -> Metric[Confusion]:
+    check_choice("weights", weights, _WEIGHTED_KAPPAS)
+    return _WEIGHTED_KAPPAS[weights]
 
 
 METRICS: tuple[Metric[Confusion], ...] = (
@@ -134,15 +183,21 @@ METRICS: tuple[Metric[Confusion], ...] = (
         _overall("kappa", "Kappa", _AGREEMENT),
         formula=functools.partial(intervals.of_kappa, None),
         formula_column=intervals.of_kappas,
+        with_arguments=_weighted_kappa,
     ),
     _overall("mcc", "MCC", _AGREEMENT),
-    _overall("balanced_accuracy", "Balanced accuracy", _of_average("balanced", "recall")),
+    _overall("balanced_accuracy", "Balanced accuracy", _of_average("balanced", _formula("recall"))),
     *(_disagreement(part, title) for part, title in DISAGREEMENT_TITLES.items()),
-    *(_average(mean, name) for mean in ("macro", "micro", "weighted") for name in _AVERAGED),
+    *(_average(mean, name) for mean in _MEANS for name in _AVERAGED),
     *map(_by_class, (*_AVERAGED, "prevalence")),
     *(_tally(name, name) for name in Counts._fields),
     _tally("support", "tp", "fn"),
     _tally("predicted", "tp", "fp"),
+)
+ON_REQUEST: tuple[Metric[Confusion], ...] = (
+    *_WEIGHTED_KAPPAS.values(),
+    family(_fbeta, "beta=2"),
+    *(family(functools.partial(_average_fbeta, mean), "beta=2") for mean in _MEANS),
 )
 
 
@@ -201,18 +256,6 @@ def _read(state: Json, skipped: Skipped, reader: Reader) -> Confusion:
     return as_chosen(result, None) if state.get("chosen") else result
 
 
-_WEIGHTED_KAPPAS: dict[KappaWeights, Metric[Confusion]] = {
-    weights: Metric(
-        f"kappa_{weights}",
-        methodcaller("kappa", weights),
-        f"Kappa, {weights} weights",
-        recipe=_AGREEMENT,
-        formula=functools.partial(intervals.of_kappa, weights),
-    )
-    for weights in get_args(get_args(KappaWeights)[0])
-}
-
-
 def _extras(kappa_weights: KappaWeights) -> Extras[Confusion]:
     return Extras() if kappa_weights is None else Extras((_WEIGHTED_KAPPAS[kappa_weights],))
 
@@ -221,7 +264,7 @@ CONFUSION: Kind[Confusion] = Kind(
     name="confusion",
     noun="a confusion matrix",
     metrics=METRICS,
-    on_request=tuple(_WEIGHTED_KAPPAS.values()),
+    on_request=ON_REQUEST,
     resample=intervals.resample,
     head=_head,
     bulk=_bulk,

@@ -14,7 +14,7 @@ from .._inputs.labels import as_values
 from .._plain import Json
 from .._results import plotting
 from .._results.group_table import FILE_SUFFIXES, every_figure, write_groups
-from .._results.kind import COMMON, AnyKind
+from .._results.kind import COMMON, AnyKind, AnyMetric
 from .._results.metric import REPLICATES, IntervalOptions, Scope
 from .._results.public import Addable
 from .._results.report import Report, with_report
@@ -88,14 +88,13 @@ class Request:
             if metric.scope is Scope.OVERALL
         ]
         metrics = *kind.metrics, *kind.on_request, *self._of_companion, *COMMON
-        estimated = [
-            metric
-            for metric in metrics
-            if metric.is_estimate
-            or (self.has_intervals and metric.formula)
-            or (is_drawn and metric.scope is not Scope.SAMPLES)
-        ]
-        gates = parse_gates(options.require, kind, metrics, estimated)
+
+        def has_interval(metric: AnyMetric) -> bool:
+            has_formula = self.has_intervals and metric.formula is not None
+            is_resampled = is_drawn and metric.scope is not Scope.SAMPLES
+            return metric.is_estimate or has_formula or is_resampled
+
+        gates = parse_gates(options.require, kind, metrics, has_interval)
         outputs = "save", "plot", "html", "groups", *kind.outputs, *_WRITTEN_BY_THE_SOURCE
         self._outputs: dict[str, Path] = {}
         for name in outputs:

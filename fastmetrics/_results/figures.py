@@ -54,10 +54,11 @@ def _place(metric: AnyMetric, result: Result, data: Json) -> None:
 
 
 def _put(data: Json, section: str | None, name: str, value: object) -> None:
-    *parents, key = name.split(".")
+    bare, bracket, arguments = name.partition("(")
+    *parents, key = bare.split(".")
     for parent in filter(None, [section, *parents]):
         data = data.setdefault(parent, {})
-    data[key] = value
+    data[key + bracket + arguments] = value
 
 
 def _intervals(result: Result, extra: Sequence[AnyMetric], confidence: IntervalOptions) -> Json:

@@ -36,8 +36,9 @@ from .names import (
     find_figure,
     form_of,
     metrics_of,
+    name_without_class,
+    parse_figure,
     refuse_part,
-    split_prefix,
 )
 from .result import Result, check_independent, clusters_of, kind_of, unit_numbers
 
@@ -78,11 +79,12 @@ def interval_of(
     result: Result, name: str, label: Label | None, options: IntervalOptions
 ) -> Estimate:
     """What a result's `interval` gives. `label` is one of its classes, or None."""
-    by_form = {form_of(metric): metric for metric in metrics_of(result)}
-    prefix, bare = split_prefix(str(name))
-    if label is not None and bare + PER_CLASS in by_form:
-        named = NamedFigure(by_form[bare + PER_CLASS], label, prefix)
-    elif bare not in by_form and bare + PER_CLASS in by_form:
+    metrics, bare = metrics_of(result), name_without_class(str(name))
+    forms = set(map(form_of, metrics))
+    is_by_class = f"{bare}{PER_CLASS}" in forms
+    if is_by_class and label is not None:
+        named = parse_figure(name + PER_CLASS, metrics, argument="metric")._replace(label=label)
+    elif is_by_class and bare not in forms:
         raise InputError(f"{name} takes a class as `label`.")
     else:
         named = find_figure(result, name, "metric")

@@ -94,6 +94,17 @@ class Metric(Generic[R_contra]):
     """Whether the value is itself an `Estimate`."""
     column: Callable[[Any, Label | None], Array] | None = None
     """The figure of many groups or replicates at once. Without it, each result is asked."""
+    lower_is_better: bool = False
+    """Whether the worst group is the one with the greatest value."""
+    with_arguments: "Callable[..., Metric[R_contra]] | None" = None
+    """Makes the metric for the arguments in a figure's name. See arguments.py."""
+    example: str = ""
+    """The arguments that this one has, if it cannot be named without any."""
+
+    @property
+    def bare_name(self) -> str:
+        """The name without any arguments."""
+        return self.name.partition("(")[0]
 
 
 R = TypeVar("R")

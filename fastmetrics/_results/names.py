@@ -1,4 +1,4 @@
-"""The one name of a figure, as in "auc", "macro.iou", "recall[water]" or "mean.f1/water.low"."""
+"""The one name of a figure, as in "auc", "macro.iou", "ece(15)" or "mean.f1/water.low"."""
 
 import difflib
 import re
@@ -10,6 +10,7 @@ from .._errors import InputError, listing, quoted
 from .._inputs.labels import Label, as_word
 from .._inputs.text import clean, parse_label
 from .._plain import Json
+from .arguments import bind
 from .kind import COMMON, AnyMetric
 from .metric import Figure, Scope
 from .result import Result, kind_of
@@ -17,6 +18,7 @@ from .result import Result, kind_of
 PREFIXES = ("mean", "weighted_mean")
 PATTERN = (
     rf"(?:(?P<prefix>{'|'.join(PREFIXES)})\.)?(?P<metric>[a-z_0-9.]+?)\s*"
+    r"(?:\((?P<arguments>.*?)\)\s*)?"
     r"(?:\[(?P<bracketed>.+)\]|/(?P<slashed>.+?))?(?:\.(?P<part>value|se|low|high))?"
 )
 """A figure's name, for the expressions that hold one. Letter case is to be ignored."""
@@ -59,27 +61,37 @@ def parse_figure(
         label = match["bracketed"] or match["slashed"]
         form = _ALIASES.get(name, name) + ("" if label is None else PER_CLASS)
         if form in by_form:
+            try:
+                metric = bind(by_form[form], match["arguments"] or "")
+            except InputError as error:  # its backticks hold a figure's argument, and no flag
+                trouble = str(error).replace("`", "")
+                raise InputError(f"`{argument}` names {quoted(text)}: {trouble}") from None
             prefix, part = match["prefix"], match["part"] or "value"
-            return NamedFigure(by_form[form], label, prefix and prefix.lower(), part.lower())
+            return NamedFigure(metric, label, prefix and prefix.lower(), part.lower())
     raise InputError(
         f"`{argument}` names {quoted(name)}, which {kind} does not report in that form. "
         f"The closest are {listing(_closest(str(name), by_form))}."
     )
 
 
-def split_prefix(name: str) -> tuple[str | None, str]:
-    """A name's prefix, if it has one, and the rest of it."""
-    prefix, _, rest = name.partition(".")
-    return (prefix, rest) if prefix in PREFIXES else (None, name)
+def name_without_class(text: str) -> str | None:
+    """The bare name of a figure's metric, or None if the figure names a class or is no name."""
+    match = _NAME.fullmatch(text.strip())
+    is_plain = match and not (match["bracketed"] or match["slashed"] or match["part"])
+    return match["metric"].lower() if match and is_plain else None
 
 
-def _closest(name: str, forms: Iterable[str]) -> list[str]:
+def _closest(name: str, by_form: dict[str, AnyMetric]) -> list[str]:
     def likeness(form: str) -> tuple[bool, bool, float]:
         bare = form.removesuffix(PER_CLASS)
         is_meant = name in (bare, bare.replace("macro.", "m"))  # mean IoU is often written mIoU
         return is_meant, name in bare, difflib.SequenceMatcher(None, name[:100], bare).ratio()
 
-    return sorted(forms, key=likeness, reverse=True)[:3]
+    closest = [by_form[form] for form in sorted(by_form, key=likeness, reverse=True)[:3]]
+    return [
+        form_of(m).replace(m.name, f"{m.name}({m.example})", 1) if m.example else form_of(m)
+        for m in closest
+    ]
 
 
 def form_of(metric: AnyMetric) -> str:

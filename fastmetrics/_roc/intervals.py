@@ -126,11 +126,11 @@ def of_log_loss(support: ScoreSupport) -> Trials:
     return trials._replace(samples=trials.samples / ERROR_COST)
 
 
-def of_bins(support: ScoreSupport, ece: Array) -> Trials:
+def of_bins(support: ScoreSupport, ece: Array, bins: int) -> Trials:
     """For the ECE, which a perfectly calibrated score gets from noise alone."""
     assert support.sweep is not None
     trials, ranking = of_samples(support), OneRanking(support.sweep)
-    edges = calibration.edges_of(calibration.BINS)
+    edges = calibration.edges_of(bins)
     spreads = ranking.sums(lambda scores, _: scores * (1 - scores), edges)
     variances = spreads.sum(axis=0) / ranking.mass
     return trials._replace(noise=noise_in(ece.item(), variances / trials.samples))

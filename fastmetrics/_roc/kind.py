@@ -17,7 +17,7 @@ from .base import Ranked
 from .groups import read_groups
 from .intervals import GRADUAL, of_auc
 from .result import Roc, RocSketch
-from .thresholds import Goal, Measure
+from .thresholds import Goal, Measure, check_max_fpr
 
 _OF_POSITIVES = Recipe("effective_wilson", lambda support, *_: intervals.of_positives(support))
 _OF_SAMPLES = Recipe(
@@ -27,7 +27,6 @@ _OF_LOSSES = _OF_SAMPLES._replace(
     trials=lambda support, *_: intervals.of_log_loss(support), scale=ODDS
 )
 _OF_GAPS = _OF_SAMPLES._replace(method="bias_widened")
-_OF_BINS = Recipe("bias_widened", lambda support, _, ece: intervals.of_bins(support, ece))
 _OF_RATIOS = Recipe(
     "newcombe", lambda support, _, ratios: of_auc(support, (ratios + 1) / 2), SIGNED, GRADUAL
 )
@@ -40,11 +39,19 @@ def _of_order(name: str, title: str, recipe: Recipe, method: str | None = None) 
     return Metric(name, figure, title, recipe=recipe, column=lambda many, _: figure(many))
 
 
+def _partial_auc(*, max_fpr: float) -> Metric[Roc]:
+    if check_max_fpr(max_fpr) == 1:
+        return OF_A_SCORE[0]
+    figure, title = methodcaller("auc", max_fpr=max_fpr), f"AUC up to FPR {max_fpr}"
+    return Metric("auc", figure, title, recipe=intervals.RECIPE)
+
+
 OF_A_SCORE: tuple[Metric[Roc], ...] = (
     replace(
         _of_order("auc", "AUC", intervals.RECIPE),
         formula=lambda roc, _, options: intervals.auc_spread(roc._sweep, roc.auc(), options),
         formula_column=intervals.group_auc_spreads,
+        with_arguments=_partial_auc,
     ),
     _of_order("average_precision", "Average precision", _OF_POSITIVES._replace(step=GRADUAL)),
     _of_order("accuracy_ratio", "Accuracy ratio (Gini)", _OF_RATIOS),
@@ -54,21 +61,40 @@ OF_A_SCORE: tuple[Metric[Roc], ...] = (
 """A multiclass ROC reports each of these too, for every class."""
 
 
-def _calibration(name: str, title: str, recipe: Recipe) -> Metric[Roc]:
-    value, formula = getattr(Roc, name), getattr(calibration, name)
-    return Metric(name, value, title, recipe=recipe, column=lambda many, _: formula(many))
+def _calibration(name: str, title: str, recipe: Recipe, *arguments: int) -> Metric[Roc]:
+    formula = getattr(calibration, name)
+    return Metric(
+        name,
+        methodcaller(name, *arguments),
+        title,
+        recipe=recipe,
+        column=lambda many, _: formula(many, *arguments),
+        lower_is_better=True,
+    )
+
+
+def ece_in(bins: int) -> Metric[Roc]:
+    """The calibration error in so many bins."""
+    calibration.check_bins(bins)
+    recipe = Recipe("bias_widened", lambda support, _, ece: intervals.of_bins(support, ece, bins))
+    return _calibration("ece", f"ECE in {bins} bins", recipe, bins)
 
 
 CALIBRATION: tuple[Metric[Roc], ...] = (
     _calibration("log_loss", "Log loss", _OF_LOSSES),
     _calibration("brier", "Brier score", _OF_SAMPLES),
-    _calibration("ece", "Calibration error (ECE)", _OF_BINS),
+    replace(ece_in(calibration.BINS), title="Calibration error (ECE)", with_arguments=ece_in),
 )
 
 
 def _brier_part(name: str) -> Metric[Roc]:
     recipe = _OF_GAPS if name == "miscalibration" else _OF_GAPS._replace(scale=between(0, 0.25))
-    return Metric(name, lambda roc: getattr(roc.brier_parts(), name), recipe=recipe)
+    return Metric(
+        name,
+        lambda roc: getattr(roc.brier_parts(), name),
+        recipe=recipe,
+        lower_is_better=name == "miscalibration",
+    )
 
 
 ON_REQUEST = *CALIBRATION, *map(_brier_part, calibration.BrierParts._fields)

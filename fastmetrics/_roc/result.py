@@ -25,7 +25,7 @@ from .base import Ranked
 from .calibration import BrierParts, Reliability
 from .curves import CapCurve, Gain, PrCurve, RocCurve, SweepBlock
 from .measures import OneRanking
-from .thresholds import Goal, Measure, check_share
+from .thresholds import Goal, Measure, check_max_fpr, check_share
 
 if TYPE_CHECKING:
     from .._results.kind import Kind
@@ -62,8 +62,8 @@ class Roc(Ranked):
         also called AUROC or the c-statistic. With `max_fpr`, it is the partial AUC up to that false
         positive rate, rescaled so that chance is still 0.5 (McClish 1989).
         """
-        if max_fpr is not None and not check_share("max_fpr", max_fpr):
-            raise InputError("`max_fpr` is 0; give a share above 0.")
+        if max_fpr is not None:
+            check_max_fpr(max_fpr)
         if self._lacks("auc"):
             return math.nan
         if max_fpr is None or max_fpr == 1:

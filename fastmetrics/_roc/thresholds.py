@@ -54,6 +54,13 @@ def check_share(name: str, value: object) -> float:
     return float(value)
 
 
+def check_max_fpr(max_fpr: object) -> float:
+    """The end of a partial AUC, which needs some width."""
+    if not (share := check_share("max_fpr", max_fpr)):
+        raise InputError("`max_fpr` is 0; give a share above 0.")
+    return share
+
+
 def merits_of(
     goal: Goal, tp: Array, fp: Array, p: Any, n: Any, gap: Callable[[Any, Any], Any]
 ) -> Array:

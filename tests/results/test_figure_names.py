@@ -120,3 +120,67 @@ def test_a_class_may_end_as_a_part_does():
     cm = fm.confusion(["a.low", "a.low", "b"], ["a.low", "b", "b"])
     assert cm.figures("recall/a.low") == {"recall/a.low": 0.5}
     assert cm.interval("recall/a.low").value == 0.5
+
+
+def test_figures_with_arguments_are_their_methods():
+    true, pred = classified(300, 3)
+    site = np.arange(300) % 4
+    cm = fm.confusion(true, pred, by=site)
+    of_sites = [
+        metrics.fbeta_score(true[site == i], pred[site == i], beta=0.5, average=None)
+        for i in range(4)
+    ]
+    expected = {
+        "fbeta(beta=2)[1]": metrics.fbeta_score(true, pred, beta=2, average=None)[1],
+        "macro.fbeta( Beta = .5 )": metrics.fbeta_score(true, pred, beta=0.5, average="macro"),
+        "mean.fbeta(beta=0.5)/2": np.mean(of_sites, axis=0)[2],
+        "mean.macro.fbeta(beta=0.5)": np.mean(of_sites),
+        "kappa(weights='linear')": metrics.cohen_kappa_score(true, pred, weights="linear"),
+        "kappa(quadratic).low": cm.interval("kappa", weights="quadratic").low,
+        "fbeta(beta=2)[1].high": cm.interval("fbeta(beta=2)", 1).high,
+    }
+    assert cm.figures(*expected) == pytest.approx(expected)
+    y, score = scored(300)
+    roc, partial = fm.roc(y, score), metrics.roc_auc_score(y, score, max_fpr=0.1)
+    assert roc.figures("auc(max_fpr=0.1)") == {"auc(max_fpr=0.1)": pytest.approx(partial)}
+    test = fm.compare(y, score, -score, "auc(max_fpr=0.1)", replicates=20)
+    turned = metrics.roc_auc_score(y, -score, max_fpr=0.1)
+    assert test.difference.value == pytest.approx(partial - turned)
+    scores = np.random.default_rng(0).dirichlet(np.ones(30), 300)
+    many = fm.multiclass_roc(np.arange(300) % 30, scores)
+    assert list(many.figures("top_k_accuracy(20)", "ece(15)").values()) == [
+        pytest.approx(metrics.top_k_accuracy_score(np.arange(300) % 30, scores, k=20)),
+        many.ece(15),
+    ]
+    assert many.interval("ece(bins=15)", replicates=20).value == many.ece(15)
+
+
+def test_rules_and_baselines_take_arguments(cli):
+    Path("t.csv").write_text(ROWS)
+    rules = ["ece(2)<=0.5", "change.auc(max_fpr=0.5)>=0", "each.ece(bins=2)<=1", "ece(3).high<=1"]
+    options = {"true": "y", "score": "s1", "by": "t"}
+    roc = table.roc("t.csv", save="a.npz", **options)
+    gated = table.roc("t.csv", require=rules, baseline="a.npz", bootstrap=20, **options)
+    worst = max(group.ece(2) for group in roc.groups.values())
+    expected = [roc.ece(2), 0, worst, roc.interval("ece(3)", replicates=20).high]
+    assert [rule["value"] for rule in gated.to_dict()["requirements"]] == pytest.approx(expected)
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("ece(0)", "bins is 0"),
+        ("ece(1.5)", "bins is 1.5"),
+        ("ece(many)", "bins is 'many'"),
+        ("ece(1, 2)", r"Write ece\(bins\)"),
+        ("auc(0.1)", r"Write auc\(max_fpr=...\)"),
+        ("auc(max_fpr=10%)", "'max_fpr=10%' is neither a number"),
+        ("auc(max_fpr=print(1))", "is neither a number"),
+        ("auc(max_fpr=2)", "max_fpr is 2"),
+        ("auc(max_fpr=0.1, max_fpr=0.2)", "max_fpr is given twice"),
+        ("ks(1)", "ks takes no arguments"),
+    ],
+)
+def test_a_bad_argument_is_named(text, message):
+    with pytest.raises(fm.InputError, match=message):
+        fm.roc([0, 1], [0.2, 0.7]).figures(text)

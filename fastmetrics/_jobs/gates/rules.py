@@ -2,7 +2,7 @@
 
 import operator
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Literal, NamedTuple
 
 import numpy as np
@@ -169,7 +169,7 @@ def _lost_groups(
 
 def _lost_classes(named: NamedFigure, today: Json, baseline: Json) -> list[Label]:
     """The classes that a figure is of, or gives equal weight, and that only the baseline has."""
-    name, labels = named.metric.name, _true_classes(today)
+    name, labels = named.metric.bare_name, _true_classes(today)
     kept = {*labels, *map(as_word, labels)}
     lost = [label for label in _true_classes(baseline) if not {label, as_word(label)} & kept]
     if named.label is not None:
@@ -183,13 +183,16 @@ def _true_classes(data: Json) -> list[Label]:
 
 
 def parse_gates(
-    given: object, kind: AnyKind, known: Sequence[AnyMetric], estimated: Sequence[AnyMetric]
+    given: object,
+    kind: AnyKind,
+    known: Sequence[AnyMetric],
+    has_interval: Callable[[AnyMetric], bool],
 ) -> list[Gate]:
     """The rules, on the metrics of a kind, of which some will have intervals."""
     gates = [_parsed(str(rule), kind, known) for rule in as_values(given)]
     for gate in gates:
         if gate.figure.part != "value":
-            _check_interval(gate, kind, estimated)
+            _check_interval(gate, kind, list(filter(has_interval, [*known, gate.figure.metric])))
     return gates
 
 
@@ -224,11 +227,14 @@ def _check_interval(gate: Gate, kind: AnyKind, estimated: Sequence[AnyMetric]) -
         )
     if gate.figure.prefix:  # its interval rests on the groups alone, so it needs no option
         refuse_without_interval(gate.figure, kind)
-    elif metric not in estimated and not metric.is_estimate:
+    elif metric in _OF_CHALLENGERS and not metric.is_estimate:
+        raise InputError(
+            f"`require` asks for the interval of {metric.name}. Of a comparison, only the "
+            "difference has one."
+        )
+    elif metric not in estimated:
         remedy = "Add `intervals`" if metric.formula else "Add `bootstrap=1000`"
         if kind.resample is None or metric.scope is Scope.SAMPLES:
             forms = sorted(map(form_of, estimated))
             remedy = f"Only these have one: {listing(forms, 20) or 'none'}"
-        if metric in _OF_CHALLENGERS:
-            remedy = "Of a comparison, only the difference has one"
         raise InputError(f"`require` asks for the interval of {metric.name}. {remedy}.")

@@ -6,7 +6,7 @@ from dataclasses import replace
 from functools import partial
 from itertools import permutations
 from operator import methodcaller
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
@@ -22,6 +22,7 @@ from ..._ordering.rows import COUNTED, POSITIVES
 from ..._plain import Json
 from ..._render.view import class_name
 from ..._results.archive import Reader, expect
+from ..._results.arguments import check_count, derived, family
 from ..._results.bootstrap import Resampled, Units, salts_of
 from ..._results.grouped import Grouped
 from ..._results.intervals import numbered_clusters
@@ -30,7 +31,7 @@ from ..._results.methods import Recipe, Spread, Terms, Trials, mean_trials
 from ..._results.metric import IntervalOptions, Metric, Scope
 from ..._results.report import job_report
 from ..._results.result import clusters_of, with_groups
-from .. import calibration, intervals, view
+from .. import intervals, view
 from ..intervals import ScoreSupport, support_of, weighed_count
 from ..kind import CALIBRATION, CURVES, OF_A_SCORE, SIZES, bins_of
 from ..replicates import Chunk, Replicates, distinct_rows, resample_rows, row_hashes
@@ -201,9 +202,6 @@ def _of_rows(metric: Metric[Roc]) -> Recipe:
     assert metric.recipe is not None
 
     def of_rows(support: ClassSupport, labels: object, value: Array) -> Trials:
-        if metric.name == "ece":
-            top = support.sample._top_class()._sweep
-            return intervals.of_bins(support.classes._replace(sweep=top), value)
         if metric.name == "log_loss":
             return intervals.of_log_loss(support.classes)
         is_doubled = metric.name == "brier" and len(support.sample) > 2
@@ -224,8 +222,9 @@ def _average(average: str, name: str) -> Metric[MulticlassRoc]:
 
 def _top(k: int) -> Metric[MulticlassRoc]:
     return Metric(
-        f"top_{k}_accuracy",
-        methodcaller("top_k_accuracy", k),
+        "top_k_accuracy",
+        methodcaller("top_k_accuracy", check_count("k", k)),
+        f"Top-{k} accuracy",
         recipe=Recipe(
             "effective_wilson", lambda support, *_: intervals.of_samples(support.classes)
         ),
@@ -236,12 +235,30 @@ def _top(k: int) -> Metric[MulticlassRoc]:
 _LOSSES: dict[str, Callable[[ClassReplicates, object], Array]] = {
     "log_loss": lambda replicates, _: replicates.mean(ClassScores.surprises),
     "brier": lambda replicates, _: replicates.mean(ClassScores.squared_errors),
-    "ece": lambda replicates, _: calibration.ece(replicates.top_class()),
 }
-_CLASS_CALIBRATION: tuple[Metric[MulticlassRoc], ...] = tuple(
-    Metric(m.name, methodcaller(m.name), m.title, recipe=_of_rows(m), column=_LOSSES[m.name])
-    for m in CALIBRATION
-)
+
+
+def _calibration(metric: Metric[Roc]) -> Metric[MulticlassRoc]:
+    """A loss over all rows, or else a score's figure of each row's top class."""
+    of_rows: Metric[Any] = metric  # both kinds of result have the method
+    if metric.name in _LOSSES:
+        return replace(of_rows, recipe=_of_rows(metric), column=_LOSSES[metric.name])
+    recipe, column = metric.recipe, metric.column
+    assert recipe is not None
+    assert column is not None
+
+    def of_top_class(support: ClassSupport, labels: list[Label], values: Array) -> Trials:
+        top = support.sample._top_class()._sweep
+        return recipe.trials(support.classes._replace(sweep=top), labels, values)
+
+    return replace(
+        of_rows,
+        recipe=recipe._replace(trials=of_top_class),
+        column=lambda replicates, _: column(replicates.top_class(), None),
+    )
+
+
+_CLASS_CALIBRATION = tuple(derived(metric, _calibration) for metric in CALIBRATION)
 
 
 def _class_extras(calibration: bool) -> Extras[MulticlassRoc]:
@@ -312,10 +329,14 @@ MULTICLASS: Kind[MulticlassRoc] = Kind(
             column=lambda replicates, _: replicates.hand_till(),
         ),
         *(_average(average, name) for average in ("macro", "weighted") for name in _AVERAGED),
-        *map(_against_the_rest, OF_A_SCORE),
+        *(derived(metric, _against_the_rest) for metric in OF_A_SCORE),
         _against_the_rest(SIZES[0]),
     ),
-    on_request=(*_CLASS_CALIBRATION, *map(_top, (1, 2, 3, 5, 10))),
+    on_request=(
+        *_CLASS_CALIBRATION,
+        family(_top, "5"),
+        *(replace(_top(k), name=f"top_{k}_accuracy") for k in (1, 2, 3, 5, 10)),
+    ),
     resample=ClassReplicates,
     head=lambda result: {"labels": result.labels, "lower_is_positive": result._lower},
     classes=lambda result: [
