@@ -22,9 +22,14 @@ R = TypeVar("R")
 
 def thread_count(threads: int | None) -> int:
     """The number asked for, else FASTMETRICS_THREADS, else the cores that this process may use."""
+    return asked_threads(threads) or _usable_cores()
+
+
+def asked_threads(threads: int | None) -> int | None:
+    """The number asked for, else FASTMETRICS_THREADS, else None. A bad one is refused."""
     given = (os.environ.get("FASTMETRICS_THREADS") or None) if threads is None else threads
     if given is None:
-        return _usable_cores()
+        return None
     try:
         count = int(given) if isinstance(given, str) else operator.index(given)
     except (TypeError, ValueError):

@@ -25,7 +25,7 @@ from .base import matrix_of
 from .cells import Legend
 from .result import Confusion
 
-_WHITES = 255, 65_535
+WHITES = 255, 65_535
 
 _SMALL_BATCH = 100
 """So few samples can hold class 1 on one side and class 255 on the other by chance."""
@@ -145,7 +145,7 @@ def _check_spellings(counted: Counted) -> None:
 
 def _check_foreground(counted: Counted, ignored: frozenset[object], are_maps: bool) -> None:
     """Refuse a count whose only classes apart from 0 are 1 and white, if these seem to be one."""
-    for white in _WHITES:
+    for white in WHITES:
         if white in counted.labels[0] or white in counted.labels[1]:
             marks = {*counted.labels[0], *counted.labels[1]} - {0}
             if marks == {1, white} and white not in ignored and _are_one(counted, white, are_maps):
