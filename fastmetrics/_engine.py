@@ -9,7 +9,7 @@ from ._arrays.alignment import is_lazy
 from ._arrays.arrays import Arrays
 from ._inputs.batch import Read, Reads
 from ._inputs.source import Source
-from ._reductions.reduction import Joinable, Pass, Reduction, Resources
+from ._reductions.reduction import Joinable, Pass, Reduction, Resources, Slicewise
 from ._threads import in_order
 
 P = TypeVar("P")
@@ -35,6 +35,13 @@ def reduce(source: Source, reduction: Reduction[P, S], resources: Resources) -> 
     running, threads = reduction.start(resources), resources.threads
     feed(running, source.reads(threads, long_chunks=reduction.long_chunks), threads)
     return running.finish()
+
+
+def reduce_slicings(source: Source, reduction: Reduction[P, S], resources: Resources) -> list[S]:
+    """A summary for each of a source's slicings, from one read; or one, if it has no slicings."""
+    if not source.about.slicings:
+        return [reduce(source, reduction, resources)]
+    return reduce(source, Slicewise.of(reduction, source.about), resources)
 
 
 def feed(running: Pass[P, S], reads: Reads, threads: int) -> None:

@@ -6,7 +6,7 @@ Dask arrays, series and Dask-backed xarrays are first cut into matching pieces.
 import contextlib
 import functools
 from collections.abc import Callable, Container
-from typing import TYPE_CHECKING, Any, TypeVar, cast
+from typing import TYPE_CHECKING, Any, TypeGuard, TypeVar, cast
 
 import dask
 import dask.array as da
@@ -20,9 +20,9 @@ from .._arrays.arrays import Arrays, common_shape
 from .._errors import InputError
 from .._inputs.containers import is_instance, sliceable
 from .._inputs.labels import as_values
-from .._inputs.source import Source
+from .._inputs.source import Mapped, Source
 from .._ordering.reduction import Order, OrderSummary
-from .._reductions.reduction import Joinable, Resources
+from .._reductions.reduction import Joinable, Resources, Slicewise
 from . import shuffle
 
 if TYPE_CHECKING:
@@ -37,19 +37,32 @@ S = TypeVar("S")
 def distribute(
     source: Source,
     reduction: Joinable[P, S],
-    on_piece: Callable[[Source], S],
+    on_piece: Callable[..., S],
     resources: Resources,
 ) -> S:
     """The summary of a source, on whichever scheduler is active."""
+    if isinstance(reduction, Slicewise) and _needs_shuffle(reduction.branches[0][1]):
+        summaries = []
+        for step, order in reduction.branches:
+            assert step is not None
+            assert isinstance(order, Order)
+            of_piece: Callable[..., Any] = functools.partial(on_piece, reduction=order)
+            summaries.append(distribute(Mapped(source, step), order, of_piece, resources))
+        return cast("S", summaries)
     if isinstance(source, Arrays):
         pieces = _pieces_of(source)
     else:  # Dask must pass these on as they are, rather than search them for tasks
         pieces = [dask.delayed(piece, traverse=False) for piece in source.pieces()]
-    if isinstance(reduction, Order) and not reduction.sketch:  # too large to join in one place
+    if _needs_shuffle(reduction):
         ordered = cast("Callable[[Source], OrderSummary]", on_piece)
         return cast("S", shuffle.order(pieces, ordered, reduction, resources))
     parts = list(map(dask.delayed(on_piece, name="reduce"), pieces))
     return cast("S", _tree(dask.delayed(reduction.join, name="join"), parts).compute())
+
+
+def _needs_shuffle(reduction: object) -> TypeGuard[Order]:
+    """Whether the summaries of a reduction are too large to join in one place."""
+    return isinstance(reduction, Order) and not reduction.sketch
 
 
 def _tree(join: Delayed, parts: list[Delayed]) -> Delayed:

@@ -62,6 +62,8 @@ class Batch(NamedTuple):
     where: Array | None = None
     groups: Column | None = None
     patch: Patch | None = None
+    slices: tuple[Column, ...] = ()
+    """The keys of each slicing. Beside these, `groups` holds only the clusters."""
 
     @property
     def pair(self) -> tuple[Column, Column]:

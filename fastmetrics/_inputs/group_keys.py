@@ -19,9 +19,12 @@ from fastmetrics_kernels.jit import Array
 
 from .._errors import InputError, quoted
 from .labels import as_label, sort_key
+from .periods import period_start
+from .slicings import by_slicing, is_sliced
 
 _NUMBER = re.compile(r"[-+]?\d{1,40}(\.\d{1,40})?", re.ASCII)
 _TIME = re.compile(r"\d{4}-\d\d-\d\d([T ][\d:]+(\.\d{1,6}(?P<fine>\d*))?(Z|[-+][\d:]+)?)?")
+_ZONED_HOUR = re.compile(r"\d{4}-\d\d-\d\d \d\d:00[-+]\d\d:\d\d")
 _PADDED_NUMBER = re.compile(r"-?(0|[1-9]\d{0,14})\.\d*0", re.ASCII)
 _BOOLEANS = {"true": True, "false": False}
 _PLAIN = frozenset({bool, int, float, str, type(None)})
@@ -138,18 +141,36 @@ def _place(key: Hashable) -> tuple[object, ...]:
         return 1, "", tuple(map(_place, key))
     if isinstance(key, str) and _NUMBER.fullmatch(key):
         return 0, "", Decimal(key) if "." in key else int(key), key
+    if isinstance(key, str) and _ZONED_HOUR.fullmatch(key):  # clocks go back, and time does not
+        return sort_key(f"{period_start(key)} {key}")
     return sort_key(key)
 
 
-def spelled_alike(parts: list[Array]) -> list[Array]:
-    """The keys of some parts, each in one spelling, so that 7 meets "7" and a date its midnight."""
+def spelled_alike(parts: list[Array], names: Sequence[str] = ()) -> list[Array]:
+    """The keys of some parts, each in one spelling, so that 7 meets "7" and a date its midnight.
+
+    `names` are those of the key columns. They show slices, whose slicings are each spelled apart.
+    """
     if not any(part.dtype.hasobject for part in parts):
         return parts
     parts = [as_keys(p.tolist()) if p.size and type(p[0]) is tuple else p for p in parts]
     if columns := _column_by_column(parts):
-        return list(map(key_table, zip(*map(spelled_alike, columns), strict=True)))
+        spelled_columns = [
+            _values_alike(parts, names) if i == 1 and is_sliced(names) else spelled_alike(column)
+            for i, column in enumerate(columns)
+        ]
+        return list(map(key_table, zip(*spelled_columns, strict=True)))
     spelled = iter(respelled([key for part in parts for key in part.tolist()]))
     return [as_keys(list(islice(spelled, part.size))) for part in parts]
+
+
+def _values_alike(parts: list[Array], names: Sequence[str]) -> list[Array]:
+    """The values of some parts' slices, each in one spelling within its slicing."""
+    slices = np.concatenate([key_parts(part, [0, 1]) for part in parts if part.size])
+    values = columns_of(slices)[1]
+    for positions in by_slicing(names, slices).values():
+        values[positions] = respelled(values[positions].tolist())
+    return np.split(values, np.cumsum([part.size for part in parts[:-1]], dtype=np.int64))
 
 
 def plain_key(key: Hashable) -> Hashable:

@@ -13,7 +13,7 @@ from .._errors import InputError
 from .._files import FileVersions
 from .._plain import Json
 from .batch import Batch, Missing, Read, Reads, Skipping
-from .coding import Numbering, label_numbers
+from .coding import Numbering, combined, label_numbers
 from .column import Column, both
 from .containers import objects
 from .dtypes import in_score_dtype
@@ -32,6 +32,8 @@ class SourceInfo:
     described: Json = field(default_factory=dict)
     """The report's "source"."""
     group_columns: tuple[str, ...] = ()
+    slicings: tuple[str, ...] = ()
+    """The names of a batch's `slices`. With any, the `group_columns` are `SLICED`."""
     clustered: bool = False
     """If so, a batch's `groups` hold each sample's cluster, after any keys of its group."""
     typed_keys: bool = False
@@ -160,6 +162,17 @@ class Pick:
 
     def __call__(self, batch: Batch) -> Batch:
         return batch._replace(preds=tuple(batch.preds[i] for i in self.scores))
+
+
+@dataclass(frozen=True)
+class BySlicing:
+    """Makes the keys of one slicing the groups of a batch, before any clusters."""
+
+    slicing: int
+
+    def __call__(self, batch: Batch) -> Batch:
+        keys = [batch.slices[self.slicing], *filter(None, [batch.groups])]
+        return batch._replace(groups=combined(keys), slices=())
 
 
 @dataclass(frozen=True)

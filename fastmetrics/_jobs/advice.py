@@ -3,15 +3,16 @@
 import itertools
 import re
 from collections.abc import Collection, Iterable
-
-from fastmetrics_kernels.jit import Array
+from typing import Any
 
 from .._confusion.result import Confusion, margins_of
 from .._errors import InputError, listing, quoted, warn
 from .._inputs.group_keys import columns_of
 from .._inputs.labels import Label
+from .._inputs.slicings import by_slicing
 from .._inputs.text import SHEET_ERROR, alike_texts, fold, parse_label
 from .._render.view import input_name
+from .._results.grouped import Grouped
 from .._results.report import Report
 from .options import Options, listed
 
@@ -88,9 +89,11 @@ def refuse_marks(labels: Collection[Label], options: Options, *, from_text: bool
     )
 
 
-def refuse_split_keys(keys: Array) -> None:
+def refuse_split_keys(groups: Grouped[Any]) -> None:
     """Refuse 7 beside 7.0, as pandas writes a whole key in any file that has an empty one."""
-    for column in (column.tolist() for column in columns_of(keys) if column.dtype == object):
+    slicings = by_slicing(groups.names, groups.stored).values()
+    columns = (column for rows in slicings for column in columns_of(groups.stored[rows]))
+    for column in (column.tolist() for column in columns if column.dtype == object):
         wholes = {key[:-2] for key in column if isinstance(key, str) and key.endswith(".0")}
         for key in sorted(wholes.intersection(column)) if wholes else ():
             if key.lstrip("-").isdigit():

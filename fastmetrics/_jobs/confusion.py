@@ -1,6 +1,7 @@
 """The confusion job: predicted classes, a score for each class, or one that is cut."""
 
 from dataclasses import replace
+from functools import partial
 
 from .._confusion import evaluate, paired
 from .._confusion.cells import Legend
@@ -28,23 +29,24 @@ from .run import Job, Open, Task, run
 _OF_ANY = "ignore_true", "scheduler"
 _OF_CLASSES = *_OF_ANY, "labels", "names"
 _OF_CUT = *_OF_ANY, "threshold", "positive", "one_vs_rest", "lower_is_positive", "ignore_score"
+_task = partial(Task, CONFUSION, takes_slices=True)
 
 
 def confusion(open_source: Open, options: Options, cut_by: str = "score") -> Confusion:
     """The matrix of a source. `cut_by` is the option that says that it has one score to cut."""
     if options.class_scores is not None:
-        task = Task(CONFUSION, "`class_scores`", (*_OF_CLASSES, "ignore_score", "ignore_pred"))
+        task = _task("`class_scores`", (*_OF_CLASSES, "ignore_score", "ignore_pred"))
         if options.labels is None:  # the columns' classes are otherwise known only at the end
             options.refuse("ignore_pred", because="to `class_scores` without `labels`")
         return run(task, open_source, options, _count)
     if getattr(options, cut_by) is None:
         is_comparison = len(as_values(options.pred)) > 1 or options.challenger is not None
         noun = "several predictions" if is_comparison else "predicted classes"
-        task = Task(CONFUSION, noun, (*_OF_CLASSES, "ignore_pred"))
+        task = _task(noun, (*_OF_CLASSES, "ignore_pred"))
         return run(task, open_source, options, _count)
     if options.threshold is None or len(as_values(options.score)) > 1:
         raise InputError("Give one `score`, and the `threshold` at which to cut it.")
-    return run(Task(CONFUSION, "scores at a `threshold`", _OF_CUT), open_source, options, _cut)
+    return run(_task("scores at a `threshold`", _OF_CUT), open_source, options, _cut)
 
 
 def count(job: Job) -> tuple[Confusion, Grouped[Confusion]]:

@@ -10,7 +10,7 @@ from .._inputs.labels import LabelLike
 from .._render.view import Rows
 from .._results.metric import Method
 from .._roc.thresholds import Measure
-from .options import Align, DecimalMark, Names, Pairs, Values
+from .options import Align, DateOrder, DecimalMark, Names, Pairs, Values
 
 
 class _Every(TypedDict, total=False):
@@ -117,6 +117,8 @@ class _Columns(TypedDict, total=False):
     score: Names | None
     weight: str | None
     by: Names | None
+    slice: Names | None
+    date_order: DateOrder | None
 
 
 class RasterConfusion(_Confusion, _Map, _Reference, total=False):
@@ -168,3 +170,4 @@ class TableArea(_Area, total=False):
     pred: Names | None
     matrix: Rows | None
     by: Names | None
+    date_order: DateOrder | None

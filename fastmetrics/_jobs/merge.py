@@ -35,7 +35,7 @@ def merge(paths: list[str], options: Options) -> Result:
                 f"{path} does not belong with {paths[0]} and the rest. {error}"
             ) from None
     if paths[1:]:
-        advice.refuse_split_keys((clusters_of(total) or groups_of(total)).stored)
+        advice.refuse_split_keys(clusters_of(total) or groups_of(total))
     with collect_warnings() as warnings:
         advice.on_similar(total.groups, "groups")
         report = request.report(total, {"files": paths})

@@ -22,6 +22,7 @@ Pairs: TypeAlias = StrPath | Mapping[Any, Any]
 """A dict, text such as "1=a,2=b", or a file of two columns."""
 Align: TypeAlias = Literal["true", "pred", "score", "pixels"]
 DecimalMark: TypeAlias = Literal[".", ","]
+DateOrder: TypeAlias = Literal["dmy", "mdy"]
 
 _EVALUATING = "confusion roc area"
 
@@ -192,7 +193,15 @@ class Options:
     )
     weight: str | None = _table("confusion roc", "The column of sample weights.")
     by: Names | None = _table(
-        _EVALUATING, "Add a result for each value of a column. Repeatable.", list[str]
+        _EVALUATING,
+        "Add a result for each value of a column, or period as in time:week. Repeatable.",
+        list[str],
+    )
+    slice: Names | None = _table(
+        "confusion roc", "As --by, but each apart from the others; a,b crosses two.", list[str]
+    )
+    date_order: DateOrder | None = _table(
+        _EVALUATING, "Whether 01/02/2024 has the day or the month first.", DateOrder
     )
     na: Values = _option(
         "Tables", _EVALUATING, "What means missing in text, in place of NA,NaN,null."

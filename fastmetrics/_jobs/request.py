@@ -114,7 +114,7 @@ class Request:
                 endings = listing(plotting.PLOT_SUFFIXES)
                 raise InputError(f"`plot` is {options.plot}; end it in {endings}.")
         self._judge = Judge(gates, kind, options, first)
-        if first is None and not (options.by or options.zones or options.by_tile):
+        if first is None and not (options.by or options.slice or options.zones or options.by_tile):
             self.expect_groups(())
 
     def expect_groups(self, names: tuple[str, ...]) -> None:

@@ -35,10 +35,10 @@ R = TypeVar("R", bound=Ranked)
 
 _OF_ANY = "ignore_true", "ignore_score", "lower_is_positive", "memory"
 _OF_TWO_CLASSES = *_OF_ANY, "positive", "one_vs_rest", "lower", "spill_dir"
-_BY_CLASS = Task(MULTICLASS, "`class_scores`", (*_OF_ANY, "labels"))
-_COMPARISON = Task(ROC, "several scores", _OF_TWO_CLASSES)
-_ONE_SCORE = Task(ROC, "one score", (*_OF_TWO_CLASSES, "scheduler"))
-_SKETCH = Task(SKETCH, "one score in a `sketch`", (*_ONE_SCORE.takes, "sketch"))
+_BY_CLASS = Task(MULTICLASS, "`class_scores`", (*_OF_ANY, "labels"), takes_slices=True)
+_COMPARISON = Task(ROC, "several scores", _OF_TWO_CLASSES, takes_slices=True)
+_ONE_SCORE = Task(ROC, "one score", (*_OF_TWO_CLASSES, "scheduler"), takes_slices=True)
+_SKETCH = Task(SKETCH, "one score in a `sketch`", (*_ONE_SCORE.takes, "sketch"), takes_slices=True)
 
 
 def roc(open_source: Open, options: Options) -> Roc | RocSketch | MulticlassRoc:

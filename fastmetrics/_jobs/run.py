@@ -33,6 +33,7 @@ _CONFLICTS = {
     "cluster": ["outside", "sketch"],
     "strata": ["strata_map"],
     "zones": ["by_tile"],
+    "slice": ["by"],
     "band_pred": ["argmax"],
     "remap_pred": ["argmax"],
     "agreement": ["scheduler"],
@@ -65,6 +66,7 @@ class Task(NamedTuple):
     """What the source holds for it, as in "tables of predicted classes"."""
     takes: tuple[str, ...]
     """The options that it reads, beside those of its source and its request."""
+    takes_slices: bool = False
 
 
 class Job:
@@ -119,7 +121,7 @@ class Job:
             raise InputError(f"Nothing could be counted in {about.title}: {cause}.")
         groups = bare_groups_of(result)
         if (about.from_text or about.paths[1:]) and not about.alignment:
-            advice.refuse_split_keys((by_key or clusters_of(result) or groups).stored)
+            advice.refuse_split_keys(by_key or clusters_of(result) or groups)
         if self.options.zones is not None:  # what lies outside every zone is not a region
             groups = groups.without_none()
             result = with_groups(result, groups)
@@ -155,6 +157,8 @@ def run(
         opening = open_source(pool)
     taken = *task.takes, *options_taken(task.kind, options)
     refuse_untaken(pool, taken, f"{opening.noun} of {task.noun}", opening.advice)
+    if not task.takes_slices:
+        options.refuse("slice", because=f"to {task.noun}; give `by`")
     request = Request(task.kind, options)
     with contextlib.ExitStack() as stack:
         with collect_warnings() as warnings:

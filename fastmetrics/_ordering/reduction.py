@@ -171,6 +171,9 @@ class Order(Joinable[Samples | None, OrderSummary]):
     def start(self, resources: Resources) -> "Sorter":
         return Sorter(self, resources)
 
+    def of_groups_only(self) -> "Order":
+        return replace(self, pooled=False)
+
     def join(self, *parts: OrderSummary) -> OrderSummary:
         total = functools.reduce(functools.partial(OrderSummary.plus, threads=1), parts)
         return total.merged() if self.sketch else total  # which keeps a sketch to its fixed size

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import Generic, NamedTuple, Protocol, TypeVar
 
 from .._inputs.batch import Batch
-from .._inputs.source import Step
+from .._inputs.source import BySlicing, SourceInfo, Step
 from .scratch import Scratch
 
 P = TypeVar("P")
@@ -47,6 +47,10 @@ class Reduction(ABC, Generic[P, S]):
     def start(self, resources: Resources) -> Pass[P, S]:
         """A pass that has taken nothing yet."""
 
+    def of_groups_only(self) -> "Reduction[P, S]":
+        """This reduction without any work that only the pooled result needs."""
+        return self
+
 
 class Joinable(Reduction[P, S]):
     """A reduction whose summaries add, so that Dask can run it piece by piece."""
@@ -74,6 +78,24 @@ class MultiReduction(Joinable[list[P], list[S]]):
             assert isinstance(reduction, Joinable)
             totals.append(reduction.join(*(part[i] for part in parts)))
         return totals
+
+
+class Slicewise(MultiReduction[P, S]):
+    """A reduction for each slicing of a source, which share one pass and one memory budget.
+
+    Their keys are never crossed, so the groups are as many as the slicings have together.
+    """
+
+    @classmethod
+    def of(cls, reduction: Reduction[P, S], about: SourceInfo) -> "Slicewise[P, S]":
+        """Only the first summary has the pooled result. Without slicings, it is the only one."""
+        steps: list[Step | None] = list(map(BySlicing, range(len(about.slicings))))
+        first, *others = steps or [None]
+        return cls([(first, reduction), *((step, reduction.of_groups_only()) for step in others)])
+
+    def start(self, resources: Resources) -> "_Passes[P, S]":
+        scratch = resources.scratch and resources.scratch.share(len(self.branches))
+        return super().start(resources._replace(scratch=scratch))
 
 
 class _Passes(NamedTuple, Generic[P, S]):

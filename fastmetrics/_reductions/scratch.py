@@ -1,6 +1,7 @@
 """A memory budget, and files that vanish with the process for what does not fit in it."""
 
 import contextlib
+import copy
 import os
 import re
 import tempfile
@@ -59,6 +60,12 @@ class Scratch:
                 tempfile.TemporaryFile(dir=self._folder).close()
             except OSError as error:
                 raise InputError(f"`spill_dir` {folder} is unusable: {error.strerror}.") from None
+
+    def share(self, users: int) -> "Scratch":
+        """An equal part of the budget for each of so many, with the same files."""
+        part = copy.copy(self)
+        part.budget = self.budget // users
+        return part
 
     def file(self) -> "ScratchFile":
         """A file to write. It is shared, or many groups would use up what a process may open."""

@@ -20,6 +20,7 @@ from .._inputs.group_keys import (
     spelled_alike,
     united,
 )
+from .._inputs.slicings import SLICED, by_slicing, is_sliced, slice_value
 from .metric import Figure, Listed, Store
 from .total import LazySum
 
@@ -87,6 +88,24 @@ class Grouped(Mapping[Any, R]):
         store = self.store.regrouped([(self.store, numbers)], len(self) - 1)
         return Grouped(as_keys(self.stored[:-1].tolist()), store, self.names, typed=self.typed)
 
+    @functools.cached_property
+    def slicings(self) -> list[str]:
+        """The names of the slicings, if these are slices."""
+        has_any = is_sliced(self.names) and self.stored.size
+        return list(by_slicing(self.names, self.stored)) if has_any else []
+
+    @functools.cached_property
+    def of_first_slicing(self) -> "Grouped[R]":
+        """The clusters of slices by the cluster alone, with each sample in them once."""
+        if not self.slicings:
+            return Grouped.of([], []).named(self.names[-1:], typed=self.typed)
+        first = by_slicing(self.names, self.stored)[self.slicings[0]]
+        clusters, (places,) = united([key_parts(self.stored[first], [-1])])
+        numbers = np.full(len(self), -1)
+        numbers[first] = places
+        store = self.store.regrouped([(self.store, numbers)], clusters.size)
+        return Grouped(clusters, store, self.names[-1:], typed=self.typed)
+
     def with_plain_keys(self) -> "Grouped[R]":
         """These groups under keys that are numbers or text, which a file can hold."""
         keys = self.stored.tolist() if self.stored.dtype.hasobject else []
@@ -118,6 +137,8 @@ class Grouped(Mapping[Any, R]):
 
     def _number(self, key: object) -> int | None:
         stored = self.stored
+        if self.names == SLICED and isinstance(key, tuple) and len(key) == len(SLICED):
+            key = key[0], slice_value(key[1])
         if stored.dtype.kind not in "iu" or not isinstance(key, int | np.integer):
             number = self._numbers.get(key)
             if number is None and key is not None and stored.dtype.kind not in "iu":
@@ -147,7 +168,7 @@ class Grouped(Mapping[Any, R]):
 def add_groups(parts: list[Grouped[R]]) -> LazySum[Grouped[R]]:
     """The groups of all parts, with those of one key added up."""
     parts = [part for part in parts if part] or parts[:1]
-    stored, numbers = united(spelled_alike([part.stored for part in parts]))
+    stored, numbers = united(spelled_alike([part.stored for part in parts], parts[0].names))
     check_group_count(stored.size, "The sum")
     stores = [part.store for part in parts]
     pairs = list(zip(stores, numbers, strict=True))

@@ -40,7 +40,7 @@ from .names import (
     parse_figure,
     refuse_part,
 )
-from .result import Result, check_independent, clusters_of, kind_of, unit_numbers
+from .result import Result, check_independent, clusters_of, counted_once, kind_of, unit_numbers
 
 R = TypeVar("R", bound=Result)
 
@@ -55,7 +55,7 @@ class Numbered(NamedTuple):
 
 def numbered_clusters(result: Result) -> Numbered:
     """Number the clusters of a result that has them."""
-    parts = clusters_of(result)
+    parts = clusters_of(counted_once(result))
     assert parts is not None
     (sizes,) = parts.store.columns([SIZE], np.arange(len(parts)))
     if sizes.sum() != result.n:
@@ -232,7 +232,7 @@ def replicates_of(result: R, options: IntervalOptions) -> Resampled[R] | None:
         return None
     resample = kind_of(result).resample
     assert resample is not None
-    return resample(result, options) if result.n else None
+    return resample(counted_once(result), options) if result.n else None
 
 
 def _columns(replicates: Store[R], figures: list[Figure], options: IntervalOptions) -> list[Array]:
@@ -251,7 +251,7 @@ def compare_results(first: R, second: R, name: str, options: IntervalOptions) ->
     refuse_part(figures[0], "figure")
     refuse_without_interval(figures[0], kind_of(first))
     keys, sizes = [], []
-    for parts in map(clusters_of, results):
+    for parts in map(clusters_of, map(counted_once, results)):
         if parts is not None:
             keys.append(key_parts(parts.stored, [-1]) if parts.names[1:] else parts.stored)
             sizes += parts.store.columns([SIZE], np.arange(len(parts)))

@@ -10,10 +10,11 @@ from typing import TYPE_CHECKING, Self
 from .._errors import InputError, collect_warnings
 from .._estimate import Comparison
 from .._files import StrPath
+from .._inputs.slicings import SLICED
 from .._plain import Json
 from .grouped import add_groups
 from .metric import REPLICATES, IntervalOptions, Method
-from .result import Result
+from .result import Result, check_slicings
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -112,6 +113,8 @@ class Addable(PublicResult):
                 f"The results are grouped differently: by {list(columns) or 'nothing'} "
                 f"and by {list(other._group_columns) or 'nothing'}."
             )
+        if columns == SLICED:
+            check_slicings(self, other)
         if (self._clusters is None) != (other._clusters is None):
             raise InputError("Only one of the results has clusters, so they cannot be added.")
         total = self._plus(other)

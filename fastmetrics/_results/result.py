@@ -8,10 +8,11 @@ import numpy as np
 
 from fastmetrics_kernels.jit import Array
 
-from .._errors import InputError
+from .._errors import InputError, listing
 from .._inputs.group_keys import key_parts, listed_ranks
 from .._inputs.labels import Label
 from .._inputs.skipped import Skipped, counted
+from .._inputs.slicings import SLICED, is_sliced
 from .._inputs.source import SourceInfo
 from .grouped import Grouped, add_groups
 from .metric import Figure, Store
@@ -74,6 +75,14 @@ def clusters_of(result: R) -> Grouped[R] | None:
     return None if result._clusters is None else result._clusters.value(add_groups)
 
 
+def counted_once(result: R) -> R:
+    """A result whose clusters hold each sample once. Those of slices hold it in each slicing."""
+    parts = clusters_of(result)
+    if parts is None or not is_sliced(parts.names):
+        return result
+    return with_clusters(pooled_only(result), parts.of_first_slicing)
+
+
 def with_clusters(result: R, parts: Grouped[R] | None) -> R:
     """A copy of a result, with these clusters."""
     twin = twin_of(result)
@@ -86,6 +95,13 @@ def with_groups(result: R, groups: Grouped[R]) -> R:
     twin = twin_of(result)
     twin._group_columns, twin._groups = groups.names, groups.waiting()
     return twin
+
+
+def check_slicings(first: Result, second: Result) -> None:
+    """Refuse to add slices unless each slicing will hold the samples of both results."""
+    ours, theirs = (bare_groups_of(result).slicings for result in (first, second))
+    if ours and theirs and ours != theirs:
+        raise InputError(f"The results are sliced differently: by {ours} and by {theirs}.")
 
 
 def pooled_only(result: R) -> R:
@@ -143,8 +159,10 @@ class Clustering(NamedTuple):
 
     @classmethod
     def of(cls, about: SourceInfo) -> "Clustering | None":
-        """How a source's clusters are counted, if it has any."""
-        return cls(about.group_columns, about.keys_of or np.asarray) if about.clustered else None
+        """How the batches of a source hold its clusters, if it has any."""
+        if not about.clustered:
+            return None
+        return cls(() if about.slicings else about.group_columns, about.keys_of or np.asarray)
 
 
 def with_keys(pooled: R, by_key: Callable[[], Grouped[R]], about: SourceInfo) -> R:
@@ -152,9 +170,11 @@ def with_keys(pooled: R, by_key: Callable[[], Grouped[R]], about: SourceInfo) ->
     pooled, names = by_pixel(pooled, about.are_pixels), about.group_columns
     if not (names or about.clustered):
         return pooled
+    if is_sliced(names) and not about.slicings:
+        raise InputError(f"`by` names {listing(SLICED)}, as slices are keyed. Rename one column.")
     groups = by_key()
     if clustering := Clustering.of(about):
-        pooled = clustered(pooled, groups, clustering)
+        pooled = clustered(pooled, groups, clustering._replace(groups=names))
         if not names:
             return pooled
         parts = clusters_of(pooled)
@@ -170,7 +190,7 @@ def clustered(pooled: R, counted: Grouped[R], clustering: Clustering) -> R:
     names = *clustering.groups, CLUSTER
     parts = Grouped(clustering.named(counted.stored), counted.store, names, typed=False)
     unknown = keyless(parts.stored, bool(clustering.groups))
-    refuse_keyless(sum(parts.store[number].n for number in unknown))
+    refuse_keyless(sum(parts.store[number].n for number in unknown) // (len(parts.slicings) or 1))
     return with_clusters(pooled, parts)
 
 

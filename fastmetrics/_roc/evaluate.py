@@ -8,7 +8,7 @@ import numpy as np
 
 from .._arrays.arrays import Arrays
 from .._arrays.leading_keys import Keying, Keys
-from .._engine import feed, reduce
+from .._engine import feed, reduce, reduce_slicings
 from .._errors import InputError
 from .._estimate import Comparison
 from .._files import StrPath
@@ -21,10 +21,11 @@ from .._inputs.source import Mapped, Pick, Source, SourceInfo, Step
 from .._ordering.reduction import Order, OrderSummary, Sorter
 from .._ordering.rows import CollectRows, Rows
 from .._ordering.target import Target
-from .._reductions.reduction import MultiReduction, Reduction, Resources
+from .._reductions.reduction import MultiReduction, Reduction, Resources, Slicewise
 from .._reductions.scratch import Scratch
 from .._results.metric import IntervalOptions
 from .._results.result import Clustering, with_keys
+from .._results.slices import stacked
 from .._threads import thread_count
 from .base import R, pooled
 from .groups import by_group
@@ -35,16 +36,17 @@ _PAIRED_TEST = "The paired test"
 
 def evaluate(source: Source, rules: Order, resources: Resources, kind: type[R]) -> R:
     """The result of a source, with its groups and clusters. `kind` is `Roc` or `RocSketch`."""
-    summary = reduce(source, rules, resources)
-    return result_of(summary, rules, source.about, resources.threads, kind)
+    summaries = reduce_slicings(source, rules, resources)
+    return result_of(summaries, rules, source.about, resources.threads, kind)
 
 
 def result_of(
-    summary: OrderSummary, rules: Order, about: SourceInfo, threads: int, kind: type[R]
+    summaries: list[OrderSummary], rules: Order, about: SourceInfo, threads: int, kind: type[R]
 ) -> R:
-    """The result of a finished pass, with the groups and clusters that its keys stand for."""
-    whole = pooled(kind, summary, threads, on_demand=not rules.pooled)
-    return with_keys(whole, lambda: by_group(kind, summary, threads), about)
+    """The result of a finished pass, or of one for each slicing, with its groups and clusters."""
+    whole = pooled(kind, summaries[0], threads, on_demand=not rules.pooled)
+    by_slicing = (by_group(kind, summary, threads) for summary in summaries)
+    return with_keys(whole, lambda: stacked(by_slicing, about), about)
 
 
 class ModelRankings(NamedTuple):
@@ -60,14 +62,14 @@ def rank_models(source: Source, rules: list[Order], resources: Resources) -> Mod
     """Rank a source's first score and its challengers, each by its own rules, in one pass."""
     models = len(rules)
     branches: list[tuple[Step | None, Reduction[Any, Any]]] = [
-        (Pick((model,)), order) for model, order in enumerate(rules)
+        (Pick((model,)), Slicewise.of(order, source.about)) for model, order in enumerate(rules)
     ]
     for challenger in range(1, models):
         branches.append((None, CollectRows(rules[0].skipping, _PAIRED_TEST, Pick((0, challenger)))))
     summaries = reduce(source, MultiReduction(branches), resources)
     alone = [
-        result_of(summary, order, source.about, resources.threads, Roc)
-        for summary, order in zip(summaries[:models], rules, strict=True)
+        result_of(of_model, order, source.about, resources.threads, Roc)
+        for of_model, order in zip(summaries[:models], rules, strict=True)
     ]
     return ModelRankings(alone, summaries[models:])
 
@@ -155,7 +157,7 @@ class RocAccumulator:
     def result(self) -> Roc:
         """The ROC of all batches so far, with `groups` if they had `by`."""
         about = replace(self._about or Source.about, keys_of=None)
-        return result_of(self._open_sorter().finish(), self._rules, about, self._threads, Roc)
+        return result_of([self._open_sorter().finish()], self._rules, about, self._threads, Roc)
 
     def _open_sorter(self) -> Sorter:
         if self._sorter is None:

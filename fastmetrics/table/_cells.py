@@ -18,6 +18,7 @@ from .._inputs.column import Column
 from .._inputs.containers import objects, read
 from .._inputs.dtypes import in_dtype
 from .._inputs.labels import Label
+from .._inputs.periods import PERIODS
 from .._inputs.text import (
     DOUBTFUL,
     FRACTION,
@@ -29,6 +30,7 @@ from .._inputs.text import (
     doubtful_mark,
     parse_label,
 )
+from . import _periods
 from ._format import Dialect, Use
 
 NA = ("na", "nan", "null")
@@ -42,6 +44,8 @@ def missing_spellings(dialect: Dialect) -> list[str]:
 
 def words(column: Column, use: Use, dialect: Dialect) -> Column:
     """A column of text, with each distinct cell parsed once."""
+    if use in PERIODS:
+        return _periods.of_text(column, use, dialect)
     assert column.categories is not None
     parsed = [word(cell or "", use, dialect) for cell in column.categories.tolist()]
     for code, value in enumerate(parsed):

@@ -11,12 +11,16 @@ import pyarrow as pa
 
 from .._errors import InputError, quoted
 from .._inputs.column import Column
-from .._inputs.text import clean
-from .._jobs.options import listed
+from .._inputs.periods import PERIODS, Period
+from .._inputs.text import clean, matching_names
+from .._jobs.options import DateOrder, listed
 from ._storage import Address, explained
 
-Use: TypeAlias = Literal["label", "score", "scores", "weight", "key"]
-"""What a column is read as. "scores" is a list in each row, with a score for each class."""
+Use: TypeAlias = Literal["label", "score", "scores", "weight", "key"] | Period
+"""What a column is read as. "scores" is a list in each row, with a score for each class.
+
+A period is a key: the hour, day, week or month of each of the column's times.
+"""
 
 
 class Wanted(NamedTuple):
@@ -29,6 +33,10 @@ class Wanted(NamedTuple):
     def is_number(self) -> bool:
         return self.use in ("score", "weight")
 
+    @property
+    def is_key(self) -> bool:
+        return self.use == "key" or self.use in PERIODS
+
 
 @dataclass(frozen=True)
 class Dialect:
@@ -38,6 +46,7 @@ class Dialect:
     na: tuple[str, ...] | None = None
     decimal: str | None = None
     layer: str | None = None
+    date_order: DateOrder | None = None
 
     @classmethod
     def of(
@@ -78,6 +87,10 @@ class TableFile(ABC):
     @abstractmethod
     def column_names(self) -> list[str]:
         """The columns that the file stores."""
+
+    def has_column(self, name: str) -> bool:
+        """Whether the file stores a column of a name, wanted or not."""
+        return bool(matching_names([name], self.column_names())[0])
 
     def header_names(self) -> list[str]:
         """The columns' names. A file that must be searched for them refuses what it lacks now."""

@@ -12,11 +12,13 @@ import pyarrow.json
 from .._errors import InputError, quoted
 from .._inputs.column import Column
 from .._inputs.containers import objects, read
+from .._inputs.periods import PERIODS
 from .._inputs.text import clean, fold
 from ._cells import exact_scores, may_be_rounded
 from ._format import Slice, Use, Wanted
 from ._lines import Lines, blocks, undecodable
 from ._nested import split_name
+from ._periods import of_text
 from ._typed import TypedTable, without_empty_labels
 
 _TYPES = {bool: pa.bool_(), int: pa.int64(), float: pa.float64(), str: pa.string()}
@@ -95,9 +97,9 @@ class JsonLines(TypedTable):
         def column(wanted: Wanted, name: str) -> Column:
             if wanted.use == "scores" or split_name(wanted.name, [name])[1]:
                 return self.column(wanted, name, self._nested(name, values[name]), row)
-            return _column(
-                values[name], self.named(Column(name, objects([])), name, row), wanted.use
-            )
+            origin = self.named(Column(name, objects([])), name, row)
+            cells = _column(values[name], origin, wanted.use)
+            return of_text(cells, wanted.use, self.dialect) if wanted.use in PERIODS else cells
 
         return list(map(column, self.wanted, names))
 

@@ -215,7 +215,7 @@ class Part:
             _folder_values(listed.outer_keys, wanted),
         )
         # A partition is its group, whatever the file stores under that name.
-        grouped = {i for i in inner if wanted[i].use == "key"}
+        grouped = {i for i in inner if wanted[i].is_key}
         stored: set[int] = set()
         if unsure := (outer | inner).keys() - grouped:
             sought = [column for i, column in enumerate(wanted) if i not in grouped]

@@ -1,12 +1,14 @@
 """Tell what kind of tables a job has, and take the options that those read."""
 
 from collections.abc import Iterable, Mapping
+from dataclasses import replace
 from os import PathLike
 
 from .._errors import InputError, require_extra
 from .._files import as_path
 from .._inputs.containers import is_instance
 from .._inputs.labels import as_values
+from .._inputs.periods import split_period
 from .._inputs.source import Source
 from .._inputs.text import clean
 from .._jobs.matrix_file import MatrixFile, MatrixLayout
@@ -14,7 +16,8 @@ from .._jobs.options import OptionPool, listed
 from .._jobs.run import Opening
 from .._small_tables import mappings
 
-_NAMING = "true", "pred", "score", "class_scores", "lower", "weight", "by", "cluster", "strata"
+_NAMING_ONE = "true", "weight", "cluster", "strata"
+_NAMING = *_NAMING_ONE, "pred", "score", "class_scores", "lower", "by", "slice"
 
 
 def plan_tables(files: tuple[object, ...], needed: str, pool: OptionPool) -> Opening:
@@ -38,8 +41,11 @@ def plan_tables(files: tuple[object, ...], needed: str, pool: OptionPool) -> Ope
         by=tuple(as_values(pool.take("by"))),
         strata=pool.take("strata"),
         cluster=pool.take("cluster"),
+        slices=tuple(as_values(pool.take("slice"))),
     )
     dialect = Dialect.of(*map(pool.take, ("encoding", "na", "decimal", "layer")))
+    if any(split_period(name) for key in (*columns.by, *columns.slices) for name in key.split(",")):
+        dialect = replace(dialect, date_order=pool.take("date_order"))
     settles_weights = columns.weight is not None or pool.take("unweighted")
     sampling = Sampling(pool.options.sizes is not None, columns.strata is not None, settles_weights)
     pool.take("missing")
@@ -80,7 +86,7 @@ def _as_text(option: str, given: object) -> str | list[str]:
             f"`{option}` takes a column's name, not its values. Put the column in the table and "
             "name it, or give the columns themselves to fastmetrics.confusion or fastmetrics.roc."
         )
-    if option not in ("true", "weight", "cluster", "strata") and isinstance(given, Iterable):
+    if option not in _NAMING_ONE and isinstance(given, Iterable):
         return list(map(str, names))
     if len(names) != 1:
         raise InputError(f"`{option}` takes the name of one column, not {len(names):,} values.")

@@ -4,7 +4,7 @@ import contextlib
 import copy
 import datetime
 import functools
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from decimal import Decimal
 from itertools import chain
 from pathlib import Path
@@ -21,7 +21,10 @@ from .._inputs.coding import Numbering, combined, group_numbers
 from .._inputs.column import Column
 from .._inputs.containers import objects
 from .._inputs.labels import as_label, as_values
+from .._inputs.periods import split_period
+from .._inputs.slicings import SLICED
 from .._inputs.source import Labeling, Source, SourceInfo
+from .._inputs.text import clean
 from .._jobs.options import listed, parse_number
 from ._as_csv import VectorFields
 from ._design import Sampling, design_check
@@ -45,6 +48,31 @@ class Columns(NamedTuple):
     by: tuple[str, ...]
     strata: str | None
     cluster: str | None
+    slices: tuple[str, ...] = ()
+    """Each slicing as it was typed, such as "region,time:week"."""
+
+
+class _Grouping(NamedTuple):
+    """The columns that `by` or `slice` names, each once, and which of them each slicing crosses."""
+
+    wanted: list[Wanted]
+    slicings: dict[str, list[int]]
+
+    @classmethod
+    def of(cls, names: Columns, has_column: Callable[[str], bool]) -> "_Grouping":
+        """A column's own name may hold a comma, or end as a period does, and is then meant."""
+
+        def wanted(name: str) -> Wanted:
+            period = split_period(name)
+            return Wanted(*period) if period and not has_column(name) else Wanted(name, "key")
+
+        crosses = [
+            listed(typed, clean) if "," in typed and not has_column(typed) else (typed,)
+            for typed in names.slices
+        ]
+        columns = names.by or list(dict.fromkeys(chain.from_iterable(crosses)))
+        slicings = {",".join(cross): list(map(columns.index, cross)) for cross in crosses}
+        return cls(list(map(wanted, columns)), slicings)
 
 
 class _KeyColumn:
@@ -111,15 +139,21 @@ class Tables(Source, Labeling):
         score_use: Use = "scores" if self._in_lists else "score"
         preds = [Wanted(name, score_use) for name in scores] or classes
         weights = [Wanted(name, "weight") for name in as_values(names.weight)]
-        keys = [Wanted(name, "key") for name in (*names.by, *as_values(names.strata))]
-        keys += [Wanted(name, "key") for name in as_values(names.cluster)]
+        can_look = not files[0].may_change or Path(files[0].path).is_file()  # a pipe is read once
+
+        def has_column(name: str) -> bool:
+            truth = [Wanted(names.true, "label")]
+            return can_look and files[0].reader(files[0].path, truth, dialect).has_column(name)
+
+        self._grouping = _Grouping.of(names, has_column)
+        others = *as_values(names.strata), *as_values(names.cluster)
+        keys = [*self._grouping.wanted, *(Wanted(name, "key") for name in others)]
         wanted = [Wanted(names.true, "label"), *preds, *weights, *keys]
         self._counts = len(preds), len(weights)
         if dialect.layer is not None and not any(file.reader is VectorFields for file in files):
             raise InputError("`layer` does not apply to a table that is not a vector file.")
         self._versions = TableVersions(file.path for file in files if file.may_change)
         self._parts = [Part(file, wanted, dialect) for file in files]
-        can_look = not files[0].may_change or Path(files[0].path).is_file()  # a pipe is read once
         self._design = design_check(self._parts[0], sampling) if can_look else None
         if self._design:
             widened = [*wanted, *self._design.wanted]
@@ -144,7 +178,8 @@ class Tables(Source, Labeling):
             described=described,
             clustered=names.cluster is not None,
             challengers=tuple({"pred": {"column": rival.name}} for rival in classes[1:]),
-            group_columns=names.by,
+            group_columns=SLICED if names.slices else names.by,
+            slicings=tuple(self._grouping.slicings),
             scores=tuple(scores),
             from_text=self._from_text,
         )
@@ -227,6 +262,8 @@ class Tables(Source, Labeling):
         _refuse_one_column(columns[0], columns[1 : 1 + preds])
         key_columns = columns[1 + preds + weights :]
         keys = [read(column) for read, column in zip(self._keys, key_columns, strict=True)]
+        slices = [combined([keys[i] for i in cross]) for cross in self._grouping.slicings.values()]
+        keys = keys[len(self._grouping.wanted) :] if slices else keys
         return Batch(
             columns[0],
             _by_class(columns[1], columns[0].values.size)
@@ -234,6 +271,7 @@ class Tables(Source, Labeling):
             else tuple(columns[1 : 1 + preds]),
             columns[1 + preds] if weights else None,
             groups=combined(keys) if keys else None,
+            slices=tuple(slices),
         )
 
 

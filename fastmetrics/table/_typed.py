@@ -12,8 +12,10 @@ from .._arrays import arrays
 from .._errors import InputError, listing
 from .._inputs.column import Column
 from .._inputs.containers import is_instance, needs_ranks, objects, read
-from .._inputs.text import find_name
+from .._inputs.periods import PERIODS
+from .._inputs.text import find_name, matching_names
 from .._threads import batched
+from . import _periods
 from ._format import Dialect, Slice, TableFile, Wanted, copies_differ, not_a_list
 from ._nested import Sequences, follow, is_sequence, split_name, without_extension
 from ._storage import open_file
@@ -85,6 +87,8 @@ class TypedTable(TableFile):
                     f"{origin.name} has type {kind}. Name one value for each sample, as in "
                     f"{wanted.name}{part}."
                 )
+            if wanted.use in PERIODS:
+                return _periods.of_typed(cells, origin, wanted.use, self.dialect)
             column = read(origin.name, cells, origin.place)
         return without_empty_labels(column) if wanted.use == "label" else column
 
@@ -270,6 +274,13 @@ class Stream(TypedTable):
         super().__init__(name, wanted, dialect)
         self._data, self.is_local = data, False
         self._seen: deque[Slice] = deque()
+
+    def has_column(self, name: str) -> bool:
+        """The data are asked, since their stream leaves out columns, and may open only once."""
+        names = getattr(getattr(self._data, "schema", None), "names", None)
+        if not isinstance(names, list):
+            names = list(map(str, getattr(self._data, "columns", ())))
+        return bool(matching_names([name], names)[0])
 
     def open(self) -> pa.RecordBatchReader:
         """The stream, with at least the wanted columns."""

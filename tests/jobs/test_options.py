@@ -17,6 +17,8 @@ from fastmetrics._jobs.options import options_of
 VALUES = {
     **dict.fromkeys(["true", "pred", "score", "class_scores", "lower", "weight", "by"], "absent"),
     **dict.fromkeys(["strata", "cluster", "x", "y", "crs", "layer", "zone_field"], "absent"),
+    "slice": "absent",
+    "date_order": "dmy",
     **dict.fromkeys(["suffix_true", "suffix_pred", "memory", "require"], "absent"),
     **dict.fromkeys(["mask", "zones", "strata_map", "challenger", "baseline"], "absent/a.tif"),
     **dict.fromkeys(["out", "agreement", "save", "plot", "html", "groups", "curve"], "absent/a"),

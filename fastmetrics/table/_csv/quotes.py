@@ -163,7 +163,7 @@ class StrayQuotes:
             lacks_label = wanted.use == "label" and value is None
             if lacks_label or (wanted.is_number and isinstance(value, str)):
                 return frozenset()
-            if wanted.use != "key" and value is not None:
+            if not wanted.is_key and value is not None:
                 labels.add(_label_kind(value) if wanted.use == "label" else None)
         return frozenset(labels)
 
