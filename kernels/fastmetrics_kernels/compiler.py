@@ -19,6 +19,7 @@ from numba.np import arrayobj
 
 from . import intrinsics, jit
 from .machine_code import SYMBOL
+from .targets import usable_targets
 
 # Without Numba's runtime an allocation does not compile, so the code needs nothing from Numba.
 _OPTIONS = {"error_model": "numpy", "forceinline": True, "_nrt": False}
@@ -67,8 +68,11 @@ def _with_entry(result: CompileResult) -> bytes:
     entry.triple, entry.data_layout = module.triple, module.data_layout
     _define_entry(entry, result)
     module.link_in(llvm.parse_assembly(str(entry)))
-    triple, cpu, features = result.library.codegen.magic_tuple()
-    machine = llvm.Target.from_triple(triple).create_target_machine(cpu, features, opt=3, jit=True)
+    # Numba's target is the whole process's, and not ours to set. It only guided the optimiser,
+    # whose output names no instructions. They are chosen here.
+    cpu, features = usable_targets()[0]
+    family = llvm.Target.from_triple(module.triple)
+    machine = family.create_target_machine(cpu, features, opt=3, jit=True)
     return bytes(machine.emit_object(module))
 
 

@@ -2,6 +2,7 @@
 
 import multiprocessing
 import os
+import re
 import shutil
 import subprocess
 import sys
@@ -13,7 +14,7 @@ import numpy as np
 import pytest
 
 import fastmetrics_kernels
-from fastmetrics_kernels import coding, jit, machine_code
+from fastmetrics_kernels import coding, jit, machine_code, targets
 
 DTYPES = ["u1", "i4", "f4", "f8"]
 
@@ -65,16 +66,81 @@ def test_a_cut_altered_or_foreign_file_is_written_again(cache):
     assert not any(imported_numba(*map(summing, DTYPES)))
 
 
-def test_another_processor_or_edited_source_has_its_own_code(cache, tmp_path):
-    copy = tmp_path / "edited" / "fastmetrics_kernels"
-    shutil.copytree(Path(fastmetrics_kernels.__file__).parent, copy)
+def test_edited_source_has_its_own_code(cache, tmp_path):
+    copy = copy_of_kernels(tmp_path / "edited")
     with (copy / "windows.py").open("a") as file:
         file.write("# edited")
-    other_processor = "import llvmlite.binding as b; b.get_host_cpu_name = lambda: 'generic'"
+    assert all(imported_numba(summing("f8"), summing("f8", PYTHONPATH=str(copy.parent))))
+    assert len(list(cache.iterdir())) == 2
+
+
+def copy_of_kernels(site):
+    original, ignored = (
+        Path(fastmetrics_kernels.__file__).parent,
+        shutil.ignore_patterns("*.kernel"),
+    )
+    return shutil.copytree(original, site / "fastmetrics_kernels", ignore=ignored)
+
+
+def processor(**features):
+    """A prelude that makes this look like another model of processor."""
+    return (
+        "import llvmlite.binding as b; b.get_host_cpu_name = lambda: 'generic'\n"
+        f"seen = b.get_host_cpu_features(); seen.update({features})\n"
+        "b.get_host_cpu_features = lambda: seen"
+    )
+
+
+needs_avx2 = pytest.mark.skipif(
+    targets.Target("x86-64-v3") not in targets.usable_targets(), reason="needs x86-64-v3"
+)
+
+
+@needs_avx2
+def test_a_cache_serves_another_processor_of_its_level_and_no_lower_one(cache):
     imported_numba(summing("f8"))
-    others = summing("f8", other_processor), summing("f8", PYTHONPATH=str(copy.parent))
-    assert all(imported_numba(*others))
-    assert len(list(cache.iterdir())) == 3
+    same_level = summing("f8", processor(aes=False, sse4a=False), NUMBA_NUM_THREADS="1")
+    assert imported_numba(same_level, summing("f8", processor(bmi2=False))) == [False, True]
+
+
+@needs_avx2
+@pytest.mark.skipif(not shutil.which("objdump"), reason="needs objdump")
+def test_code_has_only_the_instructions_of_its_level(cache, tmp_path):
+    """Numba optimises for the whole of this processor, whatever the level."""
+    code = """
+from fastmetrics_kernels import compiler, counting, targets
+bits = np.zeros(1, "u1")
+for level in "x86-64-v2", "x86-64-v3":
+    compiler.usable_targets = lambda: [targets.Target(level)]
+    arguments = bits, bits, np.zeros((3, 3), int)
+    open(level, "wb").write(compiler.object_file(counting.count_binary.__wrapped__, arguments))
+"""
+    subprocess.run([sys.executable, "-c", f"import numpy as np{code}"], cwd=tmp_path, check=True)
+    older, newer = (
+        subprocess.check_output(["objdump", "-d", tmp_path / f"x86-64-v{n}"]) for n in (2, 3)
+    )
+    assert (b"%xmm" in older, b"\tv" in older) == (True, False)  # AVX's names start with a v
+    assert (b"%ymm" in newer, b"%zmm" in newer) == (True, False)
+
+
+@pytest.mark.skipif(not Path("/lib64/ld-linux-x86-64.so.2").exists(), reason="needs glibc on x86")
+def test_the_level_is_the_one_that_glibc_finds():
+    told = subprocess.check_output(["/lib64/ld-linux-x86-64.so.2", "--help"], text=True)
+    if not (levels := re.findall(r"(x86-64-v\d) \(supported", told)):
+        pytest.skip("this glibc names no level")
+    assert targets.usable_targets()[0] == targets.Target(max(levels))
+
+
+def test_a_cache_outlasts_a_reinstall(tmp_path, monkeypatch):
+    monkeypatch.delenv("NUMBA_CACHE_DIR", raising=False)
+    places = {"PYTHONPATH": str(tmp_path / "site"), "XDG_CACHE_HOME": str(tmp_path / "user")}
+    for is_compiled in True, False:
+        copy = copy_of_kernels(tmp_path / "site")
+        assert imported_numba(summing("f8", **places)) == [is_compiled]
+        if is_compiled:
+            another_user = places | {"XDG_CACHE_HOME": str(tmp_path / "another")}
+            assert imported_numba(summing("f8", **another_user)) == [False]
+        shutil.rmtree(copy)
 
 
 def release(number):
@@ -95,8 +161,7 @@ def test_each_release_in_a_zip_has_its_own_code(cache, tmp_path):
 
 
 def test_a_process_keeps_no_code_after_an_upgrade_under_it(cache, tmp_path):
-    copy = tmp_path / "site" / "fastmetrics_kernels"
-    shutil.copytree(Path(fastmetrics_kernels.__file__).parent, copy)
+    copy = copy_of_kernels(tmp_path / "site")
     (copy / "release.py").write_text(release(1))
     upgrade = f"open({str(copy / 'release.py')!r}, 'w').write({release(20)!r})"
     for code in asking(1, upgrade), asking(20):
