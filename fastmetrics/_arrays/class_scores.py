@@ -20,7 +20,7 @@ from .._inputs.class_columns import (
 )
 from .._inputs.class_scores import BFLOAT16_BITS
 from .._inputs.containers import is_instance, read, sliceable, table_columns, with_index_of
-from .._inputs.labels import MAX_CLASSES, Label, declared_labels
+from .._inputs.labels import Label, check_declared_count, declared_labels
 from .alignment import check_rows, is_lazy
 from .arrays import ScoreBlock
 from .xarrays import encoding_of
@@ -110,7 +110,7 @@ class GivenScores(NamedTuple):
                 f"`labels` has {len(declared)} classes, but {self.name} has {columns.size} scores "
                 f"along its axis {self.axis}. Give the class of each score."
             )
-        return columns.along_axis(declared)
+        return self.named_columns().along_axis(declared)
 
     def named_columns(self) -> ClassColumns:
         """The columns, without the names 0, 1, 2 and so on that a frame has by default."""
@@ -127,7 +127,7 @@ class GivenScores(NamedTuple):
         return {key: read(self.name, head).numbers().values for key, head in heads.items()}
 
     def check_for_matrix(self, samples: Sequence[float] | None) -> None:
-        """Refuse scores that lack the truth's shape `samples`, or whose classes no matrix holds."""
+        """Refuse scores that lack the truth's shape `samples`, or that have too many classes."""
         shape = (math.nan, self.columns.size) if self.frame is not None else tuple(self.data.shape)
         name, axis = self.name, self.axis
         if samples is not None and not fits(shape, axis, samples):
@@ -146,11 +146,7 @@ class GivenScores(NamedTuple):
                 f"{name} has shape {shape}, but `class_axis` needs scores of two classes or more. "
                 "Cut a single score at a threshold, or use roc."
             )
-        if shape[axis] > MAX_CLASSES:
-            raise InputError(
-                f"{name} has scores of {shape[axis]:,} classes, and a matrix holds {MAX_CLASSES:,} "
-                "at most. For the accuracy, call multiclass_roc and then top_k_accuracy(1)."
-            )
+        check_declared_count(self.columns.size, f"Axis {axis} of {name}")
 
 
 def _checked_axis(name: str, shape: tuple[float, ...], axis: object) -> int:

@@ -11,12 +11,15 @@ import numpy as np
 
 from fastmetrics_kernels.jit import Array
 
+from .._counting.layout import CellLayout
 from .._errors import InputError, listing, quoted
 from .._inputs.batch import check_total_weight
 from .._inputs.labels import (
+    MAX_CLASSES,
     Label,
     as_label,
     check_class_count,
+    check_declared_count,
     check_one_kind,
     plain,
     positions_of,
@@ -62,8 +65,14 @@ class Legend:
     ) -> "Legend":
         """The legend of these classes, which are all numbers or all text."""
         labels = plain([*declared, *sorted(set(others).difference(declared))])
-        check_class_count(len(labels), "The matrix")
+        check_class_count(len(labels) - len(declared), "The matrix")
+        check_declared_count(len(labels), "The matrix")
         return cls(labels, len(declared), ignored, names)
+
+    @property
+    def layout(self) -> CellLayout:
+        """How the cells of groups with these classes are packed."""
+        return CellLayout.holding(len(self.labels))
 
     @functools.cached_property
     def _position(self) -> dict[Label, int]:
@@ -195,7 +204,7 @@ class SparseMatrix(NamedTuple):
 
     def dense(self) -> Array:
         """The whole matrix, which takes memory for the classes squared."""
-        size = len(self.labels)
+        size = check_square(len(self.labels))
         matrix = np.zeros(size**2, self.masses.dtype)
         np.add.at(matrix, self.rows * np.int64(size) + self.columns, self.masses)
         return matrix.reshape(size, size)
@@ -218,6 +227,16 @@ class SparseMatrix(NamedTuple):
             masses = sums.astype(masses.dtype, copy=False)
         used = slice(None) if masses.all() else masses != 0
         return SparseMatrix(labels, rows[used], columns[used], masses[used])
+
+
+def check_square(classes: int) -> int:
+    """Return a number of classes, or refuse one whose whole matrix would be too large."""
+    if classes > MAX_CLASSES:
+        raise InputError(
+            f"There are {classes:,} classes, and `matrix` and its plots hold {MAX_CLASSES:,} at "
+            "most. Every figure is still available, and `counts` gives those of one class."
+        )
+    return classes
 
 
 def summable(masses: Array) -> Array:

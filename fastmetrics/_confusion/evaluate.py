@@ -1,7 +1,7 @@
 """From a source to its confusion matrix, or to a test between two of its predictions."""
 
 from collections.abc import Callable, Sequence
-from typing import NamedTuple
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
@@ -14,13 +14,16 @@ from .._inputs.class_columns import Labels
 from .._inputs.class_scores import Argmax
 from .._inputs.column import Column
 from .._inputs.containers import objects
-from .._inputs.labels import Label, as_word, plain, sort_key
+from .._inputs.labels import Label, as_word, plain, positions_of, sort_key
 from .._inputs.source import Pick, Source, SourceInfo, Step
 from .._reductions.reduction import MultiReduction, Resources
 from .._results.metric import IntervalOptions
 from .._results.result import Clustering, with_keys
 from .matrices import Classes, Matrices
 from .result import Confusion, margins_of
+
+ClassesOf: TypeAlias = Callable[[list[Label], Labels | None], Sequence[Label]]
+"""Gives the class of each score from the true labels and the declared ones."""
 
 
 class Rules(NamedTuple):
@@ -31,6 +34,10 @@ class Rules(NamedTuple):
     names: dict[Label, str] | None = None
     argmax: bool = False
     """Whether the source predicts the largest among scores of the declared classes."""
+
+    def counting(self) -> Count:
+        """The reduction that counts by these rules."""
+        return Count(self.skipping, len(self.declared or ()))
 
     def classes(self, about: SourceInfo) -> Classes:
         """What these rules and a source know of the classes."""
@@ -45,25 +52,37 @@ def evaluate(source: Source, rules: Rules, resources: Resources) -> Confusion:
 
 def count(source: Source, rules: Rules, resources: Resources) -> Matrices:
     """The matrices of a source, pooled and by key, for callers that arrange the keys themselves."""
-    return matrices_of(reduce(source, Count(rules.skipping), resources), rules, source.about)
+    return matrices_of(reduce(source, rules.counting(), resources), rules, source.about)
 
 
 def count_largest(
     source: Source,
     argmax: Argmax,
-    classes_of: Callable[[list[Label], Labels | None], Sequence[Label]],
+    classes_of: ClassesOf,
     rules: Rules,
     resources: Resources,
+    size: int = 0,
 ) -> Matrices:
-    """The matrices of a source whose prediction is the first largest of a score for each class.
-
-    `classes_of` gives the class of each score from the true labels and the declared ones. The true
-    labels are known only at the end, so predictions are counted as positions and named afterwards.
-    """
+    """The matrices of a source whose prediction is the first largest of `size` class scores."""
+    size = size or len(rules.declared or ())
 
     def count_positions(skipping: Skipping) -> Counted:
-        return reduce(source, MultiReduction([(argmax, Count(skipping))]), resources)[0]
+        return reduce(source, MultiReduction([(argmax, Count(skipping, size))]), resources)[0]
 
+    return name_positions(count_positions, classes_of, rules, source.about)
+
+
+def name_positions(
+    count_positions: Callable[[Skipping], Counted],
+    classes_of: ClassesOf,
+    rules: Rules,
+    about: SourceInfo,
+) -> Matrices:
+    """The matrices of predictions that are counted as positions among class scores.
+
+    The positions are named afterwards, since the true labels that say how to read the scores'
+    names are known only at the end.
+    """
     skipping, declared = rules.skipping, rules.declared
     if declared is not None:
         counted = count_positions(_by_position(skipping, classes_of([], declared)))
@@ -76,11 +95,11 @@ def count_largest(
     true, predicted = counted.labels
     if classes := classes_of(true, declared):
         _check_truth(counted, classes)
-        if source.about.from_text and len({isinstance(label, str) for label in classes}) > 1:
+        if about.from_text and len({isinstance(label, str) for label in classes}) > 1:
             true[:], classes = map(as_word, true), list(map(as_word, classes))
         predicted[:] = [classes[int(position)] for position in predicted]
         declared = declared or plain(classes)
-    return matrices_of(counted, rules._replace(declared=declared), source.about)
+    return matrices_of(counted, rules._replace(declared=declared), about)
 
 
 def _by_position(skipping: Skipping, classes: Sequence[Label]) -> Skipping:
@@ -96,12 +115,13 @@ def _by_position(skipping: Skipping, classes: Sequence[Label]) -> Skipping:
 
 def _check_truth(counted: Counted, classes: Sequence[Label]) -> None:
     """Refuse a true class that has no score, and so could never be predicted."""
-    if outside := set(counted.labels[0]).difference(classes):
+    scored = positions_of(tuple(classes))
+    if outside := [x for x in counted.labels[0] if x not in scored]:
         remedy = "Skip such samples with `ignore_true`, or give the class of each score in `labels`"
         if not any(isinstance(label, str) for label in outside) and isinstance(classes[0], str):
             remedy = "`labels` are the values that the truth holds, and not names for them"
         raise InputError(
-            f"{counted.names[0]} holds {listing(sorted(outside, key=sort_key))}, but the "
+            f"{counted.names[0]} holds {listing(sorted(set(outside), key=sort_key))}, but the "
             f"{len(classes):,} scores are those of the classes {listing(classes)}. {remedy}."
         )
 
@@ -145,7 +165,7 @@ def count_models(source: Source, rules: Rules, resources: Resources) -> ModelCou
     steps: list[Step] = [Pick((model,)) for model in range(models)]
     for challenger in range(1, models):
         steps += paired.steps(challenger, rules.skipping, about.clustered)
-    counts = reduce(source, MultiReduction([(s, Count(rules.skipping)) for s in steps]), resources)
+    counts = reduce(source, MultiReduction([(s, rules.counting()) for s in steps]), resources)
     alone = [matrices_of(counted, rules, about) for counted in counts[:models]]
     shared = [Matrices(counted, alone[0].classes) for counted in counts[models:]]
     return ModelCounts(alone, [shared[i : i + 2] for i in range(0, len(shared), 2)])
@@ -159,6 +179,6 @@ def compare(
 
     about = source.about
     steps = paired.steps(1, rules.skipping, about.clustered)
-    counts = reduce(source, MultiReduction([(s, Count(rules.skipping)) for s in steps]), resources)
+    counts = reduce(source, MultiReduction([(s, rules.counting()) for s in steps]), resources)
     both = [matrices_of(counted, rules, about) for counted in counts]
     return paired.compare(both, Clustering.of(about), metric, confidence)

@@ -8,7 +8,7 @@ import numpy as np
 
 from fastmetrics_kernels import segments
 from fastmetrics_kernels.jit import Array
-from fastmetrics_kernels.segments import FIRST_LABEL, SIDE, find_ends
+from fastmetrics_kernels.segments import FIRST_LABEL, find_ends
 
 from .._counting.cells import SKIPPED, accounts_of, ascending, merged, pairs_of_group, renumbered
 from .._inputs.coding import Tally, repeated, spans
@@ -30,13 +30,21 @@ class ManyMatrices(ClassTotals):
 
     def __init__(self, tally: Tally, sizes: Array, legend: Legend) -> None:
         self.tally, self._cell_ends, self._legend = tally, sizes.cumsum(), legend
+        self.layout = layout = legend.layout
         room = 2 * tally.cells.size
         labels, counts = np.empty(room, np.int32), np.empty((5, room))
         self.class_ends = np.empty(sizes.size, np.int64)
         row_of = np.full(FIRST_LABEL + len(legend.labels), -1)
         masses = np.ascontiguousarray(tally.masses)
         segments.tally_classes(
-            tally.cells, masses, self._cell_ends, row_of, labels, counts, self.class_ends
+            tally.cells,
+            layout.bits,
+            masses,
+            self._cell_ends,
+            row_of,
+            labels,
+            counts,
+            self.class_ends,
         )
         rows = self.class_ends[-1] if sizes.size else 0
         tp, fp, fn, tn = self.counts = Counts(*counts[:4, :rows])
@@ -48,7 +56,7 @@ class ManyMatrices(ClassTotals):
     @functools.cached_property
     def accounts(self) -> Array:
         """A row for each field of `Skipped`, and a column for each group."""
-        return accounts_of(self.tally, self.class_ends.size)
+        return accounts_of(self.tally, self.layout, self.class_ends.size)
 
     def hard(self) -> Array:
         """Where floats cannot hold the products of a group's totals."""
@@ -83,9 +91,9 @@ class ManyMatrices(ClassTotals):
 
     @functools.cached_property
     def exchanged(self) -> Array:
-        cells, masses = self.tally.cells, self.tally.masses
-        true, pred = cells >> 16 & SIDE, cells & SIDE
-        swaps = swapped(cells, cells >> 32 << 32 | pred << 16 | true, masses)
+        cells, masses, layout = self.tally.cells, self.tally.masses, self.layout
+        true, pred = layout.true(cells), layout.pred(cells)
+        swaps = swapped(cells, layout.pack(layout.groups(cells), pred, true), masses)
         return _sums(swaps * (true >= FIRST_LABEL), self._cell_ends)
 
 
@@ -106,7 +114,7 @@ class GroupedCells(Store[M]):
         self, tally: Tally, groups: int, legend: Legend, threads: int, kind: type[M]
     ) -> None:
         self._kind, self._tally, self._groups = kind, tally, groups
-        self._legend, self._threads = legend, threads
+        self._legend, self._layout, self._threads = legend, legend.layout, threads
 
     @property
     def size(self) -> int:
@@ -115,14 +123,14 @@ class GroupedCells(Store[M]):
     @functools.cached_property
     def _starts(self) -> Array:
         starts = np.zeros(self._groups + 1, np.int64)
-        find_ends(np.ascontiguousarray(self._tally.cells), starts[1:])
+        find_ends(np.ascontiguousarray(self._tally.cells), self._layout.bits, starts[1:])
         return starts
 
     def __getitem__(self, number: int) -> M:
         """A group's matrix, over the classes that it holds or that were declared."""
         whole = self._legend
         tally = self._tally.take(slice(*self._starts[number : number + 2]))
-        pairs = pairs_of_group(tally, (), ([], []))
+        pairs = pairs_of_group(tally, self._layout, (), ([], []))
         used, places = np.unique(np.append(pairs.true, pairs.pred), return_inverse=True)
         labels, (rows, columns) = [whole.labels[i] for i in used.tolist()], places.reshape(2, -1)
         legend = Legend.of(whole.labels[: whole.declared], labels, whole.ignored, whole.names)
@@ -154,9 +162,10 @@ class GroupedCells(Store[M]):
 
     def counted(self) -> tuple[Array, tuple[Array, Array], Array]:
         """The group, the row and column, and the mass of each cell that holds samples."""
-        tally = self._tally.take((self._tally.cells & SIDE) >= FIRST_LABEL)
-        rows, columns = ((tally.cells >> shift & SIDE) - FIRST_LABEL for shift in (16, 0))
-        return tally.cells >> 32, (rows, columns), tally.masses
+        layout = self._layout
+        tally = self._tally.take(layout.pred(self._tally.cells) >= FIRST_LABEL)
+        rows, columns = (side(tally.cells) - FIRST_LABEL for side in (layout.true, layout.pred))
+        return layout.groups(tally.cells), (rows, columns), tally.masses
 
     def span(self, first: int, stop: int) -> Store[M]:
         starts = self._starts[first : stop + 1]
@@ -167,19 +176,23 @@ class GroupedCells(Store[M]):
         """Some groups' cells, with the groups numbered from 0."""
         if starts.size and (starts[1:] == (starts + sizes)[:-1]).all():
             tally = self._tally.take(slice(starts[0], starts[-1] + sizes[-1]))
-            return tally._replace(cells=tally.cells - (tally.cells[0] >> 32 << 32))
+            first = self._layout.pack(self._layout.groups(tally.cells[0]), 0, 0)
+            return tally._replace(cells=tally.cells - first)
         tally = self._tally.take(spans(starts, sizes))
-        groups = repeated(np.arange(sizes.size) << 32, sizes)
-        return tally._replace(cells=tally.cells & 0xFFFFFFFF | groups)
+        groups = repeated(np.arange(sizes.size), sizes)
+        return tally._replace(cells=self._layout.in_groups(tally.cells, groups))
 
     def regrouped(self, parts: Sequence[tuple[Store[M], Array]], groups: int) -> Store[M]:
         stores = [(store, numbers) for store, numbers in parts if isinstance(store, GroupedCells)]
         legend = functools.reduce(Legend.join, [store._legend for store, _ in stores])
+        layout = legend.layout
+        layout.check_groups(groups)
 
         def placed(part: tuple[GroupedCells[M], Array]) -> Tally:
             store, numbers = part
             labels = legend.places(store._legend.labels)
-            tally = renumbered(store._tally, numbers, labels, labels)
+            tally = store._tally._replace(cells=store._layout.repacked(store._tally.cells, layout))
+            tally = renumbered(tally, layout, numbers, labels, labels)
             tally = tally.take(tally.cells >= 0) if (numbers < 0).any() else tally
             return tally if (tally.cells[1:] > tally.cells[:-1]).all() else ascending(tally)
 
@@ -187,11 +200,11 @@ class GroupedCells(Store[M]):
         return GroupedCells(tally, groups, legend, self._threads, self._kind)
 
     def write(self, put: Put) -> Json:
-        cells, counts, weights = self._tally
+        (cells, counts, weights), layout = self._tally, self._layout
         return {
             "labels": self._legend.labels,
             "sizes": put(narrowed(np.diff(self._starts))),
-            "cells": [put(narrowed(a)) for a in (cells >> 16 & SIDE, cells & SIDE, counts)],
+            "cells": [put(narrowed(a)) for a in (layout.true(cells), layout.pred(cells), counts)],
             "weights": None if weights is None else put(weights),
         }
 
@@ -206,7 +219,7 @@ def of_flags(
     groups, weighted = len(masses), masses.dtype.kind == "f"
     flags = FIRST_LABEL + np.array([[0, 0, 1, 1], [0, 1, 0, 1]])
     true, pred = np.hstack([SKIPPED, flags])
-    cells = (np.arange(groups)[:, None] << 32 | true << 16 | pred).ravel()
+    cells = legend.layout.pack(np.arange(groups)[:, None], true, pred).ravel()
     each = masses.reshape(groups, 4)
     counts = np.hstack([accounts[:4].T, accounts[4][:, None] * [1, 0, 0, 0] if weighted else each])
     weights = np.hstack([np.zeros((groups, 4)), each]).ravel() if weighted else None
@@ -226,7 +239,9 @@ def read_groups(pooled: M, state: Json, groups: int, reader: Reader) -> GroupedC
     labels = legend.places(state["labels"])
     known = np.maximum(true, pred) < FIRST_LABEL + labels.size
     expect((known & ((true < FIRST_LABEL) == (pred < FIRST_LABEL))).all(), "a cell is unknown")
-    cells = repeated(np.arange(groups) << 32, sizes) | true << 16 | pred
-    tally = ascending(renumbered(Tally(cells, counts, weights), None, labels, labels))
-    expect(accounts_of(tally, groups)[-1].sum() <= pooled.n, "its groups' total is wrong")
+    layout = legend.layout
+    layout.check_groups(groups)
+    cells = layout.pack(repeated(np.arange(groups), sizes), true, pred)
+    tally = ascending(renumbered(Tally(cells, counts, weights), layout, None, labels, labels))
+    expect(accounts_of(tally, layout, groups)[-1].sum() <= pooled.n, "its groups' total is wrong")
     return GroupedCells(tally, groups, legend, reader.resources.threads, type(pooled))

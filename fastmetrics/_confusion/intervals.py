@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from fastmetrics_kernels.jit import Array
-from fastmetrics_kernels.segments import FIRST_LABEL, SIDE
+from fastmetrics_kernels.segments import FIRST_LABEL
 
 from .._errors import InputError
 from .._estimate import refuse_weights
@@ -55,7 +55,9 @@ def of_kappa(weights: KappaWeights, cm: Any, labels: object, options: IntervalOp
     row, col = np.bincount(rows, p, size), np.bincount(columns, p, size)
     distance = np.abs(np.arange(1 - size, size)) / (size - 1)
     agreement = {None: distance == 0, "linear": 1 - distance, "quadratic": 1 - distance**2}[weights]
-    row_mean, col_mean = np.convolve(agreement, col, "valid"), np.convolve(agreement, row, "valid")
+    row_mean, col_mean = col, row
+    if weights:  # which takes time for the classes squared
+        row_mean, col_mean = (np.convolve(agreement, side, "valid") for side in (col, row))
     margins = row_mean[rows] + col_mean[columns]
     terms = agreement[rows - columns + size - 1] - margins * (1 - kappas)
     se = _kappa_errors(terms, lambda x: np.array([p @ x]), 0, n, row @ row_mean)
@@ -67,12 +69,13 @@ def of_kappas(matrices: ManyMatrices, label: Label | None) -> Spread | None:
     if matrices.tally.weights is not None:
         return None
     kappas, pe = formulas.kappa(matrices), formulas.expected_accuracy(matrices)
-    cells, counts, _ = matrices.tally.take((matrices.tally.cells & SIDE) >= FIRST_LABEL)
-    groups, true, pred = cells >> 32, cells >> 16 & SIDE, cells & SIDE
+    layout = matrices.layout
+    cells, counts, _ = matrices.tally.take(layout.pred(matrices.tally.cells) >= FIRST_LABEL)
+    groups, true, pred = layout.groups(cells), layout.true(cells), layout.pred(cells)
     owners = np.arange(kappas.size).repeat(np.diff(matrices.class_ends, prepend=0))
-    keys = owners << 16 | matrices.positions + FIRST_LABEL
+    keys = owners << 32 | matrices.positions + FIRST_LABEL
     order = keys.argsort()
-    of_true, of_pred = (order[keys[order].searchsorted(groups << 16 | x)] for x in (true, pred))
+    of_true, of_pred = (order[keys[order].searchsorted(groups << 32 | x)] for x in (true, pred))
     predicted, n = matrices.counts.tp + matrices.counts.fp, matrices.total
     margins = (predicted[of_true] + matrices.true[of_pred]) / n[groups]
     terms, p = (true == pred) - margins * (1 - kappas[groups]), counts / n[groups]
@@ -267,14 +270,16 @@ class Replicates(Resampled[M]):
         threads: int = 1,
     ) -> None:
         rows, columns = (side.astype(np.int64) + FIRST_LABEL for side in sides)
-        self._cells, self._bins = np.unique(rows << 16 | columns, return_inverse=True)
+        self._cells, self._bins = np.unique(
+            legend.layout.pack(0, rows, columns), return_inverse=True
+        )
         self._legend, self._units, self._threads = legend, units, threads
         self._sample, self._sides = sample, sides
         self._options, self._salts = options, salts_of(options)
         self._chosen = _at_best_thresholds(sample, options)
         if self._chosen is not None:
             true, pred = np.indices((2, 2)).reshape(2, 4) + FIRST_LABEL
-            self._cells = true << 16 | pred
+            self._cells = legend.layout.pack(0, true, pred)
 
     @functools.cached_property
     def support(self) -> MatrixSupport:
@@ -303,7 +308,7 @@ class Replicates(Resampled[M]):
         # Each gets the sample's own total, which changes no ratio and keeps tallies honest.
         totals = masses.sum(axis=0)
         masses *= self._units.masses.sum() / np.where(totals, totals, 1)
-        cells = (np.arange(numbers.size)[:, None] << 32 | self._cells).ravel()
+        cells = self._legend.layout.in_groups(self._cells, np.arange(numbers.size)[:, None]).ravel()
         tally = Tally(cells, np.ones(cells.size, np.int64), masses.T.ravel())
         return GroupedCells(tally, numbers.size, self._legend, 1, type(self._sample))
 

@@ -17,8 +17,8 @@ from .close_labels import MAX_CELLS
 class AnyLabels:
     """Counts any labels and groups. Shared by the threads."""
 
-    def __init__(self, skipping: Skipping, threads: int) -> None:
-        self.cells, self.skipping = Cells(threads), skipping
+    def __init__(self, skipping: Skipping, threads: int, declared: int) -> None:
+        self.cells, self.skipping = Cells(threads, declared), skipping
         self._sheets, self._room, self._lock = Sheets(), MAX_CELLS, threading.Lock()
         self._with_sheets: set[_Layout] = set()
         self._previous: _Layout | None = None

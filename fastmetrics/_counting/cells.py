@@ -1,5 +1,6 @@
 """The cells that have been counted so far, kept sparsely and shared by all threads."""
 
+import functools
 import threading
 from collections.abc import Sequence
 from dataclasses import astuple
@@ -10,7 +11,7 @@ import numpy as np
 
 from fastmetrics_kernels import coding, grouping, segments
 from fastmetrics_kernels.jit import Array
-from fastmetrics_kernels.segments import ABSENT, EXCLUDED, FIRST_LABEL, PRESENT, SIDE
+from fastmetrics_kernels.segments import ABSENT, EXCLUDED, FIRST_LABEL, PRESENT
 
 from .._inputs.batch import check_total_weight
 from .._inputs.coding import Histogram, Numbering, Tally, hashed, repeated, tally
@@ -22,6 +23,7 @@ from .._ordering.key_sort import sort_keys
 from .._ordering.ranges import partition
 from .._ordering.rows import Samples
 from .._threads import in_order
+from .layout import MAX_WIDE_GROUPS, WIDE, CellLayout
 
 Labels: TypeAlias = tuple[list[Label], list[Label]]
 """The labels of the truth, and those of the prediction."""
@@ -80,9 +82,13 @@ class CountedCells(NamedTuple):
 class Cells:
     """The cells that occur, kept sparsely so that no large matrix exists before the final one."""
 
-    def __init__(self, threads: int = 1) -> None:
+    def __init__(self, threads: int = 1, declared: int = 0) -> None:
+        """`declared` is how many classes were declared, which do not count toward the limit."""
+        self._declared, self.layout = declared, CellLayout.holding(declared + MAX_CLASSES)
         self.names, self.threads = ["y_true", "y_pred"], threads
-        self.groups: GroupCodes = GroupCodes()
+        self.groups: GroupCodes = (
+            GroupCodes(MAX_WIDE_GROUPS) if self.layout == WIDE else GroupCodes()
+        )
         self.are_grouped = False
         self._labels = Numbering(), Numbering()
         self._parts: list[Tally] = []
@@ -109,7 +115,9 @@ class Cells:
         coding.mark_counted(true.codes, pred.codes, *used)
         numbers = self._numbers(0, true, used[0]), self._numbers(1, pred, used[1])
         cells = np.empty(true.codes.size, np.int64)
-        segments.make_cells(groups, true.codes, numbers[0], pred.codes, numbers[1], cells)
+        self._check_codes(groups)
+        sides = true.codes, numbers[0], pred.codes, numbers[1]
+        segments.make_cells(groups, *sides, self.layout.bits, cells)
         if counts is None and weights is None and groups is not None and cells.size >= MIN_SAMPLES:
             with self._lock:
                 self.are_grouped = True
@@ -121,14 +129,20 @@ class Cells:
 
     def exclude(self, counts: Array, groups: Array | None = None) -> None:
         """Add samples that were left out by request."""
-        cells = np.full(counts.size, EXCLUDED << 16)
-        cells = cells if groups is None else cells | groups.astype(np.int64) << 32
+        self._check_codes(groups)
+        cells = np.full(counts.size, self.layout.pack(0, EXCLUDED, ABSENT))
+        cells = cells if groups is None else self.layout.in_groups(cells, groups)
         self._append(Tally(cells, counts, None), groups is not None)
+
+    def _check_codes(self, groups: Array | None) -> None:
+        if groups is not None and self.layout == WIDE:
+            self.layout.check_groups((int(groups.max(initial=0)) >> 2) + 1)
 
     def absorb(self, other: "Cells | CountedCells") -> "Cells":
         """Add the cells that a table or another process counted."""
-        keys, part = (None, _as_tally(other)) if isinstance(other, CountedCells) else other._whole()
-        return self._take(other.names, other.labels, keys, part)
+        if isinstance(other, CountedCells):
+            return self._take(other.names, other.labels, None, _as_tally(other, self.layout))
+        return self._take(other.names, other.labels, *other._whole())
 
     def _whole(self) -> tuple[Array | None, Tally]:
         if not self.are_grouped:
@@ -141,7 +155,8 @@ class Cells:
     ) -> "Cells":
         true, pred = (self._number(i, names[i], labels[i]) for i in range(2))
         codes = None if keys is None else self.groups.of_keys(keys)
-        self._append(renumbered(part, codes, true, pred), keys is not None)
+        self._check_codes(codes)
+        self._append(renumbered(part, self.layout, codes, true, pred), keys is not None)
         return self
 
     def pooled(self) -> CountedCells:
@@ -150,20 +165,21 @@ class Cells:
             parts, samples = self._parts[:], self._samples[:]
         if self.are_grouped:
             slices = [piece for part in parts for piece in _slices(part)]
-            parts = list(in_order(_without_groups, slices, self.threads))
-            parts += in_order(_pool_samples, samples, self.threads)
-        return pairs_of_group(merged(parts, self.threads), self.names, self.labels)
+            parts = list(
+                in_order(functools.partial(_without_groups, self.layout), slices, self.threads)
+            )
+            parts += in_order(functools.partial(_pool_samples, self.layout), samples, self.threads)
+        return pairs_of_group(merged(parts, self.threads), self.layout, self.names, self.labels)
 
     def by_group(self, true: Array, pred: Array) -> tuple[Array, Tally]:
         """The keys in order, and the cells with their numbers and these ones for the labels."""
-        places = self.groups.places()
+        places, layout = self.groups.places(), self.layout
         keeps_labels = all((side == np.arange(side.size)).all() for side in (true, pred))
         keeps_order = keeps_labels and places.of_code is None
 
         def place(cells: Array) -> Array:
-            cells = _renumbered_cells(cells, None, true, pred)
-            groups = places((cells >> 32).astype(np.uint32)).astype(np.int64)
-            return np.asarray(cells & 0xFFFFFFFF | groups << 32)
+            cells = _renumbered_cells(cells, layout, None, true, pred)
+            return layout.in_groups(cells, places(layout.groups(cells).astype(np.uint32)))
 
         def place_part(part: Tally) -> Tally:
             part = part._replace(cells=place(part.cells))
@@ -180,17 +196,17 @@ class Cells:
                     parts.append(_tally_samples(samples, self.threads))
                 whole = merged(parts, self.threads)
         cells = np.empty_like(whole.cells)
-        last = (whole.cells[-1:] >> 32).astype(np.uint32)
+        last = layout.groups(whole.cells[-1:]).astype(np.uint32)
         last_place = int((places(last) if keeps_order else last).max(initial=0))
         used = np.empty(min(cells.size, last_place + 1), np.uint32)
-        used = used[: segments.close_up(whole.cells, cells, used)]
+        used = used[: segments.close_up(whole.cells, layout.bits, cells, used)]
         return places.keys(places(used) if keeps_order else used), whole._replace(cells=cells)
 
     def _numbers(self, index: int, side: SideCodes, used: Array) -> Array:
         """Only values in counted samples have to be labels."""
-        codes = np.flatnonzero(used[1:])[: MAX_CLASSES + 1]
+        codes = np.flatnonzero(used[1:])[: self._declared + MAX_CLASSES + 1]
         labels = side.column.labels(side.stored[codes])
-        check_class_count(len(labels), side.column.name)
+        check_class_count(len(labels) - self._declared, side.column.name)
         numbers = np.zeros(used.size, np.int64)
         numbers[codes + 1] = self._number(index, side.column.name, labels) + FIRST_LABEL
         return numbers
@@ -198,7 +214,7 @@ class Cells:
     def _number(self, index: int, name: str, labels: list[Label]) -> Array:
         self.names[index] = name
         numbers = self._labels[index](labels)
-        check_class_count(len(self._labels[index].keys), name)
+        check_class_count(len(self._labels[index].keys) - self._declared, name)
         return numbers
 
     def _append(self, part: Tally, grouped: bool) -> None:
@@ -222,23 +238,27 @@ class Cells:
         self._waiting = 0
         self._settled = self._parts[0].cells.size + sum(cells.size for cells in self._samples)
 
-    def __getstate__(self) -> tuple[list[str], Labels, Array | None, Tally]:
-        return self.names, self.labels, *self._whole()
+    def __getstate__(self) -> tuple[int, list[str], Labels, Array | None, Tally]:
+        return self._declared, self.names, self.labels, *self._whole()
 
-    def __setstate__(self, state: tuple[list[str], Labels, Array | None, Tally]) -> None:
-        Cells.__init__(self)
-        self._take(*state)
+    def __setstate__(self, state: tuple[int, list[str], Labels, Array | None, Tally]) -> None:
+        Cells.__init__(self, declared=state[0])
+        self._take(*state[1:])
 
 
-def renumbered(part: Tally, groups: Array | None, true: Array, pred: Array) -> Tally:
+def renumbered(
+    part: Tally, layout: CellLayout, groups: Array | None, true: Array, pred: Array
+) -> Tally:
     """Give each label of a tally its new number, and each group too unless `groups` is None."""
-    return part._replace(cells=_renumbered_cells(part.cells, groups, true, pred))
+    return part._replace(cells=_renumbered_cells(part.cells, layout, groups, true, pred))
 
 
-def _renumbered_cells(cells: Array, groups: Array | None, true: Array, pred: Array) -> Array:
+def _renumbered_cells(
+    cells: Array, layout: CellLayout, groups: Array | None, true: Array, pred: Array
+) -> Array:
     new = np.empty(cells.size, np.int64)
     rows, columns = (np.append(np.arange(FIRST_LABEL), side + FIRST_LABEL) for side in (true, pred))
-    segments.renumber_cells(np.ascontiguousarray(cells), groups, rows, columns, new)
+    segments.renumber_cells(np.ascontiguousarray(cells), layout.bits, groups, rows, columns, new)
     return new
 
 
@@ -246,13 +266,13 @@ def _slices(part: Tally) -> list[Tally]:
     return [part.take(slice(start, start + SLICE)) for start in range(0, part.cells.size, SLICE)]
 
 
-def _pool_samples(cells: Array) -> Tally:
-    codes, distinct = hashed(cells.astype(np.uint32))  # which keeps the low bits
+def _pool_samples(layout: CellLayout, cells: Array) -> Tally:
+    codes, distinct = hashed(layout.pairs(cells))
     return ascending(tally(codes)._replace(cells=distinct.astype(np.int64)))
 
 
-def _without_groups(part: Tally) -> Tally:
-    codes, distinct = hashed(part.cells.astype(np.uint32))  # which keeps the low bits
+def _without_groups(layout: CellLayout, part: Tally) -> Tally:
+    codes, distinct = hashed(layout.pairs(part.cells))
     counts = np.zeros(distinct.size, np.int64)
     np.add.at(counts, codes, part.counts)
     weights = None
@@ -264,9 +284,11 @@ def _without_groups(part: Tally) -> Tally:
     return ascending(Tally(distinct.astype(np.int64), counts, weights))
 
 
-def pairs_of_group(part: Tally, names: Sequence[str], labels: Labels) -> CountedCells:
+def pairs_of_group(
+    part: Tally, layout: CellLayout, names: Sequence[str], labels: Labels
+) -> CountedCells:
     """The cells of one group, or of all together."""
-    true, pred = part.cells >> 16 & SIDE, part.cells & SIDE
+    true, pred = layout.true(part.cells), layout.pred(part.cells)
     counted = true >= FIRST_LABEL
     marks = np.zeros((FIRST_LABEL, FIRST_LABEL), np.int64)
     np.add.at(marks, (true[~counted], pred[~counted]), part.counts[~counted])
@@ -277,24 +299,24 @@ def pairs_of_group(part: Tally, names: Sequence[str], labels: Labels) -> Counted
     return CountedCells(names, labels, rows, columns, counts, weights, skipped)
 
 
-def accounts_of(part: Tally, groups: int) -> Array:
+def accounts_of(part: Tally, layout: CellLayout, groups: int) -> Array:
     """A row for each field of `Skipped`, and a column for each group."""
     field = np.full((FIRST_LABEL + 1, FIRST_LABEL + 1), 4)
     field[SKIPPED] = range(4)
-    true, pred = (np.minimum(part.cells >> shift & SIDE, FIRST_LABEL) for shift in (16, 0))
+    true, pred = (np.minimum(side(part.cells), FIRST_LABEL) for side in (layout.true, layout.pred))
     accounts = np.zeros(5 * groups, np.int64)
-    np.add.at(accounts, field[true, pred] * groups + (part.cells >> 32), part.counts)
+    np.add.at(accounts, field[true, pred] * groups + layout.groups(part.cells), part.counts)
     return accounts.reshape(5, groups)
 
 
-def _as_tally(pairs: CountedCells) -> Tally:
+def _as_tally(pairs: CountedCells, layout: CellLayout) -> Tally:
     skipped = astuple(pairs.skipped)[:4]
     true, pred = (
         np.concatenate([marks, side + FIRST_LABEL], dtype=np.int64)
         for marks, side in zip(SKIPPED, (pairs.true, pairs.pred), strict=True)
     )
     weights = None if pairs.weights is None else np.concatenate([np.zeros(4), pairs.weights])
-    return Tally(true << 16 | pred, np.concatenate([skipped, pairs.counts]), weights)
+    return Tally(layout.pack(0, true, pred), np.concatenate([skipped, pairs.counts]), weights)
 
 
 def _tally_samples(batches: list[Array], threads: int) -> Tally:

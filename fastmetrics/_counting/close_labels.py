@@ -12,7 +12,7 @@ from .._inputs.batch import Batch, Skipping, as_weights
 from .._inputs.coding import Histogram, Tally
 from .._inputs.column import Column, as_bits, both
 from .._inputs.dtypes import DType
-from .._inputs.labels import Label, check_class_count
+from .._inputs.labels import Label
 from .._inputs.skipped import Skipped
 from .cells import CountedCells
 
@@ -33,7 +33,6 @@ class Axis(NamedTuple):
 
     def labels(self, places: Array) -> list[Label]:
         """The labels at some places in the window."""
-        check_class_count(places.size, self.column.name)
         dtype = self.column.values.dtype
         if self.first:
             bits = 32 if dtype.kind == "f" else 64  # a window holds a float as an int32

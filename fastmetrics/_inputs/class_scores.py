@@ -116,7 +116,7 @@ def _first_largest(scores: Array, threads: int) -> Array:
         scores, infinity = scores.view(f"i{scores.itemsize}"), _INFINITY[scores.itemsize]
     elif scores.dtype.kind == "b":  # a boolean's byte can be any
         scores = np.minimum(scores.view(np.uint8), 1)
-    positions = np.empty(scores.size // classes, np.uint8 if classes < 256 else np.uint16)
+    positions = np.empty(scores.size // classes, np.min_scalar_type(classes))
     if scores.nbytes > SCORE_BYTES and scores.flags.c_contiguous:
         rows, step = scores.reshape(-1, classes), max(SCORE_BYTES // (classes * scores.itemsize), 1)
         parts = (slice(start, start + step) for start in range(0, len(rows), step))
@@ -127,8 +127,10 @@ def _first_largest(scores: Array, threads: int) -> Array:
 
 
 def _choose(scores: Array, infinity: int | None, positions: Array) -> None:
-    if min(scores.strides) < 0 or len(_merged_axes(scores)) > 2:
-        if abs(scores.strides[-1]) == scores.itemsize:
+    needs_rows = positions.itemsize > 2  # the other kernels keep a position in 16 bits
+    is_across = scores.strides[-1] != scores.itemsize
+    if min(scores.strides) < 0 or len(_merged_axes(scores)) > 2 or (needs_rows and is_across):
+        if needs_rows or abs(scores.strides[-1]) == scores.itemsize:
             scores = scores.copy()
         else:
             scores = np.moveaxis(np.moveaxis(scores, -1, 0).copy(), 0, -1)

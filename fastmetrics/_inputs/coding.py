@@ -155,12 +155,16 @@ class Numbering:
             return np.array(numbers, np.int64)
 
 
-def label_numbers(column: Column, numbering: Numbering) -> Array:
-    """The number of each sample's label. Every sample must have one."""
+def label_numbers(column: Column, numbering: Numbering, declared: int = 0) -> Array:
+    """The number of each sample's label. Every sample must have one.
+
+    `declared` is how many classes were declared, which do not count toward the limit.
+    """
     codes, stored = factorize(column.values)
-    used, numbers = tally(codes).cells, np.zeros(stored.size, np.uint16)
+    used = tally(codes).cells
     assigned = numbering(column.labels(stored[used]))
-    check_class_count(len(numbering.keys), column.name)
+    check_class_count(len(numbering.keys) - declared, column.name)
+    numbers = np.zeros(stored.size, np.uint16 if len(numbering.keys) <= 1 << 16 else np.uint32)
     numbers[used] = assigned
     return numbers.take(codes)
 

@@ -45,7 +45,9 @@ class GroupCodes:
     A key gets several codes if it comes in columns of different types. `places` unites them.
     """
 
-    def __init__(self) -> None:
+    def __init__(self, max_small: int = _MAX_SMALL) -> None:
+        """An integer below `max_small` may be its own code. Any other key is numbered."""
+        self._max_small = max_small
         self._lock, self._small, self._others = threading.Lock(), 0, Numbering()
         self._integers = {_SIGNED: _Integers(np.int64), _UNSIGNED: _Integers(np.uint64)}
         self._pairs: _PairCodes | None = None
@@ -54,7 +56,7 @@ class GroupCodes:
         """The code of each sample's key. Samples without one are in the group None."""
         if column.key_parts:
             with self._lock:
-                self._pairs = self._pairs or _PairCodes(len(column.key_parts))
+                self._pairs = self._pairs or _PairCodes(len(column.key_parts), self._max_small)
             return self._pairs(column)
         if column.categories is not None or column.values.dtype.kind not in "iu":
             codes = group_numbers(column, self._others) << 2 | _OTHER
@@ -74,7 +76,7 @@ class GroupCodes:
     def _of_integers(self, values: Array) -> Array:
         codes = np.empty(values.size, np.uint32)
         # A negative one's bits are a large number, past the limit.
-        limit = min(_MAX_SMALL, 32 * values.size + 2**12, np.iinfo(values.dtype).max + 1)
+        limit = min(self._max_small, 32 * values.size + 2**12, np.iinfo(values.dtype).max + 1)
         small = coding.code_small(as_bits(values), limit, codes)
         with self._lock:
             if small:
@@ -115,9 +117,9 @@ class _PairCodes:
 
     _SIGN = np.int64(-(1 << 63))
 
-    def __init__(self, width: int) -> None:
+    def __init__(self, width: int, max_small: int) -> None:
         self._width, self._lock = width, threading.Lock()
-        self._leading, self._last, self._packed = GroupCodes(), GroupCodes(), GroupCodes()
+        self._leading, self._last, self._packed = GroupCodes(), GroupCodes(), GroupCodes(max_small)
         self._last_bits = 0
 
     def __call__(self, column: Column) -> Array:

@@ -16,6 +16,9 @@ LabelLike: TypeAlias = Label | float | bytes | np.generic
 """What a caller may give for a label."""
 
 MAX_CLASSES = 25_000
+"""The most classes that are found in the data, and the most whose whole matrix is made."""
+
+MAX_DECLARED = 1_000_000
 
 
 def as_label(value: Any, name: str) -> Label:
@@ -80,7 +83,7 @@ def declared_labels(given: object, name: str = "`labels`") -> tuple[Label, ...]:
     if isinstance(given, range):
         return _range_of_labels(given, name)
     values = as_values(given)
-    check_class_count(len(values), name)
+    check_declared_count(len(values), name)
     kinds = set(map(type, values))
     labels = values if kinds <= {bool, int, str} else tuple(as_label(v, name) for v in values)
     if len(positions_of(labels)) < len(labels):
@@ -96,7 +99,7 @@ def declared_labels(given: object, name: str = "`labels`") -> tuple[Label, ...]:
 # A loop gives the same classes at every step, and they may be many more than a step's samples.
 @functools.lru_cache(4)
 def _range_of_labels(given: range, name: str) -> tuple[Label, ...]:
-    check_class_count(len(given[: MAX_CLASSES + 1]), name)
+    check_declared_count(len(given[: MAX_DECLARED + 1]), name)
     return tuple(given)
 
 
@@ -107,12 +110,18 @@ def positions_of(labels: tuple[Label, ...]) -> dict[Label, int]:
 
 
 def check_class_count(count: int, name: str) -> None:
-    """Refuse more classes than a matrix may have."""
+    """Refuse too many classes that were not declared, which are likely no classes at all."""
     if count > MAX_CLASSES:
         raise InputError(
-            f"{name} has more than {MAX_CLASSES:,} classes, which is the limit. "
-            "If it holds scores, use roc; if identifiers, check the input."
+            f"{name} has more than {MAX_CLASSES:,} classes, which is the limit unless `labels` "
+            "declares them. If it holds scores, use roc; if identifiers, check the input."
         )
+
+
+def check_declared_count(count: int, name: str) -> None:
+    """Refuse more classes than a result may have."""
+    if count > MAX_DECLARED:
+        raise InputError(f"{name} has more than {MAX_DECLARED:,} classes, which is the limit.")
 
 
 def check_one_kind(*sides: tuple[str, Collection[Label]]) -> None:

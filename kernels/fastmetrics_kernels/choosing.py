@@ -116,27 +116,32 @@ def _highest_key(scores: Array, start: int, size: int, infinity: int | None) -> 
     return best  # type: ignore[no-any-return]
 
 
+@helper
+def first_largest(sample: Array, classes: int, infinity: int | None) -> int:
+    """Of scores that lie side by side: find the first best segment, then look into it."""
+    limits = np.iinfo(sample.dtype)
+    width, segment = limits.bits // 8, min(_SEGMENT, classes)
+    best, best_start = sample.dtype.type(limits.min), 0
+    for start in range(0, classes, _SEGMENT):
+        for offset in range(_AHEAD, _AHEAD + segment * width, _LINE):
+            prefetch(int(np.int64(sample.ctypes.data) + start * width + offset))
+        whole = min(start, classes - segment)  # the last overlaps, to fill its vectors
+        key = _highest_key(sample, whole, segment, infinity)
+        best_start = whole if key > best else best_start
+        best = max(best, key)
+    first = none = np.int32(segment)
+    for j in range(segment):
+        is_best = _key(sample, sample[np.uint64(best_start + j)], infinity) == best
+        first = min(first, np.int32(j) if is_best else none)
+    is_nan = infinity is not None and best == limits.max
+    return classes if is_nan else best_start + int(first)
+
+
 @kernel
 def along_samples(
     scores: Array, infinity: int | None, classes: int, row_step: int, step: int, out: Out
 ) -> None:
-    """For many classes that lie side by side: find the first best segment, then look into it."""
-    limits = np.iinfo(scores.dtype)
-    width, segment = limits.bits // 8, min(_SEGMENT, classes)
+    """For many classes that lie side by side."""
     for row in range(out.shape[0]):
         for i in range(out.shape[1]):
-            sample = scores[row * row_step + i * step :]
-            best, best_start = scores.dtype.type(limits.min), 0
-            for start in range(0, classes, _SEGMENT):
-                for offset in range(_AHEAD, _AHEAD + segment * width, _LINE):
-                    prefetch(int(np.int64(sample.ctypes.data) + start * width + offset))
-                whole = min(start, classes - segment)  # the last overlaps, to fill its vectors
-                key = _highest_key(sample, whole, segment, infinity)
-                best_start = whole if key > best else best_start
-                best = max(best, key)
-            first = none = np.int32(segment)
-            for j in range(segment):
-                is_best = _key(sample, sample[np.uint64(best_start + j)], infinity) == best
-                first = min(first, np.int32(j) if is_best else none)
-            is_nan = infinity is not None and best == limits.max
-            out[row, i] = classes if is_nan else best_start + int(first)
+            out[row, i] = first_largest(scores[row * row_step + i * step :], classes, infinity)

@@ -7,9 +7,8 @@ from .summing import two_sum
 from .vectors import TILE_NEGATIVES, TILE_POSITIVES, count_tile
 
 ABSENT, PRESENT, EXCLUDED, FIRST_LABEL = range(4)
-"""A cell is (group << 32) | (true << 16) | pred. These stand on a side in place of a label."""
-
-SIDE = 0xFFFF
+"""A cell is a group, a truth and a prediction, the last two in so many `bits` each. These stand on
+a side in place of a label."""
 
 
 @kernel
@@ -117,18 +116,26 @@ def walk_curves(
 
 @kernel
 def tally_classes(
-    cells: Array, masses: Array, ends: Array, row_of: Out, labels: Out, counts: Out, rows: Out
+    cells: Array,
+    bits: int,
+    masses: Array,
+    ends: Array,
+    row_of: Out,
+    labels: Out,
+    counts: Out,
+    rows: Out,
 ) -> None:
     """Make a row for each class of each group: its label, and its TP, FP, FN and TN in `counts`.
 
     `rows` gets where each group's rows end. `row_of` has -1 for each label, and is room to work in.
     """
     start = row = 0
+    side = (1 << bits) - 1
     for group in range(ends.size):
         first, total = row, 0.0
         for i in range(start, ends[group]):
             cell, mass = cells[np.uint64(i)], masses[np.uint64(i)]
-            true, pred = np.uint64(cell >> 16 & SIDE), np.uint64(cell & SIDE)
+            true, pred = np.uint64(cell >> bits & side), np.uint64(cell & side)
             if true < FIRST_LABEL:
                 continue
             # New classes come at random, so rows are chosen by arithmetic rather than by branches.
@@ -177,6 +184,7 @@ def make_cells(
     true_numbers: Array,
     pred: Array,
     pred_numbers: Array,
+    bits: int,
     cells: Out,
 ) -> None:
     """Write cells from each side's codes, of which 0 is no value, and the number of each code."""
@@ -184,34 +192,39 @@ def make_cells(
         row, column = true_numbers[np.uint64(true[i])], pred_numbers[np.uint64(pred[i])]
         if not (true[i] and pred[i]):
             row, column = PRESENT if true[i] else ABSENT, PRESENT if pred[i] else ABSENT
-        cells[i] = (0 if groups is None else np.int64(groups[i]) << 32) | row << 16 | column
+        group = 0 if groups is None else np.int64(groups[i])
+        cells[i] = (group << bits | row) << bits | column
 
 
 @kernel
-def renumber_cells(cells: Array, groups: Array | None, true: Array, pred: Array, new: Out) -> None:
+def renumber_cells(
+    cells: Array, bits: int, groups: Array | None, true: Array, pred: Array, new: Out
+) -> None:
     """Write each cell anew, given the new number of each group, and of each side's values."""
+    side = (1 << bits) - 1
     for i in range(cells.size):
-        group = cells[i] >> 32
-        row, column = true[np.uint64(cells[i] >> 16 & SIDE)], pred[np.uint64(cells[i] & SIDE)]
-        new[i] = (group if groups is None else np.int64(groups[group])) << 32 | row << 16 | column
+        group = cells[i] >> 2 * bits
+        group = group if groups is None else np.int64(groups[group])
+        row, column = true[np.uint64(cells[i] >> bits & side)], pred[np.uint64(cells[i] & side)]
+        new[i] = (group << bits | row) << bits | column
 
 
 @kernel
-def close_up(cells: Array, new: Out, groups: Out) -> int:
+def close_up(cells: Array, bits: int, new: Out, groups: Out) -> int:
     """Number the groups of ascending cells from 0, and list what they were. Returns how many."""
-    number, previous = -1, -1
+    number, previous, shift = -1, -1, 2 * bits
     for i in range(cells.size):
         cell = cells[i]
-        number += cell >> 32 != previous
-        groups[np.uint64(number)] = previous = cell >> 32
-        new[i] = number << 32 | cell & 0xFFFFFFFF
+        number += cell >> shift != previous
+        groups[np.uint64(number)] = previous = cell >> shift
+        new[i] = number << shift | cell & (1 << shift) - 1
     return number + 1
 
 
 @kernel
-def find_ends(cells: Array, ends: Out) -> None:
+def find_ends(cells: Array, bits: int, ends: Out) -> None:
     """Write where the ascending cells of each group end. `ends` holds zeros."""
     for i in range(cells.size):
-        ends[np.uint64(cells[i] >> 32)] = i + 1
+        ends[np.uint64(cells[i] >> 2 * bits)] = i + 1
     for group in range(1, ends.size):
         ends[group] = max(ends[group], ends[group - 1])

@@ -51,7 +51,7 @@ def of(manifest):
         ("roc", lambda m, a: a.update({"0": a["0"][::-1]}), "out of order"),
         ("roc", lambda m, a: a.update({"0": a["0"].astype(object)}), "type"),
         ("roc", lambda m, a: a.update({"1": a["1"][1:]}), "uneven"),
-        ("confusion", lambda m, a: m["result"].update(labels=list(range(30_000))), "25,000"),
+        ("confusion", lambda m, a: m["result"].update(labels=list(range(1_000_001))), "limit"),
         ("confusion", lambda m, a: a.update({"0": a["0"] + 7}), "out of bounds"),
         ("roc_by", lambda m, a: a.update({of(m)["keys"]: np.array([8, 7, -1])}), "out of order"),
         ("roc_by", lambda m, a: of(m)["columns"]["parts"].clear(), "total"),
