@@ -14,12 +14,12 @@ from ..._inputs.coding import Numbering, label_numbers
 from ..._inputs.dtypes import concatenated
 from ..._inputs.labels import Label, plain
 from ..._inputs.source import Source
-from ..._ordering.rows import COUNTED, CollectRows, Rows
+from ..._ordering.rows import CollectRows, Rows
 from ..._reductions.reduction import Resources
-from ..._results.grouped import Grouped
 from ..._results.result import with_keys
 from ..._threads import in_order
-from .result import ClassGroups, MulticlassRoc
+from ..kept_rows import RowGroups
+from .result import MulticlassRoc
 from .scores import ClassScores
 
 
@@ -37,7 +37,8 @@ def evaluate(source: Source, rules: Rules, resources: Resources) -> MulticlassRo
     """The ROC of each class of a source, with its groups and clusters."""
     rows = reduce(source, CollectRows(rules.skipping, "Hand and Till's AUC"), resources)
     pooled = _pooled(rows, rules, resources.threads)
-    return with_keys(pooled, lambda: _by_key(rows, pooled), source.about)
+    codes = [kept.groups for kept in rows.batches if kept.groups is not None]
+    return with_keys(pooled, lambda: RowGroups.by_key(pooled, rows.row_filter, codes), source.about)
 
 
 def _pooled(rows: Rows, rules: Rules, threads: int) -> MulticlassRoc:
@@ -68,14 +69,3 @@ def _pooled(rows: Rows, rules: Rules, threads: int) -> MulticlassRoc:
     elif logits is None and not lower:
         data.warn_of_logits()
     return MulticlassRoc(legend, data, row_filter.pooled()[1], lower, threads)
-
-
-def _by_key(rows: Rows, pooled: MulticlassRoc) -> Grouped[MulticlassRoc]:
-    batches, row_filter = rows
-    places = row_filter.groups.places()
-    keys = [kept.groups for kept in batches if kept.groups is not None]
-    of_rows = places(np.concatenate([np.zeros(0, np.uint32), *keys]))
-    present, accounts = row_filter.by_group(places, of_rows)
-    accounts[COUNTED] = np.bincount(present.searchsorted(of_rows), minlength=present.size)
-    store = ClassGroups(pooled, of_rows.argsort(kind="stable"), accounts)
-    return Grouped(places.keys(present), store)

@@ -1,6 +1,7 @@
 """Samples with a score for every class, and what each one adds to a figure that is a mean."""
 
 import functools
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -11,8 +12,12 @@ from ..._arrays import arrays
 from ..._errors import InputError, warn
 from ..._inputs import dtypes
 from ..._ordering.rows import Samples, in_slices
+from ..._plain import Json
+from ..._results.archive import Put
 from ..._results.total import LazySum
 from ..calibration import check_direction, probabilities
+from ..columns import ScoredColumn
+from ..kept_rows import weights_end_to_end
 
 SUM_TOLERANCE = 0.02
 """How far from 1 the rounded probabilities of a sample may add up to."""
@@ -30,6 +35,40 @@ class ClassScores(NamedTuple):
     def against_rest(self, position: int) -> list[Samples]:
         """One class's samples."""
         return in_slices(self.scores[position], self.truth == position, self.weights, arrays.CHUNK)
+
+    def column(self, position: int) -> ScoredColumn:
+        """One class against the rest."""
+        return ScoredColumn(self.scores[position], self.truth == position)
+
+    def weighed(self, weights: Array) -> "ClassScores":
+        """These samples with other weights."""
+        return self._replace(weights=weights)
+
+    def reordered(self, positions: list[int]) -> "ClassScores":
+        """These samples with the classes that stand at some positions, in that order."""
+        renumbered = np.argsort(positions).astype(self.truth.dtype)[self.truth]
+        return self._replace(truth=renumbered, scores=[self.scores[i] for i in positions])
+
+    def followed_by(self, others: Sequence["ClassScores"]) -> "ClassScores":
+        """These samples and then others."""
+        parts = [self, *others]
+        truths, columns = [p.truth for p in parts], zip(*(p.scores for p in parts), strict=True)
+        scores = [dtypes.concatenated(list(column)) for column in columns]
+        weights = weights_end_to_end(parts, [truth.size for truth in truths])
+        return ClassScores(np.concatenate(truths), scores, weights)
+
+    def arrays(self) -> list[Array]:
+        """The truth and the scores."""
+        return [self.truth, *self.scores]
+
+    def write(self, put: Put) -> Json:
+        """What a saved file holds of these samples."""
+        return {
+            "truth": put(self.truth),
+            "scores": list(map(put, self.scores)),
+            "dtypes": [dtypes.name_of(column.dtype) for column in self.scores],
+            "weights": None if self.weights is None else put(self.weights),
+        }
 
     def waiting(self) -> LazySum["ClassScores"]:
         """These samples as the start of a sum."""
@@ -116,14 +155,3 @@ class ClassScores(NamedTuple):
                 "The probabilities of some samples do not add up to 1. The rest is taken to belong "
                 "to classes that have no column."
             )
-
-
-def end_to_end(parts: list[ClassScores]) -> LazySum[ClassScores]:
-    """The samples of all parts."""
-    weights = None
-    if any(part.weights is not None for part in parts):
-        each = (np.ones(p.truth.size) if p.weights is None else p.weights for p in parts)
-        weights = np.concatenate(list(each))
-    columns = zip(*(part.scores for part in parts), strict=True)
-    scores = [dtypes.concatenated(list(column)) for column in columns]
-    return ClassScores(np.concatenate([part.truth for part in parts]), scores, weights).waiting()

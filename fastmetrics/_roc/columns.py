@@ -1,0 +1,177 @@
+"""An ROC for each column of some rows, as a score for each class or for each label gives."""
+
+import functools
+import math
+from abc import abstractmethod
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
+from typing import NamedTuple, Protocol, TypeVar
+
+import numpy as np
+
+from fastmetrics_kernels.jit import Array
+
+from .._arrays import arrays
+from .._estimate import Estimate
+from .._inputs.coding import repeated
+from .._inputs.labels import Label, LabelLike
+from .._inputs.skipped import Skipped
+from .._ordering.key_sort import sortable
+from .._ordering.ranges import order
+from .._ordering.reduction import OrderedScores
+from .._ordering.rows import COUNTED, POSITIVES, in_slices
+from .._ordering.runs import SortedRuns
+from .._ordering.segments import GroupScores, Segments, Tagged
+from .._ordering.storage import MEMORY
+from .._ordering.target import Target
+from .._results.grouped import Grouped
+from .._results.metric import REPLICATES, Method
+from .._results.result import bare_groups_of, by_pixel, clusters_of, with_clusters, with_groups
+from .._threads import in_order
+from .groups import RankedGroups
+from .kept_rows import RowData, RowResult, rows_by_group
+from .result import Roc
+
+T = TypeVar("T")
+
+FEW_CELLS = 1 << 17
+"""Fewer scores than this are sorted before a thread has started."""
+
+
+class ScoredColumn(NamedTuple):
+    """One column's score in each row, and whether the row is a positive of it."""
+
+    scores: Array
+    positive: Array
+    fields: Array | None = None
+    """The field of `Skipped` that each cell belongs in, unless all are counted."""
+
+    def counted(self) -> Array | slice:
+        """The rows whose cell is counted."""
+        return slice(None) if self.fields is None else np.flatnonzero(self.fields == COUNTED)
+
+
+class ScoredRows(RowData, Protocol):
+    """Rows that have a score in each column."""
+
+    def column(self, position: int) -> ScoredColumn:
+        """The column at a position."""
+
+
+D = TypeVar("D", bound=ScoredRows)
+
+
+class ColumnRocs(RowResult[D]):
+    """The base of `MulticlassRoc` and `MultilabelRoc`. Columns are sorted when first needed."""
+
+    def __getitem__(self, label: LabelLike) -> Roc:
+        position = self._legend.position(label)
+        roc = by_pixel(self._rocs[position], self._by_pixel)
+        if (clusters := clusters_of(self)) is not None:
+            roc = with_clusters(roc, self._in_groups(clusters, position))
+        groups = bare_groups_of(self)
+        return with_groups(roc, self._in_groups(groups, position)) if groups.names else roc
+
+    def __iter__(self) -> Iterator[Label]:
+        return iter(self.labels)
+
+    def __len__(self) -> int:
+        return len(self.labels)
+
+    def interval(
+        self,
+        metric: str = "auc",
+        label: LabelLike | None = None,
+        *,
+        level: float = 0.95,
+        weights_are_counts: bool = False,
+        method: Method = None,
+        replicates: int = REPLICATES,
+        seed: int = 0,
+    ) -> Estimate:
+        """A figure, such as "macro.auc", with its standard error and confidence interval.
+
+        Without clusters, the "auc" of one `label` has DeLong's standard error. For all else, the
+        bootstrap draws whole rows, or clusters.
+
+        The arguments are those of `Confusion.interval`.
+        """
+        return super().interval(
+            metric,
+            label,
+            level=level,
+            weights_are_counts=weights_are_counts,
+            method=method,
+            replicates=replicates,
+            seed=seed,
+        )
+
+    @functools.cached_property
+    def _rocs(self) -> list[Roc]:
+        data = self._data
+
+        def roc(position: int, threads: int) -> Roc:
+            return self._roc(data, [position], self._target(position), threads)
+
+        return self._for_each_column(roc, range(len(self)))
+
+    def _target(self, position: int) -> Target:
+        """What a column's scores are to find."""
+        return Target(self.labels[position], True, self._lower)
+
+    def _for_each_column(self, work: Callable[[int, int], T], positions: Sequence[int]) -> list[T]:
+        """Threads take whole columns, unless those are too few or too large to share out."""
+        threads = self._threads if self.n * len(positions) >= FEW_CELLS else 1
+        across = threads if len(positions) >= 2 * threads and self.n < 1 << 22 else 1
+        return list(in_order(lambda i: work(i, threads // across), positions, across))
+
+    def _roc(self, data: D, positions: Sequence[int], target: Target, threads: int) -> Roc:
+        """The ranking of the cells of some columns, all together."""
+        samples, positives, skipped = [], 0, Skipped()
+        for column in map(data.column, positions):
+            used = column.counted()
+            weights = None if data.weights is None else data.weights[used]
+            samples += in_slices(column.scores[used], column.positive[used], weights, arrays.CHUNK)
+            positives += int(np.count_nonzero(column.positive))
+            skipped += self._account_of(column)
+        runs = (run,) if samples and (run := order(samples, threads, MEMORY)) else ()
+        pile = SortedRuns(runs, column.scores.dtype, data.weights is not None)
+        return Roc._make(OrderedScores(pile, positives, skipped), target, self._threads)
+
+    def _account_of(self, column: ScoredColumn) -> Skipped:
+        """The rows that were skipped whole, and the cells that one column lacks."""
+        if column.fields is None:
+            return self._skipped
+        cells = Skipped(*np.bincount(column.fields, minlength=POSITIVES).tolist())
+        return replace(self._skipped, _counted=0) + cells
+
+    def _in_groups(self, groups: "Grouped[ColumnRocs[D]]", position: int) -> Grouped[Roc]:
+        """The ROC of one column in each of this result's groups or clusters."""
+        if not groups:
+            return Grouped.of([], []).named(groups.names, typed=groups.typed)
+        rows, skipped = rows_by_group(groups, self)
+        numbers = repeated(np.arange(len(groups)), skipped[COUNTED])
+        column = rows.column(position)
+        positives = np.bincount(numbers[column.positive], minlength=len(groups))
+        accounts = np.vstack([skipped, positives])
+        if column.fields is not None:
+            accounts[COUNTED] = 0
+            np.add.at(accounts, (column.fields, numbers), 1)
+        used, dtype = column.counted(), column.scores.dtype
+        tags = (2 * numbers + column.positive)[used].astype(np.uint32)
+        weights = None if rows.weights is None else rows.weights[used]
+        tagged = Tagged(tags, column.scores[used].astype(sortable(dtype)), weights)
+        segments = [Segments.of(tagged, 0, dtype)] if tags.size else []
+        by_group = GroupScores(accounts, segments, {}, MEMORY)
+        return groups.holding(RankedGroups(Roc, by_group, self._target(position), self._threads))
+
+    @abstractmethod
+    def _sizes(self, name: str, average: str) -> dict[int, float]:
+        """The positives' mass in each column that an average is over. None if it is undefined."""
+
+    def _averaged(self, name: str, average: str) -> float:
+        if not (sizes := self._sizes(name, average)):
+            return math.nan
+        shares, rocs = sizes if average == "weighted" else dict.fromkeys(sizes, 1), self._rocs
+        terms = self._for_each_column(lambda i, _: shares[i] * getattr(rocs[i], name)(), [*shares])
+        return math.fsum(terms) / math.fsum(shares.values())
