@@ -12,6 +12,7 @@ from ._arrays.leading_keys import Keying, Keys
 from ._confusion import evaluate as of_classes
 from ._confusion.cells import join_orders
 from ._confusion.result import Confusion
+from ._confusion.small import small_confusion
 from ._errors import InputError
 from ._inputs.batch import Missing, Skipping
 from ._inputs.class_columns import are_positions
@@ -25,7 +26,10 @@ from ._roc import evaluate as of_scores
 from ._roc.multiclass import evaluate as of_class_scores
 from ._roc.multiclass.result import MulticlassRoc
 from ._roc.result import Roc, RocSketch
+from ._roc.small import small_roc
 from ._threads import thread_count
+
+_MISSING = "raise", "skip"  # both the same to the short way, which takes no missing value
 
 
 def confusion(
@@ -64,6 +68,10 @@ def confusion(
         threads: By default FASTMETRICS_THREADS, or else all cores.
     """
     declared = None if labels is None else declared_labels(labels)
+    if by is clusters is sample_weight is where is ignore_pred is None and missing in _MISSING:
+        small = small_confusion(y_true, y_pred, declared, class_axis, ignore_true, threads)
+        if small is not None:
+            return small
     skipping = Skipping.given(ignore_true, ignore_pred, missing, "pred")
     scores = None
     if class_axis is not None:
@@ -156,6 +164,10 @@ def roc(
         threads: By default FASTMETRICS_THREADS, or else all cores.
     """
     target = Target.given(pos_label, one_vs_rest, lower_is_positive)
+    if by is clusters is sample_weight is where is ignore_score is None and missing in _MISSING:
+        small = small_roc(y_true, y_score, target, ignore_true, threads)
+        if small is not None:
+            return small
     rules = Order(target, Skipping.given(ignore_true, ignore_score, missing, "score"))
     keys = Keying.of(y_true, by, clusters)
     inputs = y_true, {"y_score": y_score}, sample_weight, where, keys

@@ -1,0 +1,126 @@
+"""The short way to the matrix of a small batch. It leaves whatever is unusual, as None."""
+
+import numpy as np
+
+from fastmetrics_kernels.jit import Array
+from fastmetrics_kernels.small import RADIX, TABLE_CELLS, count_pairs
+
+from .._arrays import arrays
+from .._arrays.small import ignored_label, plain_array
+from .._inputs import class_scores
+from .._inputs.column import Column
+from .._inputs.dtypes import is_native
+from .._inputs.labels import MAX_CLASSES, Label, declared_labels, positions_of
+from .._inputs.skipped import Skipped
+from .._results.total import LazySum
+from .._threads import asked_threads, thread_count
+from .cells import Legend, SparseMatrix
+from .matrices import WHITES
+from .result import Confusion
+
+_INT64, _BOOL = np.dtype(np.int64), np.dtype(bool)
+_NARROW = frozenset(map(np.dtype, "?bBhHiI"))
+_NO_LABELS: frozenset[Label] = frozenset()
+
+
+def small_confusion(
+    y_true: object,
+    y_pred: object,
+    declared: tuple[Label, ...] | None,
+    class_axis: object,
+    ignore_true: object,
+    threads: int | None,
+) -> Confusion | None:
+    """What `fastmetrics.confusion` gives for few whole numbers from 0 up, in arrays or tensors."""
+    true = plain_array(y_true)
+    # The general path shares a larger batch among threads.
+    if true is None or not (true.ndim and 0 < true.size <= arrays.CHUNK // 4):
+        return None
+    ignored, truths = ignored_label(ignore_true, true), _as_int64(true)
+    if ignored is None or truths is None:
+        return None
+    classes = 0 if declared is None else _count_positions(declared)
+    if class_axis is None:
+        pred = plain_array(y_pred)
+    elif (block := _as_block(y_pred, class_axis, true.shape)) is not None:
+        if declared is not None and classes != block.shape[-1]:
+            return None
+        classes = block.shape[-1]
+        pred = _first_largest(block, thread_count(threads))
+    else:
+        return None
+    if pred is None or pred.shape != true.shape or (predictions := _as_int64(pred)) is None:
+        return None
+
+    # A longer list of single samples would take more time to add up than a table takes to fill.
+    out = np.empty((4, min(2 * true.size, TABLE_CELLS + classes)), _INT64)
+    sizes, n = divmod(count_pairs(truths, predictions, ignored, classes, out), RADIX)
+    if not n or (ignore_true is None and n < true.size):
+        return None
+    size, label_count = divmod(sizes, RADIX)
+    cells = out[:3, :size].copy()  # views would hold on to the unused room
+    rows, columns = cells[0], cells[1]
+    if classes:
+        labels = declared_labels(range(classes))  # one tuple, which a loop's results all share
+    else:
+        labels = tuple(out[3, :label_count].tolist())
+        if declared is not None:
+            position = positions_of(declared)
+            if not position.keys() >= set(labels):
+                return None
+            places = np.array([position[label] for label in labels])
+            labels, rows, columns = declared, places[rows], places[columns]
+        elif label_count <= 3 and labels[-1] in WHITES:  # which may stand for 1
+            return None
+        elif true.dtype == pred.dtype == _BOOL:
+            labels = tuple(map(bool, labels))
+
+    asked_threads(threads)
+    ignored_labels = _NO_LABELS if ignore_true is None else frozenset([ignored])
+    legend = Legend(labels, classes or len(declared or ()), ignored_labels, {})
+    entries = size if classes else size + len(labels)
+    parts = LazySum(SparseMatrix(labels, rows, columns, cells[2]), entries)
+    result = Confusion._make(parts, legend, Skipped(0, true.size - n, 0, 0, n), "counts")
+    if true.ndim > 1 and arrays.are_images(true):
+        result._by_pixel = True
+    return result
+
+
+def _as_int64(labels: Array) -> Array | None:
+    """Flat labels of the one type that the kernel is compiled for, if a copy of them is quick."""
+    if labels.dtype == _INT64:
+        return labels.ravel()
+    if labels.dtype in _NARROW and labels.size <= arrays.CHUNK // 16:
+        return labels.astype(_INT64).ravel()
+    return None
+
+
+def _count_positions(declared: tuple[Label, ...]) -> int:
+    """How many classes there are if they are the integers 0, 1, 2 and so on, and otherwise 0."""
+    if not declared or type(declared[0]) is not int or declared[0] != 0:
+        return 0
+    positions = declared_labels(range(len(declared)))
+    return len(declared) if declared is positions or declared == positions else 0
+
+
+def _as_block(y_pred: object, axis: object, samples: tuple[int, ...]) -> Array | None:
+    """Scores with their classes last, if they fit the samples and need not be read in chunks."""
+    scores = plain_array(y_pred)
+    if scores is None or not (type(axis) is int and -scores.ndim <= axis < scores.ndim):
+        return None
+    axes = list(range(scores.ndim))
+    axes.append(axes.pop(axis))
+    block = scores.transpose(axes)
+    classes = block.shape[-1]
+    if block.shape[:-1] != samples or not (2 <= classes <= MAX_CLASSES and is_native(block)):
+        return None
+    is_wide = block.flags.c_contiguous and block.size < classes**3
+    return block if is_wide or block.nbytes <= class_scores.SCORE_BYTES // 4 else None
+
+
+def _first_largest(block: Array, threads: int) -> Array | None:
+    """The position of each sample's prediction, unless a score is NaN."""
+    positions = class_scores.largest(Column("y_pred", block), threads)
+    if positions.nulls is not None:
+        return None
+    return positions.values.astype(_INT64).reshape(block.shape[:-1])

@@ -1,0 +1,62 @@
+"""The short way to the ROC of a small batch. It leaves whatever is unusual, as None."""
+
+import numpy as np
+
+from fastmetrics_kernels.small import RADIX, pack_halves, rank_sum
+
+from .._arrays import arrays
+from .._arrays.small import ignored_label, plain_array
+from .._inputs.dtypes import DType
+from .._inputs.skipped import Skipped
+from .._ordering.blocks import Block, Packed
+from .._ordering.key_sort import sort_keys
+from .._ordering.reduction import OrderedScores
+from .._ordering.runs import SortedRuns
+from .._ordering.target import Target
+from .._threads import thread_count
+from .result import Roc
+
+_DOUBLE = np.dtype(np.float64)
+_KEYS: dict[DType, DType] = {np.dtype(f"f{size}"): np.dtype(f"u{size}") for size in (4, 8)}
+_NEGATIVES = {np.dtype(kind): frozenset([0]) for kind in "bBhHiIqQfd"}
+_NEGATIVES[np.dtype(bool)] = frozenset([False])
+
+
+def small_roc(
+    y_true: object, y_score: object, target: Target, ignore_true: object, threads: int | None
+) -> Roc | None:
+    """What `fastmetrics.roc` gives for few floats and a truth of 0 and 1, in arrays or tensors."""
+    true = plain_array(y_true)
+    if true is None or not (true.ndim and 0 < true.size <= arrays.CHUNK // 16):
+        return None
+    scores, ignored = plain_array(y_score), ignored_label(ignore_true, true)
+    if scores is None or ignored is None or scores.shape != true.shape or target.positive != 1:
+        return None
+    key_type, negatives = _KEYS.get(scores.dtype), _NEGATIVES.get(true.dtype)
+    if key_type is None or negatives is None:
+        return None
+
+    keys = np.empty(true.size, key_type)
+    truths = true.astype(_DOUBLE).ravel()  # so that one kernel serves every type
+    lower, upper = divmod(pack_halves(truths, scores.ravel(), ignored, keys), RADIX)
+    n = lower + upper
+    if not n or (ignore_true is None and n < true.size):
+        return None
+    run, positives = [], 0
+    for size, start, is_upper in (lower, 0, False), (upper, true.size - upper, True):
+        if size:
+            half = keys[start : start + size]
+            sort_keys(half)
+            pairs, half_positives = divmod(rank_sum(half), RADIX)
+            packed = Packed(half, scores.dtype, is_upper)
+            run.append(Block(packed, half_positives, size - half_positives, pairs))
+            positives += half_positives
+
+    if positives < n:
+        target = Target(*target[:3], negatives)
+    skipped = Skipped(0, true.size - n, 0, 0, n)
+    ordered = OrderedScores(SortedRuns((run,), scores.dtype), positives, skipped)
+    result = Roc._make(ordered, target, thread_count(threads))
+    if true.ndim > 1 and arrays.are_images(true):
+        result._by_pixel = True
+    return result
