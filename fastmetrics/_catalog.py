@@ -1,13 +1,12 @@
 """Every kind of result, and the loading of a saved file as the kind that it names."""
 
 from collections.abc import Callable
-from pathlib import Path
 from typing import cast
 
 from ._area.kind import AREA
 from ._confusion.kind import CONFUSION
 from ._confusion.result import Confusion
-from ._files import StrPath
+from ._files import StrPath, local_copy, size_of
 from ._reductions.reduction import Resources
 from ._reductions.scratch import Scratch
 from ._results import saving
@@ -26,13 +25,17 @@ _EXPANSION = 8  # how much larger than its file a ranking can be while it is mer
 
 def load(path: StrPath) -> Confusion | Roc | RocSketch | MulticlassRoc:
     """The result that `save`, or the flag `--save`, wrote to the file at `path`."""
-    result = saving.load(path, KINDS, Resources(thread_count(None)))
+    result = _load(path, Resources(thread_count(None)))
     return cast("Confusion | Roc | RocSketch | MulticlassRoc", result)
 
 
 def loader(paths: list[str], threads: int | None, scratch: Scratch) -> Callable[[str], Addable]:
     """Reads each of some files, and spills it unless all fit the scratch's budget together."""
-    size = sum(Path(path).stat().st_size for path in paths if Path(path).is_file())
-    spills = _EXPANSION * size > scratch.budget
+    spills = _EXPANSION * sum(map(size_of, paths)) > scratch.budget
     resources = Resources(thread_count(threads), scratch if spills else None)
-    return lambda path: cast("Addable", saving.load(path, KINDS, resources))
+    return lambda path: _load(path, resources)
+
+
+def _load(path: StrPath, resources: Resources) -> Addable:
+    with local_copy(path) as file:
+        return cast("Addable", saving.load(file, KINDS, resources))

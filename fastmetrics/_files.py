@@ -12,6 +12,8 @@ from collections.abc import Callable, Hashable, Iterable, Iterator
 from pathlib import Path
 from typing import TypeAlias
 
+from . import _buckets
+from ._buckets import Address
 from ._errors import InputError, SpillError
 
 StrPath: TypeAlias = str | os.PathLike[str]
@@ -32,8 +34,14 @@ _DISK_FAILURES = errno.ENOSPC, errno.EDQUOT, errno.EFBIG
 def whole_file(path: StrPath) -> Iterator[Path]:
     """A new file to write, which takes the place of `path` only if the block succeeds.
 
-    A file that it replaces keeps who may read it, and a link keeps leading to it.
+    `path` may be an address in a bucket. A file that is replaced keeps who may read it, and a link
+    keeps leading to it.
     """
+    if address := Address.in_bucket(path):
+        with _stand_in(address) as draft:
+            yield draft
+            _buckets.upload(draft, address)
+        return
     with _draft_of(path) as (draft, target):
         yield draft
         _copy_access(target, draft)
@@ -42,8 +50,50 @@ def whole_file(path: StrPath) -> Iterator[Path]:
 
 def check_writable(path: StrPath) -> None:
     """Find out before the work starts whether its result could be written."""
+    if address := Address.in_bucket(path):
+        _buckets.object_size(address)  # which refuses a folder, and a bucket that is not there
+        _buckets.upload(Path(os.devnull), address, is_trial=True)
+        return
     with _draft_of(path):
         pass
+
+
+@contextlib.contextmanager
+def local_copy(path: StrPath) -> Iterator[str]:
+    """The name of a local file, or of a download of an object. Errors name `path` all the same."""
+    if (address := Address.in_bucket(path)) is None:
+        _refuse_other_address(path, "read")
+        yield os.fspath(path)
+        return
+    with _stand_in(address) as copy:
+        _buckets.download(address, copy)
+        try:
+            yield str(copy)
+        except InputError as error:
+            raise InputError(str(error).replace(str(copy), str(path))) from None
+
+
+def size_of(path: StrPath) -> int:
+    """The bytes in a file or an object, or 0 if there is none."""
+    if address := Address.in_bucket(path):
+        return _buckets.object_size(address) or 0
+    return Path(path).stat().st_size if Path(path).is_file() else 0
+
+
+def is_absent(path: StrPath) -> bool:
+    """Whether it is certain that nothing has this name. What cannot be reached is not absent."""
+    if address := Address.in_bucket(path):
+        return _buckets.object_size(address) is None
+    try:
+        Path(path).lstat()
+    except OSError as error:
+        return isinstance(error, FileNotFoundError)
+    return False
+
+
+def path_of(name: StrPath) -> Path:
+    """A local path, or the path in an address."""
+    return Path(address.path if (address := Address.of(str(name))) else name)
 
 
 def is_address(path: StrPath) -> bool:
@@ -59,6 +109,8 @@ def split_sheet(path: StrPath) -> tuple[str, str | None]:
 
 def identity(path: StrPath) -> Hashable:
     """A key that all names of one file share."""
+    if address := Address.in_bucket(path):
+        return address.place
     try:
         status = Path(split_sheet(path)[0]).stat()
     except (OSError, ValueError):
@@ -172,14 +224,27 @@ def _version(file: str) -> Hashable:
     return target.st_ino, target.st_size, times
 
 
+def _refuse_other_address(path: StrPath, verb: str) -> None:
+    if is_address(path):
+        raise InputError(
+            f"Cannot {verb} {path}, which is an address outside a bucket. Name a local file, or "
+            "an object such as s3://bucket/name."
+        )
+
+
+@contextlib.contextmanager
+def _stand_in(address: Address) -> Iterator[Path]:
+    """A private, temporary name with the suffix of an object."""
+    import tempfile
+
+    with tempfile.TemporaryDirectory(prefix="fastmetrics-") as folder:
+        yield Path(folder, f"object{Path(address.path).suffix}")
+
+
 @contextlib.contextmanager
 def _draft_of(path: StrPath) -> Iterator[tuple[Path, Path]]:
     """A draft, and the file that `path` leads to. A failure of the disk names `path`."""
-    if is_address(path):
-        raise InputError(
-            f"Cannot write {path}: outputs are local files, and this is an address. Name a local "
-            "file, and copy that."
-        )
+    _refuse_other_address(path, "write")
     target, draft = Path(os.path.realpath(path)), None
     try:
         with contextlib.suppress(FileNotFoundError):

@@ -47,15 +47,27 @@ def client(endpoint):
     )
 
 
-def uploaded(path):
-    """The address of a new copy of a file or folder."""
+def folder():
+    """The address of a new, empty folder."""
     if not ENDPOINT:
         pytest.skip("FASTMETRICS_TEST_S3 does not name an S3 server; see tests/s3.py")
-    folder, server, path = f"{BUCKET}/{uuid.uuid4().hex}", client(ENDPOINT), Path(path)
+    return f"s3://{BUCKET}/{uuid.uuid4().hex}"
+
+
+def contents(address):
+    """The bytes of each object in a folder, by name."""
+    server = client(ENDPOINT)
+    entries = server.get_file_info(pyarrow.fs.FileSelector(address.removeprefix("s3://"), True))
+    return {e.base_name: server.open_input_file(e.path).read() for e in entries if e.is_file}
+
+
+def uploaded(path):
+    """The address of a new copy of a file or folder."""
+    top, server, path = folder().removeprefix("s3://"), client(ENDPOINT), Path(path)
     for file in filter(Path.is_file, [path, *path.rglob("*")]):
-        with server.open_output_stream(f"{folder}/{file}", compression=None) as copy:
+        with server.open_output_stream(f"{top}/{file}", compression=None) as copy:
             copy.write(file.read_bytes())
-    return f"s3://{folder}/{path}"
+    return f"s3://{top}/{path}"
 
 
 def serve(program, folder):

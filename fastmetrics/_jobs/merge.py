@@ -1,7 +1,7 @@
 """The merge job: add up saved results."""
 
 from .._catalog import loader
-from .._errors import InputError, collect_warnings
+from .._errors import InputError, collect_warnings, without_secrets
 from .._files import refuse_repeats
 from .._reductions.scratch import Scratch
 from .._results.result import Result, clusters_of, groups_of, kind_of
@@ -38,5 +38,5 @@ def merge(paths: list[str], options: Options) -> Result:
         advice.refuse_split_keys(clusters_of(total) or groups_of(total))
     with collect_warnings() as warnings:
         advice.on_similar(total.groups, "groups")
-        report = request.report(total, {"files": paths})
+        report = request.report(total, {"files": list(map(without_secrets, paths))})
     return request.deliver(total, report, warnings)

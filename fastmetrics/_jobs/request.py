@@ -9,7 +9,7 @@ from typing import TypeVar
 
 from .._errors import InputError, Warnings, collect_warnings, listing, require_extra, warn
 from .._estimate import refuse_weights
-from .._files import StrPath, check_writable, identity, whole_file
+from .._files import StrPath, check_writable, identity, is_address, path_of, whole_file
 from .._inputs.labels import as_values
 from .._plain import Json
 from .._results import plotting
@@ -96,13 +96,16 @@ class Request:
 
         gates = parse_gates(options.require, kind, metrics, has_interval)
         outputs = "save", "plot", "html", "groups", *kind.outputs, *_WRITTEN_BY_THE_SOURCE
-        self._outputs: dict[str, Path] = {}
+        self._outputs: dict[str, StrPath] = {}
         for name in outputs:
             if (path := getattr(options, name)) is not None:
-                check_writable(path)  # as it was given, since a Path would hide an address
-                self._outputs[name] = Path(path)
+                if name in _WRITTEN_BY_THE_SOURCE and is_address(path):
+                    # These keep what an earlier file holds, and look at the files beside it.
+                    raise InputError(f"`{name}` {path} is an address. Name a local file.")
+                check_writable(path)
+                self._outputs[name] = path
         if options.groups is not None:
-            if (suffix := self._outputs["groups"].suffix.lower()) not in FILE_SUFFIXES:
+            if (suffix := path_of(options.groups).suffix.lower()) not in FILE_SUFFIXES:
                 raise InputError(
                     f"`groups` is {options.groups}; end it in {listing(FILE_SUFFIXES)}."
                 )
@@ -110,7 +113,7 @@ class Request:
                 require_extra("table")
         if options.plot is not None:
             require_extra("plot")
-            if self._outputs["plot"].suffix.lower() not in plotting.PLOT_SUFFIXES:
+            if path_of(options.plot).suffix.lower() not in plotting.PLOT_SUFFIXES:
                 endings = listing(plotting.PLOT_SUFFIXES)
                 raise InputError(f"`plot` is {options.plot}; end it in {endings}.")
         self._judge = Judge(gates, kind, options, first)
@@ -148,9 +151,9 @@ class Request:
     def _renews_baseline(self) -> bool:
         """Whether the result is to be saved in the place of a saved baseline."""
         baseline, path = self._judge.baseline, self._outputs.get("save")
-        return bool(
-            baseline and baseline.is_saved and path and identity(path) == identity(baseline.path)
-        )
+        if baseline is None:
+            return bool(self._judge.waived)
+        return bool(baseline.is_saved and path and identity(path) == identity(baseline.path))
 
     def report(self, result: Result, source: Json) -> Report:
         """A result's figures, with all that the options add to them."""
@@ -163,7 +166,14 @@ class Request:
     def deliver(self, result: R, report: Report, warnings: Warnings) -> R:
         """Check the gates, write the files, and return the result with its report."""
         with collect_warnings() as of_gates:
-            verdicts = [self._verdict(gate, report) for gate in self._judge.gates]
+            waived = self._judge.waived
+            gates = [gate for gate in self._judge.gates if gate not in waived]
+            verdicts = [self._verdict(gate, report) for gate in gates]
+            if waived:
+                warn(
+                    f"The baseline {self._options.baseline} does not exist yet, so these rules are "
+                    f"not checked: {', '.join(gate.rule for gate in waived)}."
+                )
             outputs = dict(self._outputs)
             baseline = outputs.pop("save") if self._renews_baseline() else None
             # Last, and only on a pass, or a job that is run again would be compared with itself.
@@ -188,7 +198,7 @@ class Request:
             report = report.companion
         return self._judge.verdict(gate, report, self.confidence)
 
-    def _write(self, output: str, report: Report, path: Path) -> None:
+    def _write(self, output: str, report: Report, path: StrPath) -> None:
         if output == "save":
             assert isinstance(report.result, Addable)
             report.result.save(path)

@@ -9,12 +9,13 @@ from typing import Any, Literal, NamedTuple, Self, TypeAlias
 
 import pyarrow as pa
 
+from .._buckets import Address
 from .._errors import InputError, quoted
 from .._inputs.column import Column
 from .._inputs.periods import PERIODS, Period
 from .._inputs.text import clean, matching_names
 from .._jobs.options import DateOrder, listed
-from ._storage import Address, explained
+from ._storage import explained
 
 Use: TypeAlias = Literal["label", "score", "scores", "weight", "key"] | Period
 """What a column is read as. "scores" is a list in each row, with a score for each class.

@@ -12,6 +12,7 @@ from urllib.parse import unquote
 import numpy as np
 import pyarrow as pa
 
+from .._buckets import Address, file_system
 from .._errors import InputError, quoted
 from .._files import (
     ARROW_SUFFIXES,
@@ -21,6 +22,7 @@ from .._files import (
     PARQUET_SUFFIXES,
     VECTOR_SUFFIXES,
     files_below,
+    path_of,
     refuse_repeats,
     split_sheet,
 )
@@ -35,7 +37,7 @@ from ._format import Dialect, Reader, TableFile, Wanted
 from ._json_lines import JsonLines
 from ._logs import Scan, delta_parts, is_delta, refuse_logged, refuse_stale, suspects
 from ._parquet import Parquet
-from ._storage import Address, explained, file_system, open_stream, path_of, suffixes
+from ._storage import explained, open_stream, suffixes
 from ._typed import Arrow, Orc, Stream
 
 _FORMATS: dict[str, type[TableFile]] = {

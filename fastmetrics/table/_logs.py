@@ -13,10 +13,10 @@ from urllib.parse import unquote
 import numpy as np
 import pyarrow as pa
 
+from .._buckets import Address
 from .._errors import InputError, listing, require_extra
 from ._format import Dialect, Reader, Wanted
 from ._parquet import Parquet
-from ._storage import Address
 from ._typed import Stream, is_text
 
 # Reader features that leave the files' rows and columns as they stand, and those that do not.

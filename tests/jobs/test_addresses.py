@@ -1,15 +1,18 @@
-"""Tables on an S3 server give what local ones give, and no secret gets out."""
+"""Tables and outputs on an S3 server are as local ones are, and no secret gets out."""
 
 import contextlib
 import http.server
 import os
 import queue
+import re
 import socket
 import socketserver
 import subprocess
 import sys
 import threading
+from itertools import chain
 from pathlib import Path
+from unittest import mock
 
 import geo
 import numpy as np
@@ -19,8 +22,9 @@ import s3
 from deltalake import DeltaTable, write_deltalake
 from sklearn.metrics import confusion_matrix
 
+import fastmetrics as fm
+from fastmetrics import _buckets
 from fastmetrics._errors import quoted, without_secrets
-from fastmetrics.table import _storage
 
 PAIR = "--true", "t", "--pred", "p"
 SIGNED = "?X-Amz-Credential=HUSH%2F2026&X-Amz-Signature=HUSH"
@@ -45,10 +49,13 @@ def serving(handler):
 
 @pytest.fixture
 def line(monkeypatch):
-    """Stands before the S3 server, counts what it sends, and breaks after `limit` bytes."""
+    """Stands before the S3 server, counts what it sends, and breaks after `limit` bytes.
+
+    It also breaks at each request that matches `unheard`.
+    """
 
     class Line(socketserver.BaseRequestHandler):
-        sent, limit = 0, np.inf
+        sent, limit, unheard = 0, np.inf, rb"(?!)"
 
         def handle(self):
             port = int(s3.ENDPOINT.rpartition(":")[2])
@@ -60,7 +67,7 @@ def line(monkeypatch):
 
         def ask(self, far):
             with contextlib.suppress(OSError):
-                while data := self.request.recv(1 << 16):
+                while (data := self.request.recv(1 << 16)) and not re.search(Line.unheard, data):
                     far.sendall(data)
                 far.shutdown(socket.SHUT_RDWR)
 
@@ -199,6 +206,80 @@ def test_keys_in_an_address_stay_out_of_all_that_is_written(cli, rows, monkeypat
         assert_silent(ran, "HUSH")
 
 
+def test_every_output_goes_to_a_bucket_and_is_read_from_it(cli, rows):
+    rows.assign(t=rows.t > 0).to_csv("t.csv")
+    folder, job = s3.folder(), ("roc", "t.csv", "--true", "t", "--score", "p", "--by", "g")
+    keyed = folder.replace("://", f"://{s3.KEY}:{s3.SECRET}@")
+    outputs = {
+        "--save": "r.npz",
+        "--html": "r.html",
+        "--groups": "g.parquet",
+        "--curve": "c.csv.gz",
+    }
+    local = cli.json(*job, *chain(*outputs.items()))
+    remote = (f"{flag}={keyed}/{name}?region=us-east-1" for flag, name in outputs.items())
+    assert cli.json(*job, *remote) == local
+    objects = s3.contents(folder)
+    assert objects.keys() == set(outputs.values())
+    for name in "r.html", "g.parquet", "c.csv.gz":
+        assert objects[name] == Path(name).read_bytes()
+    fm.load(f"{folder}/r.npz").save(f"{folder}/again.npz")
+    total = cli.json("merge", f"{keyed}/r.npz", f"{folder}/again.npz")
+    assert (total["n"], total["overall"]["auc"]) == (2 * local["n"], local["overall"]["auc"])
+    assert s3.SECRET not in str(total)
+    cli.refuses("merge", f"{keyed}/r.npz", f"{folder}/r.npz", saying="twice")
+    cli.refuses("merge", f"{keyed}/r.html", saying=["s3://***@", "r.html is not a saved"])
+    cli.refuses("merge", f"{folder}/r.npz", "--save", f"{keyed}/r.npz", saying="also an input")
+    cli.refuses(*job, "--html", folder, saying="is a folder")
+    cli.refuses(*job, "--html", "s3://no-such-bucket/r.html", saying="no such bucket")
+
+
+@pytest.mark.parametrize("request_", [rb"^PUT ", rb"NUMPY", rb"(?i)x-amz-copy-source"])
+def test_a_failed_upload_leaves_the_old_object(cli, rows, line, request_):
+    rows.to_csv("t.csv")
+    folder = s3.folder()
+    fm.confusion([0], [0]).save(f"{folder}/last.npz")
+    before, line.unheard = s3.contents(folder), request_
+    keyed = folder.replace("://", f"://{s3.KEY}:{s3.SECRET}@")
+    ran = cli("confusion", "t.csv", *PAIR, "--save", f"{keyed}/last.npz")
+    assert (ran.status, s3.contents(folder)) == (3, before)
+    assert "Cannot write s3://***@" in ran.err
+    assert_silent(ran, s3.SECRET)
+
+
+def test_an_interrupted_upload_leaves_the_old_object(cli, monkeypatch):
+    folder = s3.folder()
+    fm.confusion([0], [0]).save(f"{folder}/last.npz")
+    before = s3.contents(folder)
+    file = mock.MagicMock(**{"__enter__.return_value.read.side_effect": [b"PK", KeyboardInterrupt]})
+    Path("new.npz").touch()
+    with monkeypatch.context() as patch:
+        patch.setattr(Path, "open", lambda *_: file)
+        with pytest.raises(KeyboardInterrupt):
+            _buckets.upload(Path("new.npz"), _buckets.Address.of(f"{folder}/last.npz"))
+    assert s3.contents(folder) == before
+
+
+def test_only_an_absent_baseline_makes_a_first_night(cli, rows, line):
+    rows.to_csv("t.csv")
+    folder = s3.folder()
+    last = f"{folder}/last.npz"
+    job = "confusion", "t.csv", *PAIR, "--baseline", last, "--require", "change.accuracy>0"
+    cli.refuses(*job, saying="no such file")
+    assert cli(*job, "--save", last, "--require", "n<0").status == 1
+    assert not s3.contents(folder)
+    assert "does not exist yet" in cli.json(*job, "--save", last)["warnings"][0]
+    before = s3.contents(folder)
+    assert cli(*job, "--save", last).status == 1
+    for line.unheard in rb"^HEAD \S+last.npz", rb"^GET \S+last.npz":
+        cli.refuses(*job, "--save", last, saying=["Cannot re", last])
+    assert s3.contents(folder) == before
+    line.unheard = rb"(?!)"
+    Path("last.npz").write_bytes(before["last.npz"][:-30])
+    damaged = s3.uploaded("last.npz")
+    cli.refuses(*job[:6], *job[8:], "--baseline", damaged, "--save", damaged, saying="damaged")
+
+
 class Ranges(http.server.BaseHTTPRequestHandler):
     """Serves the current folder to those whose address is signed, as GDAL asks for it."""
 
@@ -276,7 +357,7 @@ def falling_silent(answers, monkeypatch):
 
 
 def test_a_silent_bucket_is_asked_three_times(cli, monkeypatch):
-    monkeypatch.setitem(_storage._GIVING_UP, "s3", {"request_timeout": 1})
+    monkeypatch.setitem(_buckets._GIVING_UP, "s3", {"request_timeout": 1})
     with falling_silent(0, monkeypatch) as (_, requests):
         cli.refuses("confusion", "s3://silent/t.csv", *PAIR, saying="Cannot read s3://silent")
         assert requests.qsize() == 3

@@ -15,8 +15,8 @@ import pyarrow.parquet as pq
 import pytest
 
 import fastmetrics as fm
-from fastmetrics import table
-from fastmetrics.table import _lines, _listing, _storage
+from fastmetrics import _buckets, table
+from fastmetrics.table import _lines, _listing
 from fastmetrics.table._csv import quotes
 
 CLASSES, SCORES = ("--true", "t", "--pred", "p"), ("--true", "t", "--score", "s")
@@ -103,7 +103,7 @@ def test_a_file_that_changes_during_the_job_is_refused(monkeypatch, suffix, in_p
 def test_an_object_that_changes_during_the_job_is_refused(monkeypatch):
     saved("a.parquet", GOOD)
     bucket = pyarrow.fs.SubTreeFileSystem(str(Path.cwd()), pyarrow.fs.LocalFileSystem())
-    monkeypatch.setattr(_storage.Address, "resolved", lambda address: (bucket, address.path[1:]))
+    monkeypatch.setattr(_buckets.Address, "resolved", lambda address: (bucket, address.path[1:]))
     assert table.confusion("s3://bucket/a.parquet", true="t", pred="p").n == 3
     completed = _listing.Part.completed
 

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from ..._catalog import loader
 from ..._errors import InputError, listing, quoted, warn
-from ..._files import is_address
+from ..._files import identity, is_absent, local_copy
 from ..._inputs.labels import Label, as_values, as_word
 from ..._inputs.text import find_names, fold, parse_label
 from ..._plain import Json
@@ -33,26 +33,25 @@ class Baseline:
         if not isinstance(options.baseline, str | os.PathLike):
             raise InputError("`baseline` takes a file's path. Save the result, and give that.")
         self.path = os.fspath(options.baseline)
-        if is_address(self.path):
-            raise InputError(f"`baseline` {self.path} is an address. Copy it to a local file.")
-        self.is_saved = zipfile.is_zipfile(self.path)
         self.figures: Figures
-        if self.is_saved:
-            scratch = Scratch(options.memory, options.spill_dir)
-            result = loader([self.path], options.threads, scratch)(self.path)
-            self.figures = OfReport(report_of(result), IntervalOptions())
-            self._is_weighted = kind_of(result).is_weighted(result)
-        else:
-            self.figures = self._printed()
-            data = self.figures.data
-            self._is_weighted = "weighted" in data or "weight" in data.get("source", ())
+        with local_copy(self.path) as file:
+            self.is_saved = zipfile.is_zipfile(file)
+            if self.is_saved:
+                scratch = Scratch(options.memory, options.spill_dir)
+                result = loader([file], options.threads, scratch)(file)
+                self.figures = OfReport(report_of(result), IntervalOptions())
+                self._is_weighted = kind_of(result).is_weighted(result)
+            else:
+                self.figures = self._printed(Path(file))
+                data = self.figures.data
+                self._is_weighted = "weighted" in data or "weight" in data.get("source", ())
         self._data = self.figures.data
         if self._data["kind"] != kind.name:
             raise self._refusal(f"is of kind {self._data['kind']}, and this job's is {kind.name}")
 
-    def _printed(self) -> Figures:
+    def _printed(self, file: Path) -> Figures:
         try:
-            text = Path(self.path).read_bytes()
+            text = file.read_bytes()
         except OSError as error:
             raise InputError(f"Cannot read `baseline` {self.path}: {error.strerror}.") from None
         if not text:
@@ -147,6 +146,8 @@ class Judge:
     ) -> None:
         """`first` is a part of the result, where that is a sum of saved ones."""
         self.gates, self.baseline = gates, None
+        self.waived: list[Gate] = []
+        """The rules on changes, if this is the job that starts their baseline."""
         self._checks_sum = first is not None and not options.weights_are_counts
         self._fewest = _fewest(gates, options)
         self._challengers = {
@@ -159,6 +160,8 @@ class Judge:
             options.refuse("baseline", because='without a rule such as "change.auc>=-0.01"')
         elif options.baseline is None:
             raise InputError(f"`require` is {quoted(self._changes[0].rule)}; give a `baseline`.")
+        elif _starts_baseline(options):
+            self.waived = self._changes
         else:
             self.baseline = Baseline(kind, options)
             self.baseline.expect_target(*_target(kind, options, first))
@@ -188,6 +191,14 @@ class Judge:
                 )
         baseline = self.baseline.figures if self.baseline else None
         return gate.check(report, confidence, baseline, self._fewest)
+
+
+def _starts_baseline(options: Options) -> bool:
+    """Whether the result is to be saved as a baseline that does not exist yet."""
+    baseline, saved = options.baseline, options.save
+    if saved is None or not isinstance(baseline, str | os.PathLike):
+        return False
+    return identity(saved) == identity(baseline) and is_absent(baseline)
 
 
 def _fewest(gates: Sequence[Gate], options: Options) -> int:
