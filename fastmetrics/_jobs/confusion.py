@@ -15,7 +15,6 @@ from .._inputs.class_scores import Argmax
 from .._inputs.labels import as_values, as_word
 from .._inputs.source import Cut, Mapped
 from .._inputs.text import refuse_split_classes
-from .._plain import json_ready
 from .._results.grouped import Grouped
 from .._results.report import Report
 from .._results.result import Clustering, bare_groups_of, clusters_of, pooled_only, with_keys
@@ -96,10 +95,11 @@ def _with_challengers(job: Job) -> tuple[Confusion, Report]:
     counts = evaluate.count_models(job.source, _rules(job), job.resources)
     first, *others = (job.report(_reviewed(job, matrices)[0]) for matrices in counts.alone)
     _warn_of_points(job)
-    challengers = []
+    confidence, challengers = job.request.confidence, []
     for report, source, both in zip(others, job.about.challengers, counts.paired, strict=True):
-        test = paired.compare(both, Clustering.of(job.about), "accuracy", job.request.confidence)
-        challengers.append(replace(report, source=source, comparison=json_ready(test)))
+        of_rows = partial(paired.compare, both, Clustering.of(job.about), options=confidence)
+        test = job.request.test(first.result, report.result, of_rows)
+        challengers.append(replace(report, source=source, comparison=test))
         advice.on_shared(first, challengers[-1], both[1].pooled().n, "pred")
     assert isinstance(first.result, Confusion)
     return first.result, replace(first, challengers=challengers)

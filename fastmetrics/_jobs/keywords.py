@@ -23,6 +23,7 @@ class _Every(TypedDict, total=False):
     decimal: DecimalMark | None
     level: float
     method: Method
+    metric: Names | None
     require: Names | None
     min_group_size: int | None
     baseline: StrPath | None

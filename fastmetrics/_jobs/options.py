@@ -245,6 +245,11 @@ class Options:
     )
     weights_are_counts: bool = _unsure("confusion roc merge", "Weights count repeated rows.", bool)
 
+    metric: Names | None = _output(
+        f"{_EVALUATING} merge",
+        'Lead with a figure such as "recall[water]". The first sorts groups. Repeatable.',
+        list[str],
+    )
     calibration: bool = _output(
         "roc merge", "Add log loss, Brier score, ECE and reliability.", bool
     )

@@ -1,21 +1,24 @@
 """What a job asks of its result: intervals, gates, and files to write."""
 
 import contextlib
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextvars import ContextVar
 from dataclasses import replace
 from pathlib import Path
 from typing import TypeVar
 
 from .._errors import InputError, Warnings, collect_warnings, listing, require_extra, warn
-from .._estimate import refuse_weights
+from .._estimate import Comparison, refuse_weights
 from .._files import StrPath, check_writable, identity, is_address, path_of, whole_file
 from .._inputs.labels import as_values
-from .._plain import Json
+from .._plain import Json, json_ready
 from .._results import plotting
+from .._results.chosen import Chosen, parse_leading
 from .._results.group_table import FILE_SUFFIXES, every_figure, write_groups
+from .._results.intervals import compare_results, refuse_without_test
 from .._results.kind import COMMON, AnyKind, AnyMetric
 from .._results.metric import REPLICATES, IntervalOptions, Scope
+from .._results.names import form_of, full_name
 from .._results.public import Addable
 from .._results.report import Report, with_report
 from .._results.result import Result, clusters_of
@@ -28,7 +31,7 @@ R = TypeVar("R", bound=Result)
 
 _OF_EVERY_REQUEST = (
     *("level", "seed", "weights_are_counts", "require", "min_group_size", "baseline"),
-    *("plot", "html", "threads", "encoding"),
+    *("metric", "plot", "html", "threads", "encoding"),
 )
 _WRITTEN_BY_THE_SOURCE = "agreement", "out"
 _last_step: ContextVar[contextlib.ExitStack | None] = ContextVar("last_step", default=None)
@@ -72,7 +75,17 @@ class Request:
             replicates = REPLICATES
         clustered = options.clustered or (first is not None and clusters_of(first) is not None)
         is_drawn = self.has_intervals and (clustered or replicates is not None)
-        if not is_drawn:
+        self._fewest = 1 if options.min_group_size is None else options.min_group_size
+        self.leading = parse_leading(options.metric, kind, self._fewest)
+        """The figures of `metric`, with their classes as they were typed."""
+        if self.leading and _has_challengers(options) and kind.resample is not None:
+            refuse_without_test(self.leading[0], kind)
+        estimated = [
+            named.metric
+            for named in self.leading
+            if self.has_intervals and not named.prefix and named.metric.scope is not Scope.SAMPLES
+        ]
+        if not is_drawn and all(metric.formula for metric in estimated):
             options.refuse("seed", because="without `bootstrap` or clusters")
         if self.has_intervals and options.weight is not None and not clustered:
             refuse_weights(options.weights_are_counts, True)
@@ -80,6 +93,7 @@ class Request:
         confidence = IntervalOptions(
             options.level, options.weights_are_counts, replicates, seed, options.method
         )
+        confidence = confidence._replace(leading=tuple(map(form_of, estimated)))
         self.confidence = confidence.checked("bootstrap")
         self._extras = kind.extras(**{name: getattr(options, name) for name in kind.options})
         self._of_companion = [
@@ -92,9 +106,15 @@ class Request:
         def has_interval(metric: AnyMetric) -> bool:
             has_formula = self.has_intervals and metric.formula is not None
             is_resampled = is_drawn and metric.scope is not Scope.SAMPLES
-            return metric.is_estimate or has_formula or is_resampled
+            return metric.is_estimate or has_formula or is_resampled or metric in estimated
 
         gates = parse_gates(options.require, kind, metrics, has_interval)
+        ruled = [g for g in gates if not g.challenger and g.figure.metric not in self._of_companion]
+        self._chosen = Chosen(
+            self.leading,
+            [gate.figure for gate in ruled if not gate.reads_groups],
+            [gate.figure for gate in ruled if gate.reads_groups],
+        )
         outputs = "save", "plot", "html", "groups", *kind.outputs, *_WRITTEN_BY_THE_SOURCE
         self._outputs: dict[str, StrPath] = {}
         for name in outputs:
@@ -124,6 +144,11 @@ class Request:
         """Refuse a file of groups, or a rule about them, if there will be none."""
         self._judge.expect_groups(names)
         if not names:
+            for named in self.leading:
+                if named.prefix:
+                    raise InputError(
+                        f"`metric` names {named.name}, which needs the groups of `by` or `zones`."
+                    )
             self._options.refuse("groups", because="without groups, which `by` or `zones` makes")
 
     def protect(self, inputs: Iterable[StrPath]) -> None:
@@ -158,10 +183,21 @@ class Request:
     def report(self, result: Result, source: Json) -> Report:
         """A result's figures, with all that the options add to them."""
         confidence = self.confidence if self.has_intervals else None
-        report = Report.of(result, self._extras, confidence)
+        report = Report.of(result, self._extras, confidence, self._chosen)
         groups = report.groups and replace(report.groups, in_a_file="groups" in self._outputs)
         rows, level = self._options.rows or "true", self.confidence.level
+        report = replace(report, min_group_size=self._fewest)
         return replace(report, source=source, groups=groups, rows=rows, level=level)
+
+    def test(self, first: Result, challenger: Result, of_rows: Callable[[str], Comparison]) -> Json:
+        """A challenger's test, of the first figure. `of_rows` tests a pooled one by its name."""
+        name = full_name(self.leading[0], []) if self.leading else self._kind.view.headlines[0]
+        if self.leading and self.leading[0].prefix:
+            comparison = compare_results(first, challenger, name, self.confidence)
+        else:
+            comparison = of_rows(name)
+        plain: Json = json_ready(comparison)
+        return plain
 
     def deliver(self, result: R, report: Report, warnings: Warnings) -> R:
         """Check the gates, write the files, and return the result with its report."""
@@ -208,9 +244,8 @@ class Request:
                     plotting.write_plot(report, draft)
                 elif output == "groups":
                     assert report.groups is not None
-                    figures = every_figure(
-                        report.result, report.groups.extra, report.groups.confidence
-                    )
+                    extra = report.groups.extra(report.result)
+                    figures = every_figure(report.result, extra, report.groups.confidence)
                     # A second thread works out the next rows while the first writes.
                     threads = min(thread_count(self._options.threads), 2)
                     write_groups(report.result, figures, draft, threads)
@@ -220,11 +255,15 @@ class Request:
                     self._kind.outputs[output](report.result, draft)
 
 
+def _has_challengers(options: Options) -> bool:
+    predictions = *as_values(options.score), *as_values(options.pred)
+    return len(predictions) > 1 or options.challenger is not None
+
+
 def options_taken(kind: AnyKind, options: Options) -> list[str]:
     """The options that a request for one kind of result reads."""
     names = [*_OF_EVERY_REQUEST, *kind.options, *kind.outputs]
-    predictions = *as_values(options.score), *as_values(options.pred)
-    if len(predictions) <= 1 and options.challenger is None:  # such a file holds one result
+    if not _has_challengers(options):  # such a file holds one result
         names += "groups", "save"
     if "matrix" in kind.plots:
         names += ["rows"]

@@ -3,6 +3,7 @@
 import contextlib
 from collections.abc import Iterator
 from dataclasses import replace
+from functools import partial
 from typing import TypeVar
 
 from .._confusion.cells import NO_FALSE_ALARMS
@@ -14,7 +15,6 @@ from .._inputs.source import Source
 from .._inputs.text import fold
 from .._ordering.reduction import Order
 from .._ordering.target import Target
-from .._plain import json_ready
 from .._reductions.reduction import Resources
 from .._reductions.scratch import Scratch, default_memory, parse_memory
 from .._results.report import Report
@@ -134,13 +134,14 @@ def _with_challengers(job: Job) -> tuple[Roc, Report]:
         rankings = rank_models(job.source, rules, resources)
     results = [_checked(job, result) for result in rankings.alone]
     reports = [_reviewed(job, result, name) for result, name in zip(results, names, strict=True)]
+    compare = partial(paired.compare, options=job.request.confidence, threads=job.threads)
     challengers = []
     for i, rows in enumerate(rankings.paired, 1):
         lower = rules[0].target.lower_is_positive, rules[i].target.lower_is_positive
-        confidence = job.request.confidence
-        test = paired.compare(rows, rules[0], lower, clustering, "auc", confidence, job.threads)
+        of_rows = partial(compare, rows, rules[0], lower, clustering)
+        test = job.request.test(results[0], results[i], of_rows)
         source = {"score": {"column": names[i]}}
-        challengers.append(replace(reports[i], source=source, comparison=json_ready(test)))
+        challengers.append(replace(reports[i], source=source, comparison=test))
         advice.on_shared(reports[0], challengers[-1], counted(rows.row_filter.pooled()[1]), "score")
     return results[0], replace(reports[0], challengers=challengers)
 

@@ -32,6 +32,7 @@ def flatten(data: Json) -> Flat:
         overall |= _under(average, _with_intervals(figures, estimates))
     for name, summary in data.get("across_groups", {}).items():
         overall |= {f"{prefix}.{name}": value for prefix, value in summary.items()}
+    overall |= data.get("metrics", {})
     overall |= _under("comparison", data.get("comparison", {}))
     if best := data.get("best_threshold"):
         positive = best["confusion"]["classes"][1]

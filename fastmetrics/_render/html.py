@@ -9,8 +9,8 @@ import jinja2
 from rich.cells import cell_len
 
 from .._version import __version__
-from .flat import parts_of
-from .tables import failure_in_words, tables
+from .flat import flatten, parts_of
+from .tables import bracketed, failure_in_words, tables, title_in
 from .view import Section, Table, facts, input_name, printable, rate
 
 PORTRAIT_EMS = 85
@@ -83,14 +83,14 @@ def _templates() -> jinja2.Environment:
 
 def _headlines(section: Section) -> Iterator[tuple[str, str, str]]:
     """The name, value and interval of each figure that a reader wants first."""
-    view, titles, data, *_ = section
-    intervals = data.get("intervals", {})
-    for key in view.headlines:
-        figure, interval = parts_of(intervals.get(key, data["overall"][key])), ""
+    view, _, data, *_ = section
+    intervals, figures = data.get("intervals", {}), flatten(data).overall
+    for key in data.get("metrics", view.headlines):
+        figure, interval = parts_of(figures[key]), ""
         if figure.get("low") is not None:
             level = 100 * (intervals or data)["level"]
             interval = f"{level:g}%: {rate(figure['low'])} to {rate(figure['high'])}"
-        yield titles[key], rate(figure["value"]), interval
+        yield title_in(section, key), bracketed(figure["value"]), interval
 
 
 def _split_interval(cell: str) -> list[str]:

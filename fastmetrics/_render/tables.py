@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 from .._estimate import normal_quantile
 from .._plain import Json
-from .flat import parts_of
+from .flat import flatten, parts_of
 from .view import Section, Table, amount, class_name, group_name, input_name, printable, rate
 
 MAX_MATRIX_CLASSES = 25
@@ -32,6 +32,8 @@ def tables(section: Section) -> Iterator[Table]:
         z = normal_quantile(section.data["intervals"].get("level", section.level))
         section = section._replace(data=_with_reach(section.data, z))
     data = section.data
+    if "metrics" in data:
+        yield _figures_table(section, "Key figures", data["metrics"])
     yield from section.view.tables(section)
     if "challengers" in data:
         yield _challengers(section)
@@ -90,33 +92,48 @@ def matrix_table(
 
 
 def overall_table(section: Section) -> Table:
-    """The overall figures, with any intervals."""
-    titles, data = section.titles, section.data
-    intervals = data.get("intervals", {})
-    figures = {k: intervals.get(k, value) for k, value in data["overall"].items() if k in titles}
-    rows = [[titles[key], rate(parts_of(figure)["value"])] for key, figure in figures.items()]
+    """The overall figures that do not lead the report, with any intervals."""
+    data = section.data
+    intervals, keys = data.get("intervals", {}), section.titles.keys() - data.get("metrics", {})
+    figures = {k: intervals.get(k, value) for k, value in data["overall"].items() if k in keys}
+    return _figures_table(section, "Overall", figures)
+
+
+def title_in(section: Section, name: str) -> str:
+    """The title of a figure, or else its name."""
+    return section.titles.get(name) or printable(name)
+
+
+def _figures_table(section: Section, title: str, figures: Json) -> Table:
+    rows = [
+        [title_in(section, name), bracketed(parts_of(figure)["value"])]
+        for name, figure in figures.items()
+    ]
     if not any(isinstance(figure, dict) for figure in figures.values()):
-        return Table("Overall", ["Metric", "Value"], rows)
+        return Table(title, ["Metric", "Value"], rows)
     for row, figure in zip(rows, figures.values(), strict=True):
         row += [rate(figure["se"]), _span(figure)] if isinstance(figure, dict) else ["", ""]
-    return Table("Overall", ["Metric", "Value", "SE", f"{level_of(section)} interval"], rows)
+    return Table(title, ["Metric", "Value", "SE", f"{level_of(section)} interval"], rows)
 
 
 def estimated_averages(data: Json) -> Json:
     """The averages, with their intervals if they have any."""
-    averages: Json = data.get("intervals", {}).get("averages") or data.get("averages", {})
-    return averages
+    estimates = data.get("intervals", {}).get("averages", {})
+    averages = data.get("averages", {}).items()
+    return {mean: figures | estimates.get(mean, {}) for mean, figures in averages}
 
 
 def _challengers(section: Section) -> Table:
-    view, titles, data, *_ = section
+    view, _, data, *_ = section
     assert view.rivals is not None
     side, noun, figure, test = view.rivals
-    key = view.headlines[0]
+    key = next(iter(data.get("metrics", view.headlines)))
+    if key != view.headlines[0]:
+        figure, test = printable(key), "The paired bootstrap"
     rows = []
     for challenger in data["challengers"]:
         comparison = challenger["comparison"]
-        headline = bracketed(challenger.get("intervals", challenger["overall"])[key])
+        headline = bracketed(flatten(challenger).overall[key])
         p_value = "undefined" if comparison["p_value"] is None else f"{comparison['p_value']:.4g}"
         name = input_name(challenger, side) or ""
         rows.append(
@@ -124,36 +141,38 @@ def _challengers(section: Section) -> Table:
         )
     if data.get("intervals", {}).get("clusters"):
         test = "The paired bootstrap of clusters"
+    if key.startswith(("mean.", "weighted_mean.")):
+        test = "The paired t test of groups"
+    better = "better" if key == view.headlines[0] else "higher"
     note = (
         f"The difference is the {figure} of {input_name(data, side)} less the challenger's, so it "
-        f"is negative where the challenger is better. {test} uses the rows that have both "
+        f"is negative where the challenger is {better}. {test} uses the rows that have both "
         f"{noun.lower()}s."
     )
-    return Table("Challengers", [noun, titles[key], "Difference", "z", "p"], rows, 0, note)
+    header = [noun, title_in(section, key), "Difference", "z", "p"]
+    return Table("Challengers", header, rows, 0, note)
 
 
 def _groups(section: Section) -> Table:
-    view, titles, data, *_ = section
-    keys = [key for key in data["overall"] if key in (view.group_figures or titles)]
+    data = section.data
+    titles = list(map(printable, data["columns"].values()))
     rows = [
-        [group_name(group["group"]), amount(group["n"])]
-        + [bracketed(group.get("intervals", {}).get(key, group["overall"][key])) for key in keys]
+        [group_name(group["group"]), amount(group["n"]), *map(bracketed, group["columns"].values())]
         for group in data["groups"]
     ]
     columns = printable(", ".join(data["groups"][0]["group"]))
-    note = f"Groups are listed by {titles[keys[0]]}, the worst first."
+    note = f"Groups are listed by {titles[0]}, the worst first."
     if left_out := data["groups_left_out"]:
         note += f" {left_out:,} more are left out."
-    return Table("Groups", [columns, "Samples", *(titles[key] for key in keys)], rows, 0, note)
+    return Table("Groups", [columns, "Samples", *titles], rows, 0, note)
 
 
 def _across_groups(section: Section) -> Table:
-    view, titles, data, *_ = section
-    parts = "mean", "weighted_mean", "min", "max"
+    across = section.data["across_groups"]
+    parts = "mean", "weighted_mean", "min", "max", "undefined"
     rows = [
-        [titles[key], *(rate(summary[part]) for part in parts), amount(summary["undefined"])]
-        for key, summary in data["across_groups"].items()
-        if key in (view.group_figures or titles)
+        [printable(title), *(bracketed(across[name][part]) for part in parts)]
+        for name, title in section.data["columns"].items()
     ]
     header = ["Metric", "Mean", "Weighted by samples", "Lowest", "Highest", "Undefined in"]
     return Table("Across groups", header, rows)
@@ -173,6 +192,8 @@ def _span(estimate: Json) -> str:
 
 def bracketed(figure: Json | float | None) -> str:
     """A figure, with its interval if it has one."""
+    if isinstance(figure, int):
+        return amount(figure)
     if not isinstance(figure, dict) or figure["value"] is None:
         return rate(parts_of(figure)["value"])
     if "reach" in figure:

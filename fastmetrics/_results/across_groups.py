@@ -4,7 +4,7 @@ Whole groups are the units that were sampled, so all of this needs only the figu
 """
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -41,20 +41,19 @@ def summarise(prefix: str | None, values: Array, sizes: Array) -> float:
     return mean_of(values, sizes if prefix == "weighted_mean" else None)
 
 
-def across_groups(groups: Grouped[Any], metrics: Sequence[AnyMetric]) -> tuple[Json, list[Array]]:
-    """How each of some overall figures varies over the groups, and its column."""
-    sizes, *columns = groups.columns([SIZE, *map(Figure, metrics)])
+def across_groups(sizes: Array, columns: Mapping[str, Array]) -> Json:
+    """How each of some figures varies over the groups."""
     summary = {}
-    for metric, column in zip(metrics, columns, strict=True):
+    for name, column in columns.items():
         defined = column[~np.isnan(column)]
-        summary[metric.name] = {
+        summary[name] = {
             "mean": mean_of(column, None),
             "weighted_mean": mean_of(column, sizes),
             "min": defined.min().item() if defined.size else math.nan,
             "max": defined.max().item() if defined.size else math.nan,
             "undefined": column.size - defined.size,
         }
-    return summary, columns
+    return summary
 
 
 class GroupSample(NamedTuple):
@@ -76,7 +75,7 @@ class Limits(NamedTuple):
 
 def mean_over_groups(result: Result, named: NamedFigure) -> float:
     """The value of a figure that has a prefix."""
-    sizes, values = _groups_for(result, named).columns([SIZE, named.figure])
+    sizes, values = groups_for(result, named).columns([SIZE, named.figure])
     if math.isnan(mean := summarise(named.prefix, values, sizes)):
         undefined(named.name, "no group has the figure")
     return mean
@@ -84,7 +83,7 @@ def mean_over_groups(result: Result, named: NamedFigure) -> float:
 
 def mean_estimate(result: Result, named: NamedFigure, options: IntervalOptions) -> Estimate:
     """A mean over groups, with its standard error and its interval."""
-    sample, limits = _sample_of(result, named), _limits_of(named.metric)
+    sample, limits = _sample_of(result, named), limits_of(named.metric)
     # Where the figure has no limit, an unseen group is put at three times the largest.
     extreme = 3 * np.fmax.reduce(abs(sample.values), initial=0) or 1
     unseen = Limits(*(math.copysign(extreme, end) if math.isinf(end) else end for end in limits))
@@ -109,7 +108,7 @@ def compare_means(
         warn(f"The test leaves out groups where only one result has the figure: {listing(lone)}.")
     units = first.units if clusters_of(results[0]) else np.append(second.units, 0)[partners]
     sample = first._replace(values=first.values - others, units=units)
-    least, most = _limits_of(named.metric)
+    least, most = limits_of(named.metric)
     widest = most - least
     # Two models tend to fail together, so an unseen difference is put at the largest one seen.
     extreme = np.fmax.reduce(abs(sample.values), initial=0) or min(widest, 1)
@@ -138,7 +137,8 @@ def pair_keys(
     )
 
 
-def _groups_for(result: Result, named: NamedFigure) -> Grouped[Any]:
+def groups_for(result: Result, named: NamedFigure) -> Grouped[Any]:
+    """The groups that a figure with a prefix is of."""
     groups = bare_groups_of(result)
     if not groups.names:
         raise InputError(f"{named.name} needs the groups of `by` or `zones`.")
@@ -146,7 +146,7 @@ def _groups_for(result: Result, named: NamedFigure) -> Grouped[Any]:
 
 
 def _sample_of(result: Result, named: NamedFigure) -> GroupSample:
-    groups = _groups_for(result, named)
+    groups = groups_for(result, named)
     sizes, values = groups.columns([SIZE, named.figure])
     keys = groups.stored[groups.order]
     return GroupSample(keys, sizes, values.astype(np.float64), _units(keys, clusters_of(result)))
@@ -173,7 +173,8 @@ def _units(keys: Array, parts: Grouped[Any] | None) -> Array:
     return units[listed]
 
 
-def _limits_of(metric: AnyMetric) -> Limits:
+def limits_of(metric: AnyMetric) -> Limits:
+    """The range of a metric's values."""
     if metric.recipe is None:
         return Limits(-math.inf, math.inf)
     least, most = metric.recipe.scale[:2]

@@ -7,10 +7,11 @@ from .._errors import MissingExtraError, one_warning_for_each_cause
 from .._plain import Json, json_ready
 from .._render.flat import Flat, as_number, flatten, parts_of
 from .across_groups import mean_over_groups
+from .gaps import gap_over_groups
 from .intervals import all_estimates, listed, making, named_estimates
 from .kind import COMMON, AnyMetric
 from .metric import IntervalOptions, Scope, figures_of
-from .names import NamedFigure, class_entry, class_texts
+from .names import GAPS, NamedFigure, class_entry, class_texts
 from .result import Result, kind_of
 
 if TYPE_CHECKING:
@@ -83,7 +84,8 @@ def compute_figures(
         if (value := look_up(named, reported)) is not None:
             values[named] = value
         elif named.prefix and named.part == "value":
-            values[named] = mean_over_groups(result, named)
+            summarise = gap_over_groups if named.prefix in GAPS else mean_over_groups
+            values[named] = summarise(result, named)
     plain = [named for named in figures if named not in values and named.part == "value"]
     parts = [named for named in figures if named not in values and named.part != "value"]
     with one_warning_for_each_cause():
@@ -95,13 +97,22 @@ def compute_figures(
 
 def look_up(named: NamedFigure, reported: Flat) -> float | None:
     """A figure's value, or None if it is not among those reported."""
-    figures = (
-        reported.overall if named.label is None else class_entry(named.label, reported.classes)
-    )
-    if figures is None or named.name not in figures:
+    figures = _reported_beside(named, reported)
+    if named.name not in figures or named.prefix in GAPS:  # which depend on the size of groups
         return None
     parts = parts_of(figures[named.name])
     return as_number(parts[named.part]) if named.part in parts else None
+
+
+def reported_figure(named: NamedFigure, reported: Flat) -> Json | float | None:
+    """A figure as it is reported, with any interval, or None."""
+    return _reported_beside(named, reported).get(named.name)
+
+
+def _reported_beside(named: NamedFigure, reported: Flat) -> Json:
+    if named.label is None:
+        return reported.overall
+    return class_entry(named.label, reported.classes) or {}
 
 
 def numbers_by_name(result: Result, data: Json) -> dict[str, float]:
@@ -109,7 +120,8 @@ def numbers_by_name(result: Result, data: Json) -> dict[str, float]:
     flat = flatten(data | {"intervals": {}}).overall
     names = [m.name for m in (*kind_of(result).metrics, *COMMON) if m.scope is not Scope.CLASS]
     # "overall" also holds what a job's options added, such as a weighted kappa.
-    overall = {name: flat[name] for name in (*data.get("overall", ()), *names)}
+    names = [*data.get("metrics", ()), *data.get("overall", ()), *names]
+    overall = {name: flat[name] for name in names}
     classes = data.get("classes", [])
     texts = class_texts(classes)
     by_class = {

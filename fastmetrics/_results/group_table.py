@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 from fastmetrics_kernels.jit import Array
 
 from .._errors import InputError, listing, quoted, undefined
-from .._estimate import Estimate
+from .._estimate import UNDEFINED, Estimate
 from .._inputs.containers import objects
 from .._inputs.group_keys import key_parts
 from .._inputs.labels import Label
@@ -94,12 +94,14 @@ def interval_parts(pooled: Result, figure: Figure, options: IntervalOptions) -> 
     metric, label = figure
     known: WeakKeyDictionary[Any, dict[str, Array]] = WeakKeyDictionary()
 
-    def value(part: str, result: Any) -> float:
+    def estimate(result: Any) -> dict[str, float]:
         result = result._with_classes([] if label is None else [label])
         if label is not None and label not in result.labels:
-            return math.nan
-        (estimate,) = named_estimates(result, [NamedFigure(metric, label)], options)
-        return float(getattr(estimate, part))
+            return UNDEFINED._asdict()
+        return named_estimates(result, [NamedFigure(metric, label)], options)[0]._asdict()
+
+    def value(part: str, result: Any) -> float:
+        return estimate(result)[part]
 
     def column(part: str, many: Any, _: object) -> Any:
         assert metric.formula_column is not None
@@ -110,12 +112,13 @@ def interval_parts(pooled: Result, figure: Figure, options: IntervalOptions) -> 
             known[many] = {"se": spread.se, "low": low, "high": high}
         return known[many][part]
 
+    if not _has_columns(pooled, metric, options):  # one bootstrap gives all three
+        whole = Metric(metric.name, estimate)
+        return {part: Figure(whole, part) for part in Estimate._fields[1:]}
     parts = {}
-    has_columns = _has_columns(pooled, metric, options)
     for part in Estimate._fields[1:]:
-        name, of_one = f"{metric.name}.{part}", functools.partial(value, part)
-        of_many = functools.partial(column, part) if has_columns else None
-        parts[part] = Figure(Metric(name, of_one, column=of_many))
+        of_one, of_many = functools.partial(value, part), functools.partial(column, part)
+        parts[part] = Figure(Metric(f"{metric.name}.{part}", of_one, column=of_many))
     return parts
 
 

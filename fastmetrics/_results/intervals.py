@@ -16,6 +16,7 @@ from .._inputs.labels import Label
 from .._plain import Json
 from .across_groups import SIZE, compare_means, mean_estimate, pair_keys
 from .bootstrap import Resampled, percentiles, spread_of
+from .gaps import gap_estimate
 from .kind import AnyKind, AnyMetric
 from .methods import (
     Recipe,
@@ -30,6 +31,7 @@ from .methods import (
 )
 from .metric import REPLICATES, Figure, IntervalOptions, Scope, Store, figures_of
 from .names import (
+    GAPS,
     PER_CLASS,
     NamedFigure,
     figure_of,
@@ -107,7 +109,8 @@ def named_estimates(
             continue
         refuse_without_interval(named, kind_of(result))
         if named.prefix:
-            by_figure[named] = mean_estimate(result, named, options)
+            estimate = gap_estimate if named.prefix in GAPS else mean_estimate
+            by_figure[named] = estimate(result, named, options)
     if pooled := [named for named in figures if named not in by_figure]:
         plain = [named.figure for named in pooled]
         by_figure |= zip(pooled, estimates(result, plain, options), strict=True)
@@ -120,6 +123,13 @@ def refuse_without_interval(named: NamedFigure, kind: AnyKind) -> None:
         raise InputError(f"{named.name} counts the samples, so it has no interval.")
     if kind.resample is None:
         raise InputError(f"{named.name} of {kind.noun} has no interval.")
+
+
+def refuse_without_test(named: NamedFigure, kind: AnyKind) -> None:
+    """Refuse a figure that two models cannot be compared by."""
+    refuse_without_interval(named, kind)
+    if named.prefix in GAPS:
+        raise InputError(f"{named.name} has no paired test. Compare a pooled figure, or a mean.")
 
 
 def estimates(
@@ -249,7 +259,7 @@ def compare_results(first: R, second: R, name: str, options: IntervalOptions) ->
     results = first, second
     figures = [find_figure(result, name) for result in results]
     refuse_part(figures[0], "figure")
-    refuse_without_interval(figures[0], kind_of(first))
+    refuse_without_test(figures[0], kind_of(first))
     keys, sizes = [], []
     for parts in map(clusters_of, map(counted_once, results)):
         if parts is not None:
@@ -330,8 +340,13 @@ def listed(
 ) -> list[AnyMetric]:
     """The metrics whose intervals a report lists."""
     if options.replicates is None and clusters_of(result) is None:
-        return [metric for metric in metrics if metric.formula and metric.lists_formula]
-    return [m for m in metrics if m.scope is not Scope.SAMPLES and m.is_listed(result)]
+        return [m for m in metrics if (m.formula and m.lists_formula) or _leads(m, options)]
+    estimable = (metric for metric in metrics if metric.scope is not Scope.SAMPLES)
+    return [metric for metric in estimable if metric.is_listed(result) or _leads(metric, options)]
+
+
+def _leads(metric: AnyMetric, options: IntervalOptions) -> bool:
+    return form_of(metric) in options.leading
 
 
 def all_estimates(
@@ -351,7 +366,7 @@ def making(result: Result, metrics: Sequence[AnyMetric], options: IntervalOption
     """The keys of a report's intervals that say how they were made."""
     count = None if clusters_of(result) is None else numbered_clusters(result).clusters
     made: Json = {"level": options.level}
-    if options.replicates is not None or count is not None:
+    if options.replicates is not None or count is not None or not all(m.formula for m in metrics):
         replicates = options.replicates or REPLICATES
         made |= {"replicates": replicates, "seed": options.seed, "clusters": count}
     return made | {"methods": {m.name: options.method or _method(m, result) for m in metrics}}

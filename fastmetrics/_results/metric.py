@@ -45,6 +45,8 @@ class IntervalOptions(NamedTuple):
     """None for a report that has only the intervals with a formula, unless it has clusters."""
     seed: int = 0
     method: Method = None
+    leading: tuple[str, ...] = ()
+    """The names of the metrics whose intervals a report has even without `replicates`."""
 
     def checked(self, count: str = "replicates") -> "IntervalOptions":
         """These options, or a refusal if any is unfit. `count` is its word for `replicates`."""

@@ -6,7 +6,7 @@ from collections import Counter
 from collections.abc import Iterable
 from typing import Any, NamedTuple
 
-from .._errors import InputError, listing, quoted
+from .._errors import InputError, listing, quoted, warn
 from .._inputs.labels import Label, as_word
 from .._inputs.text import clean, parse_label
 from .._plain import Json
@@ -15,7 +15,8 @@ from .kind import COMMON, AnyMetric
 from .metric import Figure, Scope
 from .result import Result, kind_of
 
-PREFIXES = ("mean", "weighted_mean")
+GAPS = ("gap", "ratio")
+PREFIXES = ("mean", "weighted_mean", *GAPS)
 PATTERN = (
     rf"(?:(?P<prefix>{'|'.join(PREFIXES)})\.)?(?P<metric>[a-z_0-9.]+?)\s*"
     r"(?:\((?P<arguments>.*?)\)\s*)?"
@@ -38,6 +39,8 @@ class NamedFigure(NamedTuple):
     """How the groups' figures are summarised, or None for the pooled result's figure."""
     part: str = "value"
     """A field of `Estimate`."""
+    min_group_size: int = 1
+    """The fewest samples of a group that counts in a gap or a ratio."""
 
     @property
     def figure(self) -> Figure:
@@ -108,6 +111,8 @@ def metrics_of(result: Result) -> list[AnyMetric]:
 def find_figure(result: Result, name: str, argument: str = "figure") -> NamedFigure:
     """Read the name of one of a result's figures, and find its class."""
     named = parse_figure(name, metrics_of(result), argument=argument)
+    if result._report is not None:
+        named = named._replace(min_group_size=result._report.min_group_size)
     if named.label is None:
         return named
     classes = kind_of(result).classes(result)
@@ -120,6 +125,28 @@ def find_figure(result: Result, name: str, argument: str = "figure") -> NamedFig
             f"{quoted(named.label)}; the classes are {listing(class_texts(classes), 20)}."
         )
     return named._replace(label=classes[positions[0]]["label"])
+
+
+def with_class(named: NamedFigure, classes: list[Json], argument: str) -> NamedFigure | None:
+    """A job's figure with its class found by label or name, or None and a warning if absent."""
+    if named.label is None:
+        return named
+    labels = [classes[i]["label"] for i in classes_named(named.label, classes)]
+    name = quoted(named.label)
+    if len(labels) > 1:
+        raise InputError(f"`{argument}` names {name}, as are classes {listing(labels)}. Give one.")
+    if not labels:
+        known = listing((entry.get("name", entry["label"]) for entry in classes), 20)
+        warn(f"`{argument}` names the class {name}, which is absent; there are {known}.")
+    return named._replace(label=labels[0]) if labels else None
+
+
+def full_name(named: NamedFigure, classes: list[Json]) -> str:
+    """The name of a figure with its class, which is spelled as among `classes` if it is one."""
+    if named.label is None:
+        return named.name
+    texts = dict(zip((entry["label"] for entry in classes), class_texts(classes), strict=True))
+    return f"{named.name}[{texts.get(named.label, named.label)}]"
 
 
 def figure_of(result: Result, name: str, argument: str = "figure") -> Figure:

@@ -10,15 +10,18 @@ from .._errors import collect_warnings
 from .._plain import Json, json_ready
 from .._render.flat import Flat, flatten
 from .._render.view import Rows, Section
-from .across_groups import across_groups
-from .figures import all_figures
+from .across_groups import SIZE, across_groups
+from .chosen import Chosen, added_metrics, by_name, group_columns, leading_figure, title_of
+from .figures import all_figures, reported_figure
 from .kind import AnyMetric, Extras
-from .metric import IntervalOptions, Scope
+from .metric import Figure, IntervalOptions, Scope
+from .names import form_of, metrics_of, parse_figure
 from .result import Result, groups_of, kind_of, twin_of
 
 R = TypeVar("R", bound=Result)
 
 _NOTHING_MORE: Extras[Result] = Extras()
+_NOTHING_CHOSEN = Chosen()
 MAX_SHOWN_GROUPS = 50
 
 
@@ -53,31 +56,58 @@ class GroupReport:
 
     across: Json
     worst: list[Json]
-    extra: Sequence[AnyMetric]
+    columns: Mapping[str, str]
+    """The heading of each figure that a list of groups shows. The first sorts them."""
+    extra_forms: Sequence[str]
+    """The extra metrics go by their names, since functions do not pickle."""
     confidence: IntervalOptions | None
     in_a_file: bool = False
     """If so, the JSON does not list them."""
 
     @classmethod
     def of(
-        cls, result: Result, extra: Sequence[AnyMetric], confidence: IntervalOptions | None
+        cls,
+        result: Result,
+        extra: Sequence[AnyMetric],
+        confidence: IntervalOptions | None,
+        chosen: Chosen,
     ) -> "GroupReport":
-        """The worst are those with the lowest first metric. Those that lack it come last."""
-        groups = groups_of(result)
-        overall = [m for m in (*kind_of(result).metrics, *extra) if m.scope is Scope.OVERALL]
-        across, (first, *_) = across_groups(groups, overall)
-        worst = groups.order[first.argsort(kind="stable")[:MAX_SHOWN_GROUPS]]
-        figures = _group_figures(result, worst, extra, confidence, brief=True)
-        return cls(json_ready(across), figures, extra, confidence)
+        """The worst are so by the first column, in its own direction. Those without it go last."""
+        groups, kind = groups_of(result), kind_of(result)
+        shown = group_columns(result, extra, chosen)
+        extra = added_metrics(kind, extra, shown.values())
+        overall = {m.name: Figure(m) for m in (*kind.metrics, *extra) if m.scope is Scope.OVERALL}
+        wanted = overall | {name: named.figure for name, named in shown.items()}
+        sizes, *values = groups.columns([SIZE, *wanted.values()])
+        columns, first = dict(zip(wanted, values, strict=True)), next(iter(shown))
+        merits = -columns[first] if shown[first].metric.lower_is_better else columns[first]
+        worst = merits.argsort(kind="stable")[:MAX_SHOWN_GROUPS]
+        entries = _group_figures(result, groups.order[worst], extra, confidence, brief=True)
+        for position, entry in zip(worst.tolist(), entries, strict=True):
+            reported = flatten(entry)
+            entry["columns"] = {
+                name: reported_figure(named, reported) or json_ready(columns[name].item(position))
+                for name, named in shown.items()
+            }
+        across = json_ready(across_groups(sizes, columns))
+        titles = {name: title_of(name, named) for name, named in shown.items()}
+        return cls(across, entries, titles, list(map(form_of, extra)), confidence)
+
+    def extra(self, result: Result) -> list[AnyMetric]:
+        """The metrics that each group reports beside those of its kind."""
+        return [parse_figure(form, metrics_of(result)).metric for form in self.extra_forms]
 
     def to_dict(self, result: Result, *, brief: bool) -> Json:
         """The keys that groups add to a result's."""
-        groups, data = groups_of(result), {"across_groups": self.across}
+        groups = groups_of(result)
+        data: Json = {"across_groups": self.across}
         if brief:
-            return {"groups": self.worst, "groups_left_out": len(groups) - len(self.worst)} | data
+            data |= {"columns": self.columns, "groups_left_out": len(groups) - len(self.worst)}
+            return {"groups": self.worst} | data
         if self.in_a_file:
             return data
-        figures = _group_figures(result, groups.order, self.extra, self.confidence, brief=False)
+        extra = self.extra(result)
+        figures = _group_figures(result, groups.order, extra, self.confidence, brief=False)
         return {"groups": figures} | data
 
 
@@ -106,6 +136,7 @@ class Report:
     rows: Rows = "true"
     """How its matrices are printed and drawn. The JSON always has the truth in rows."""
     level: float = IntervalOptions().level
+    min_group_size: int = 1
 
     @classmethod
     def of(
@@ -113,13 +144,21 @@ class Report:
         result: Result,
         extras: Extras[Result] = _NOTHING_MORE,
         confidence: IntervalOptions | None = None,
+        chosen: Chosen = _NOTHING_CHOSEN,
     ) -> "Report":
         """The report of a result, with intervals if it is said how to make them."""
         kind = kind_of(result)
-        figures = all_figures(result, extras.metrics, confidence)
-        titles = {m.name: m.title for m in (*kind.metrics, *extras.metrics) if m.title}
+        extra = added_metrics(kind, extras.metrics, [*chosen.leading, *chosen.of_pooled_rules])
+        figures = all_figures(result, extra, confidence)
+        titles = {m.name: m.title for m in (*kind.metrics, *extra) if m.title}
         is_grouped = bool(groups_of(result).names)
-        groups = GroupReport.of(result, extras.metrics, confidence) if is_grouped else None
+        groups = GroupReport.of(result, extras.metrics, confidence, chosen) if is_grouped else None
+        if leading := by_name(result, chosen.leading):
+            reported = flatten(figures | ({"across_groups": groups.across} if groups else {}))
+            figures["metrics"] = {
+                name: leading_figure(result, named, reported, confidence)
+                for name, named in leading.items()
+            }
         figures |= json_ready(extras.sections(result))
         return cls(result, figures, titles, kind.main_plots + extras.plots, groups, confidence)
 

@@ -17,7 +17,7 @@ from ..._results.across_groups import summarise
 from ..._results.intervals import refuse_without_interval
 from ..._results.kind import AnyKind, AnyMetric
 from ..._results.metric import IntervalOptions, Metric, Scope
-from ..._results.names import PATTERN, PREFIXES, NamedFigure, classes_named, form_of, parse_figure
+from ..._results.names import PATTERN, PREFIXES, NamedFigure, form_of, parse_figure, with_class
 from ..._results.report import MAX_SHOWN_GROUPS, Report, named_key
 from .readings import Figures, GroupValues, OfReport, group_changes, places_of
 
@@ -35,7 +35,9 @@ _RULE = re.compile(
     r"\s*(?P<comparison>[<>=]=|[<>])\s*(?P<limit>[-+]?(?:\d+(?:\.\d*)?|\.\d+)(?:e[-+]?\d+)?)\s*",
     re.ASCII | re.IGNORECASE,
 )
-_MEANINGFUL = re.compile(rf"((each|{_SUMMARY})\.)?(change\.)?|change\.({_SUMMARY})\.", re.I)
+_MEANINGFUL = re.compile(
+    rf"((each|mean|weighted_mean)\.)?(change\.)?|(change\.)?({_SUMMARY})\.", re.I
+)
 _MEANS_OF_CLASSES = "balanced_accuracy", "hand_till", "auc"
 _OF_CHALLENGERS: tuple[AnyMetric, ...] = tuple(
     Metric(name, operator.attrgetter(name), is_estimate=name == "difference")
@@ -67,17 +69,7 @@ class Gate(NamedTuple):
 
     def figure_in(self, report: Report) -> NamedFigure:
         """The figure, with its class found by label or name. An absent class stays as typed."""
-        if self.figure.label is None:
-            return self.figure
-        classes = report.figures["classes"]
-        labels = [classes[i]["label"] for i in classes_named(self.figure.label, classes)]
-        name = quoted(self.figure.label)
-        if len(labels) > 1:
-            raise InputError(f"`require` names {name}, as are classes {listing(labels)}. Give one.")
-        if not labels:
-            known = listing((entry.get("name", entry["label"]) for entry in classes), 20)
-            warn(f"`require` names the class {name}, which is absent; there are {known}.")
-        return self.figure._replace(label=labels[0]) if labels else self.figure
+        return with_class(self.figure, report.figures.get("classes", []), "require") or self.figure
 
     def check(
         self,
@@ -88,6 +80,7 @@ class Gate(NamedTuple):
     ) -> Json:
         """The rule, the value that a report has for it, and whether that passes."""
         named, today = self.figure_in(report), OfReport(report, confidence)
+        named = named._replace(min_group_size=min_group_size)
         baseline = baseline if self.change else None
         fewest = min_group_size if self.is_of_each else 0
         if baseline and self.change == "of_groups":
@@ -205,7 +198,8 @@ def _parsed(rule: str, kind: AnyKind, known: Sequence[AnyMetric]) -> Gate:
     if not _MEANINGFUL.fullmatch(match["prefixes"]):
         raise InputError(
             f"`require` is {quoted(rule)}; write at most one of each., mean. and weighted_mean., "
-            'and then at most one change., as in "each.change.auc>=-0.01".'
+            'and then at most one change., as in "each.change.auc>=-0.01". A gap. or a '
+            'ratio. comes last, as in "change.gap.auc<=0.01".'
         )
     challenger, prefixes = match["challenger"], match["prefixes"].lower().split(".")[:-1]
     known = [*known, *_OF_CHALLENGERS] if challenger and not prefixes else known
