@@ -1,12 +1,13 @@
 """From a source to its confusion matrix, or to a test between two of its predictions."""
 
 from collections.abc import Callable, Sequence
-from typing import NamedTuple, TypeAlias
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
 from .._counting.reduction import Count, Counted
-from .._engine import reduce
+from .._counting.slices import one_count
+from .._engine import reduce, reduce_slicings
 from .._errors import InputError, listing
 from .._estimate import Comparison
 from .._inputs.batch import Skipping
@@ -16,7 +17,7 @@ from .._inputs.column import Column
 from .._inputs.containers import objects
 from .._inputs.labels import Label, as_word, plain, positions_of, sort_key
 from .._inputs.source import Pick, Source, SourceInfo, Step
-from .._reductions.reduction import MultiReduction, Resources
+from .._reductions.reduction import MultiReduction, Reduction, Resources, Slicewise
 from .._results.metric import IntervalOptions
 from .._results.result import Clustering, with_keys
 from .matrices import Classes, Matrices
@@ -52,7 +53,8 @@ def evaluate(source: Source, rules: Rules, resources: Resources) -> Confusion:
 
 def count(source: Source, rules: Rules, resources: Resources) -> Matrices:
     """The matrices of a source, pooled and by key, for callers that arrange the keys themselves."""
-    return matrices_of(reduce(source, rules.counting(), resources), rules, source.about)
+    counted = one_count(reduce_slicings(source, rules.counting(), resources), source.about)
+    return matrices_of(counted, rules, source.about)
 
 
 def count_largest(
@@ -67,7 +69,9 @@ def count_largest(
     size = size or len(rules.declared or ())
 
     def count_positions(skipping: Skipping) -> Counted:
-        return reduce(source, MultiReduction([(argmax, Count(skipping, size))]), resources)[0]
+        counting = Slicewise.of(Count(skipping, size), source.about)
+        (by_slicing,) = reduce(source, MultiReduction([(argmax, counting)]), resources)
+        return one_count(by_slicing, source.about)
 
     return name_positions(count_positions, classes_of, rules, source.about)
 
@@ -162,11 +166,14 @@ def count_models(source: Source, rules: Rules, resources: Resources) -> ModelCou
 
     about = source.about
     models = 1 + len(about.challengers)
-    steps: list[Step] = [Pick((model,)) for model in range(models)]
+    branches: list[tuple[Step | None, Reduction[Any, Any]]] = [
+        (Pick((model,)), Slicewise.of(rules.counting(), about)) for model in range(models)
+    ]
     for challenger in range(1, models):
-        steps += paired.steps(challenger, rules.skipping, about.clustered)
-    counts = reduce(source, MultiReduction([(s, rules.counting()) for s in steps]), resources)
-    alone = [matrices_of(counted, rules, about) for counted in counts[:models]]
+        steps = paired.steps(challenger, rules.skipping, about.clustered)
+        branches += [(step, rules.counting()) for step in steps]
+    counts = reduce(source, MultiReduction(branches), resources)
+    alone = [matrices_of(one_count(of_model, about), rules, about) for of_model in counts[:models]]
     shared = [Matrices(counted, alone[0].classes) for counted in counts[models:]]
     return ModelCounts(alone, [shared[i : i + 2] for i in range(0, len(shared), 2)])
 

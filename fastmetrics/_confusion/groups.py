@@ -243,5 +243,6 @@ def read_groups(pooled: M, state: Json, groups: int, reader: Reader) -> GroupedC
     layout.check_groups(groups)
     cells = layout.pack(repeated(np.arange(groups), sizes), true, pred)
     tally = ascending(renumbered(Tally(cells, counts, weights), layout, None, labels, labels))
-    expect(accounts_of(tally, layout, groups)[-1].sum() <= pooled.n, "its groups' total is wrong")
+    samples = accounts_of(tally, layout, groups)[-1].sum()
+    expect(samples <= pooled.n * reader.slicings, "its groups' total is wrong")
     return GroupedCells(tally, groups, legend, reader.resources.threads, type(pooled))

@@ -1,8 +1,9 @@
 """The keys of slices. Each is a slicing, such as "region,device", and its value, both as text."""
 
 import csv
-import datetime
 from collections.abc import Hashable, Sequence
+from itertools import compress
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -43,12 +44,40 @@ def slice_value(key: Hashable) -> str | None:
     return ", ".join(map(cell, key))
 
 
-def periods_in(names: Sequence[str], key: Hashable) -> dict[str, datetime.datetime]:
-    """The start of each period that a group's key holds, under the name that asked for it."""
-    parts: Sequence[object] = key if isinstance(key, tuple) and names[1:] else [key]
-    if is_sliced(names):
-        names, parts = str(parts[0]).split(","), parts[1:]
-        if names[1:] and any(map(split_period, names)):
-            parts = next(csv.reader([str(parts[0])], skipinitialspace=True))
-    periods = ((name, part) for name, part in zip(names, parts, strict=False) if split_period(name))
-    return {name: start for name, part in periods if (start := period_start(part))}
+class Timeline(NamedTuple):
+    """The groups whose keys hold a period of one column."""
+
+    name: str
+    """The slicing, or the key column of groups that are no slices."""
+    positions: Array
+    """Where the groups are among the keys."""
+    starts: Array
+    """When each group's period starts."""
+    series: list[tuple[Hashable, ...]]
+    """The other parts of each group's key."""
+
+
+def timelines(names: Sequence[str], keys: Array) -> list[Timeline]:
+    """The periods among some keys: those of each slicing, or of all groups. None is no period."""
+    lines = []
+    for slicing, positions in by_slicing(names, keys).items():
+        columns = slicing.split(",") if slicing else list(names)
+        at = next((i for i, name in enumerate(columns) if split_period(name)), None)
+        if at is None:
+            continue
+        rows = [_parts(key, bool(slicing), len(columns)) for key in keys[positions].tolist()]
+        start_of = {period: period_start(period) for period in {row[at] for row in rows}}
+        starts = np.array([start_of[row[at]] for row in rows], "M8[m]")
+        if (is_period := ~np.isnat(starts)).any():
+            series = [row[:at] + row[at + 1 :] for row in compress(rows, is_period)]
+            name = slicing or columns[at]
+            lines.append(Timeline(name, positions[is_period], starts[is_period], series))
+    return lines
+
+
+def _parts(key: Any, is_slice: bool, width: int) -> tuple[Hashable, ...]:
+    """What a key holds of each of its `width` columns."""
+    if is_slice and width > 1:
+        cells = next(csv.reader([key[1] or ""], skipinitialspace=True))
+        return (*cells, *[None] * width)[:width]
+    return tuple(key[1:] if is_slice else key if width > 1 else [key])

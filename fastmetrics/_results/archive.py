@@ -33,6 +33,8 @@ class Reader:
 
     def __init__(self, archive: zipfile.ZipFile, size: int, resources: Resources) -> None:
         self._archive, self._unread, self.resources = archive, size, resources
+        self.slicings = 1
+        """How many of the groups that are being read may hold one sample."""
 
     def array(self, name: str, kinds: str) -> Array:
         """A flat array. Together they may claim no more bytes than the file has."""

@@ -15,6 +15,7 @@ from .._errors import InputError, SpillError
 from .._files import StrPath, whole_file
 from .._inputs.group_keys import as_keys, columns_of, united
 from .._inputs.skipped import Skipped
+from .._inputs.slicings import by_slicing
 from .._plain import Json
 from .._reductions.reduction import Resources
 from .archive import Reader, expect
@@ -159,6 +160,7 @@ def _grouping(
     expect(names and stored.size == keys.size, "a key is wrong")
     is_wide = len(names) > 1 and keys.size
     expect(not is_wide or len(columns_of(keys)) == len(names), "a key is wrong")
+    reader.slicings = len(by_slicing(names, keys))
     if state["columns"] is None:
         expect(len(state["results"]) == keys.size, "its groups are uneven")
         groups = Grouped.of(keys.tolist(), list(map(read, state["results"])))

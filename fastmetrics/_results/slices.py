@@ -5,6 +5,8 @@ from typing import TypeVar
 
 import numpy as np
 
+from fastmetrics_kernels.jit import Array
+
 from .._inputs.containers import objects
 from .._inputs.group_keys import columns_of, key_parts, key_table, united
 from .._inputs.slicings import SLICED, slice_value
@@ -23,19 +25,20 @@ def stacked(by_slicing: Iterable[Grouped[R]], about: SourceInfo) -> Grouped[R]:
     if not about.slicings:
         (groups,) = by_slicing
         return groups
-    pairs = zip(about.slicings, by_slicing, strict=True)
-    parts = [_as_slices(groups, slicing, about.clustered) for slicing, groups in pairs]
+    names = SLICED + (CLUSTER,) * about.clustered
+    parts = [
+        Grouped(slice_keys(groups.stored, slicing, about), groups.store, names, typed=False)
+        for slicing, groups in zip(about.slicings, by_slicing, strict=True)
+    ]
     return add_groups(parts).value(add_groups)
 
 
-def _as_slices(groups: Grouped[R], slicing: str, has_clusters: bool) -> Grouped[R]:
-    """One slicing's groups under their new keys, which are yet to be put in order."""
-    if not groups:
-        return groups
-    columns = columns_of(groups.stored)
-    width = len(columns) - has_clusters
-    keys = key_parts(groups.stored, range(width))
-    distinct, (numbers,) = united([keys])
+def slice_keys(keys: Array, slicing: str, about: SourceInfo) -> Array:
+    """The keys that one slicing was counted by, as its name, their values and any clusters."""
+    if not keys.size:
+        return keys
+    columns = columns_of(keys)
+    width = len(columns) - about.clustered
+    distinct, (numbers,) = united([key_parts(keys, range(width))])
     values = objects(list(map(slice_value, distinct.tolist())))[numbers]
-    table = key_table([np.full(values.size, slicing, object), values, *columns[width:]])
-    return Grouped(table, groups.store, SLICED + (CLUSTER,) * has_clusters, typed=False)
+    return key_table([np.full(keys.size, slicing, object), values, *columns[width:]])

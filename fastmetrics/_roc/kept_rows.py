@@ -208,7 +208,7 @@ class RowGroups(Store[R]):
         accounts = np.array([reader.masses(name, False) for name in state["accounts"]])
         expect(accounts.shape == (POSITIVES, groups), "its groups are uneven")
         samples = sum(accounts[COUNTED].tolist())
-        expect(samples <= pooled.n, "its groups' total is wrong")
+        expect(samples <= pooled.n * reader.slicings, "its groups' total is wrong")
         rows = read_rows(state, Skipped(_counted=samples), reader)
         is_alike = not samples or set(rows.labels) == set(pooled.labels)
         expect(is_alike, "its groups' classes are wrong")

@@ -119,7 +119,8 @@ def read_groups(pooled: Ranked, state: Json, groups: int, reader: Reader) -> Gro
     kind, storage, parts, piles = type(pooled), _storage(reader), [], {}
     accounts = np.array([reader.masses(name, False) for name in state["accounts"]])
     expect(accounts.shape == (POSITIVES + 1, groups), "its groups are uneven")
-    expect(sum(accounts[COUNTED].tolist()) <= pooled.n, "its groups' total is wrong")
+    samples = sum(accounts[COUNTED].tolist())
+    expect(samples <= pooled.n * reader.slicings, "its groups' total is wrong")
     unseen = np.column_stack([accounts[COUNTED] - accounts[POSITIVES], accounts[POSITIVES]])
     for entry in state["parts"]:
         numbers, sizes = (reader.masses(entry[name], False) for name in ("groups", "sizes"))

@@ -13,6 +13,7 @@ from fastmetrics_kernels.jit import Array
 from ..._confusion.kind import CONFUSION
 from ..._confusion.result import Confusion
 from ..._inputs.group_keys import as_keys, spelled_alike, united
+from ..._inputs.slicings import timelines
 from ..._plain import Json
 from ..._render.flat import Flat, flatten
 from ..._results.across_groups import summarise
@@ -36,6 +37,13 @@ class GroupValues(NamedTuple):
     sizes: Array
     notes: Mapping[str, Array] = {}
     """What else a verdict says of each value."""
+    new_periods: int = 0
+    """How many groups are left out of a change, as periods that have no earlier value."""
+
+    def take(self, chosen: Array) -> "GroupValues":
+        """Some of the groups."""
+        notes = {key: note[chosen] for key, note in self.notes.items()}
+        return GroupValues(self.values[chosen], self.keys[chosen], self.sizes[chosen], notes)
 
 
 class Figures(ABC):
@@ -119,8 +127,8 @@ class OfJson(Figures):
 
     def value(self, named: NamedFigure) -> float:
         if named.prefix:
-            values, _, sizes, _ = self.of_groups(named, 0)
-            return summarise(named.prefix, values, sizes)
+            groups = self.of_groups(named, 0)
+            return summarise(named.prefix, groups.values, groups.sizes)
         return _printed(named, flatten(self.data)) if self.with_own_label(named) else math.nan
 
     def of_groups(self, named: NamedFigure, fewest: int) -> GroupValues:
@@ -157,23 +165,44 @@ def group_changes(
     """The change of each group with `fewest` samples or more, however small the baseline's was.
 
     A group of the baseline with `fewest_to_miss` samples is undefined if it has none today.
+    Periods come and go by nature, so the new ones and those that have passed are left out.
     """
-    earlier = baseline.of_groups(named, 0)
+    earlier = within_window(baseline.of_groups(named, 0), today)
     expected = earlier.keys[earlier.sizes >= max(fewest_to_miss, 1)]
     current = _with_vanished(today.of_groups(named, fewest), expected, today)
-    places = places_of(current.keys, earlier.keys)
+    places = places_of(current.keys, earlier.keys, today.group_names)
     paired = np.append(earlier.values, np.nan)[places]
     notes = {"current": current.values, "baseline": paired, "in_baseline": places >= 0}
     with np.errstate(invalid="ignore"):  # of two infinite figures
-        return current._replace(values=current.values - paired, notes={**notes, **current.notes})
+        changes = current._replace(values=current.values - paired, notes={**notes, **current.notes})
+    is_new = np.zeros(paired.size, bool)
+    for timeline in timelines(today.group_names, current.keys):
+        is_new[timeline.positions] = np.isnan(paired[timeline.positions])
+    return changes.take(~is_new)._replace(new_periods=int(is_new.sum()))
+
+
+def within_window(earlier: GroupValues, today: Figures) -> GroupValues:
+    """A baseline's groups, without the periods that come before today's first.
+
+    Any later period is still expected, so that a lost day is noticed.
+    """
+    names, is_kept = today.group_names, np.ones(earlier.keys.size, bool)
+    if not (of_baseline := timelines(names, earlier.keys)):
+        return earlier
+    keys = today.of_groups(NamedFigure(COMMON[0]), 0).keys
+    firsts = {timeline.name: timeline.starts.min() for timeline in timelines(names, keys)}
+    for name, positions, starts, _ in of_baseline:
+        is_kept[positions] = starts >= firsts.get(name, starts)
+    return earlier.take(is_kept)
 
 
 def _with_vanished(current: GroupValues, expected: Array, today: Figures) -> GroupValues:
     """Today's values, and NaN for each of the expected keys that has no sample."""
     counts = today.of_groups(NamedFigure(COMMON[0]), 0)
-    keys, expected = spelled_alike([current.keys, expected])
-    has_samples = places_of(expected, counts.keys[counts.values > 0]) >= 0
-    vanished = expected[~has_samples & (places_of(expected, keys) < 0)]
+    names = today.group_names
+    keys, expected = spelled_alike([current.keys, expected], names)
+    has_samples = places_of(expected, counts.keys[counts.values > 0], names) >= 0
+    vanished = expected[~has_samples & (places_of(expected, keys, names) < 0)]
     if not vanished.size:
         return current
     sizes = np.append(current.sizes, np.zeros(vanished.size, np.int64))
@@ -182,9 +211,9 @@ def _with_vanished(current: GroupValues, expected: Array, today: Figures) -> Gro
     return GroupValues(values, keys, sizes, {"has_samples": sizes > 0})
 
 
-def places_of(keys: Array, among: Array) -> Array:
+def places_of(keys: Array, among: Array, names: tuple[str, ...] = ()) -> Array:
     """Where each key is among some others, or -1. The number 7 meets the text "7"."""
-    every, (numbers, numbers_among) = united(spelled_alike([keys, among]))
+    every, (numbers, numbers_among) = united(spelled_alike([keys, among], names))
     places = np.full(every.size, -1)
     places[numbers_among] = np.arange(among.size)
     return places[numbers]

@@ -7,7 +7,7 @@ import numpy as np
 from fastmetrics_kernels.jit import Array
 
 from ..._confusion.cells import Legend
-from ..._engine import reduce
+from ..._engine import reduce_slicings
 from ..._inputs.batch import Skipping
 from ..._inputs.class_columns import SAMPLED_ROWS, ClassColumns, check_no_ids
 from ..._inputs.coding import Numbering, label_numbers
@@ -16,7 +16,9 @@ from ..._inputs.labels import Label, plain
 from ..._inputs.source import Source
 from ..._ordering.rows import CollectRows, Rows
 from ..._reductions.reduction import Resources
+from ..._results.grouped import Grouped
 from ..._results.result import with_keys
+from ..._results.slices import stacked
 from ..._threads import in_order
 from ..kept_rows import RowGroups
 from .result import MulticlassRoc
@@ -35,10 +37,15 @@ class Rules(NamedTuple):
 
 def evaluate(source: Source, rules: Rules, resources: Resources) -> MulticlassRoc:
     """The ROC of each class of a source, with its groups and clusters."""
-    rows = reduce(source, CollectRows(rules.skipping, "Hand and Till's AUC"), resources)
-    pooled = _pooled(rows, rules, resources.threads)
-    codes = [kept.groups for kept in rows.batches if kept.groups is not None]
-    return with_keys(pooled, lambda: RowGroups.by_key(pooled, rows.row_filter, codes), source.about)
+    collecting = CollectRows(rules.skipping, "Hand and Till's AUC")
+    by_slicing = reduce_slicings(source, collecting, resources)
+    pooled = _pooled(by_slicing[0], rules, resources.threads)
+
+    def by_key(rows: Rows) -> Grouped[MulticlassRoc]:
+        codes = [kept.groups for kept in rows.batches if kept.groups is not None]
+        return RowGroups.by_key(pooled, rows.row_filter, codes)
+
+    return with_keys(pooled, lambda: stacked(map(by_key, by_slicing), source.about), source.about)
 
 
 def _pooled(rows: Rows, rules: Rules, threads: int) -> MulticlassRoc:
