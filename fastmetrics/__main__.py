@@ -1,5 +1,5 @@
 """Lets `python -m fastmetrics` run the command."""
 
-from ._cli import main
+from ._cli import launch
 
-main()
+launch()

@@ -1,12 +1,13 @@
 """The fastmetrics command as a process: its streams, its signals and its exit status."""
 
 import contextlib
+import gc
 import os
 import signal
 import sys
 import threading
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from os import _exit  # public, despite its name
 from typing import TextIO
 
@@ -18,15 +19,35 @@ GRACE_SECONDS = 0.5
 """How long a job has to clean up by itself."""
 _ENDING = signal.SIGINT, signal.SIGTERM
 _SHOW_CURSOR = b"\x1b[?25h\n"
+_REUSED_BYTES = 16 << 20
 _received: list[int] = []
 
 
-def main() -> None:
+def launch() -> None:
+    """Run the command line in a process that does nothing else, and so can be tuned for it."""
+    # No job multiplies large matrices, and OpenBLAS's threads would spin while libraries load.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    # Once glibc has freed a block of this size, it keeps the memory of smaller ones for reuse.
+    # Otherwise it hands each batch's memory back, and the system has to map and zero it again.
+    bytes(_REUSED_BYTES)
+    gc.disable()  # what imports make is no garbage, so searching it is lost time
+    try:
+        main(when_loaded=_collect_only_new_objects)
+    finally:
+        gc.freeze()  # Python would search all objects several times as it exits
+
+
+def _collect_only_new_objects() -> None:
+    gc.freeze()
+    gc.enable()
+
+
+def main(when_loaded: Callable[[], None] = lambda: None) -> None:
     """Run the command line, and exit."""
     try:
         sys.stdout, sys.stderr = _reopen_strictly(sys.stdout, 1), _reopen_strictly(sys.stderr, 2)
         _watch_signals()
-        status = run(sys.argv[1:])
+        status = run(sys.argv[1:], when_loaded)
     except KeyboardInterrupt:
         status = INTERRUPTED
     except Exception:  # noqa: BLE001 (Python's own status for a crash is that of a failed rule)
@@ -88,10 +109,10 @@ def _reopen_strictly(stream: TextIO | None, descriptor: int) -> TextIO:
     return open(descriptor, "w", buffering, encoding, "backslashreplace", closefd=False)
 
 
-def run(arguments: Sequence[str]) -> int:
+def run(arguments: Sequence[str], when_loaded: Callable[[], None] = lambda: None) -> int:
     """Run a command, and return its exit status."""
     try:
-        return _run(arguments)
+        return _run(arguments, when_loaded)
     except KeyboardInterrupt:
         return INTERRUPTED
     except (BrokenPipeError, SystemExit):  # Rich exits with 1 if nobody reads its help
@@ -105,20 +126,16 @@ def run(arguments: Sequence[str]) -> int:
     return status
 
 
-def _run(arguments: Sequence[str]) -> int:
-    from cyclopts import CycloptsError
-
+def _run(arguments: Sequence[str], when_loaded: Callable[[], None]) -> int:
     from .._jobs.request import baseline_replaced_last
     from . import terminal
-    from .commands import app
+    from .commands import parse
 
-    try:
-        command, bound, _ = app.parse_args(arguments, exit_on_error=False, print_error=False)
-    except CycloptsError as error:
-        raise InputError(str(error)) from None
+    command = parse(arguments)
+    when_loaded()
     with baseline_replaced_last():
         with collect_warnings() as warnings, terminal.progress_bar():
-            output = command(*bound.args, **bound.kwargs)
+            output = command()
         passed = output is None or terminal.show(output, warnings)
         sys.stdout.flush()
     return PASSED if passed else FAILED_REQUIREMENT

@@ -1,14 +1,16 @@
 """The commands and their flags. Each hands its files and flags to a job, and computes nothing."""
 
+import contextlib
+import functools
 import inspect
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import Field
 from difflib import get_close_matches
 from pathlib import Path
 from types import ModuleType
-from typing import Annotated, TypeVar
+from typing import Annotated, TypeAlias, TypeVar
 
-from cyclopts import App, Group, Parameter
+from cyclopts import App, CycloptsError, Group, Parameter
 
 from .. import raster, table
 from .._errors import InputError
@@ -19,7 +21,8 @@ from .._version import __version__
 from ..raster._bands.sides import is_table
 from .terminal import Format, Output
 
-F = TypeVar("F", bound=Callable[..., object])
+Command: TypeAlias = Callable[..., Output | None]
+F = TypeVar("F", bound=Command)
 
 _GROUPS = {
     name: Group(name, sort_key=order)
@@ -58,19 +61,62 @@ FormatFlag = Annotated[
 ]
 
 
-def with_options(most_used: str) -> Callable[[F], F]:
-    """Replace the `**options` of a command with one keyword for each. The help lists some first."""
+_COMMANDS: dict[Command, list[str]] = {}
+"""Each command, with the flags that its help lists first."""
 
-    def add_flags(command: F) -> F:
-        signature, first = inspect.signature(command), most_used.split()
-        *positional, format_flag, _ = signature.parameters.values()
-        flags = [_make_flag(o, o.name in first) for o in options_of(command.__name__)]
-        parameters = [*positional, *flags, format_flag]
-        command.__signature__ = signature.replace(parameters=parameters)  # type: ignore[attr-defined]
-        command.__annotations__ |= {flag.name: flag.annotation for flag in flags}
+
+def parse(arguments: Sequence[str]) -> Callable[[], Output | None]:
+    """The call that a command line asks for.
+
+    Cyclopts takes longer over all the flags than a small job takes. So it first gets only those
+    that the line mentions, and then all of them if the outcome is an error or a page of help.
+    """
+    line = " ".join(arguments).replace("-", "_")
+    with contextlib.suppress(CycloptsError):
+        call = _parse(arguments, lambda name: f"__{name}" in line)
+        if inspect.unwrap(call.func) in _COMMANDS:
+            return call
+    try:
+        return _parse(arguments, lambda name: True)
+    except CycloptsError as error:
+        raise InputError(str(error)) from None
+
+
+def _parse(
+    arguments: Sequence[str], is_offered: Callable[[str], bool]
+) -> functools.partial[Output | None]:
+    app = App(name="fastmetrics", help=_HELP, help_format="plaintext", version=__version__)
+    for order, (command, most_used) in enumerate(_COMMANDS.items()):
+        options = [option for option in options_of(command.__name__) if is_offered(option.name)]
+        flags = [_make_flag(option, option.name in most_used) for option in options]
+        app.command(_with_flags(command, flags), sort_key=order)
+    chosen, bound, _ = app.parse_args(arguments, exit_on_error=False, print_error=False)
+    return functools.partial(chosen, *bound.args, **bound.kwargs)
+
+
+def _command(most_used: str) -> Callable[[F], F]:
+    """Make a function a command."""
+
+    def register(command: F) -> F:
+        _COMMANDS[command] = most_used.split()
         return command
 
-    return add_flags
+    return register
+
+
+def _with_flags(command: Command, flags: list[inspect.Parameter]) -> Command:
+    """A command that shows one keyword for each flag, in place of its `**options`."""
+
+    @functools.wraps(command)
+    def flagged(*files: str, **options: object) -> Output | None:
+        return command(*files, **options)
+
+    signature = inspect.signature(command)
+    *positional, format_flag, _ = signature.parameters.values()
+    parameters = [*positional, *flags, format_flag]
+    flagged.__signature__ = signature.replace(parameters=parameters)  # type: ignore[attr-defined]
+    flagged.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
+    return flagged
 
 
 def _make_flag(option: Field[object], is_most_used: bool) -> inspect.Parameter:
@@ -102,13 +148,6 @@ Write the example files, and try them:
 Each command has a --help of its own, with more examples.
 """
 
-app = App(
-    name="fastmetrics",
-    help=_HELP,
-    help_format="plaintext",
-    version=__version__,
-)
-
 Files = Annotated[
     str,
     Parameter(
@@ -119,8 +158,7 @@ Files = Annotated[
 Map = Annotated[str, Parameter(name="MAP", help="The raster of classes.")]
 
 
-@app.command(sort_key=0)
-@with_options("true pred by names ignore_true intervals require html")
+@_command("true pred by names ignore_true intervals require html")
 def confusion(*files: Files, format: FormatFlag = "text", **options: object) -> Output:
     """The error matrix, overall accuracy, Kappa and per-class accuracies.
 
@@ -140,8 +178,7 @@ def confusion(*files: Files, format: FormatFlag = "text", **options: object) -> 
     return Output(_choose_module(files, options).confusion(*files, **options), format)
 
 
-@app.command(sort_key=1)
-@with_options("true score positive by intervals require html")
+@_command("true score positive by intervals require html")
 def roc(*files: Files, format: FormatFlag = "text", **options: object) -> Output:
     """AUC, average precision, CAP, KS, deciles and the best threshold.
 
@@ -157,8 +194,7 @@ def roc(*files: Files, format: FormatFlag = "text", **options: object) -> Output
     return Output(_choose_module(files, options).roc(*files, **options), format)
 
 
-@app.command(sort_key=2)
-@with_options("out per_class size target_se expected min_per_class mask seed")
+@_command("out per_class size target_se expected min_per_class mask seed")
 def sample(classified: Map, /, *, format: FormatFlag = "text", **options: object) -> Output:
     """Draw a stratified random sample of a map's pixels.
 
@@ -174,8 +210,7 @@ def sample(classified: Map, /, *, format: FormatFlag = "text", **options: object
     return Output(raster.sample(classified, **options), format)  # type: ignore[arg-type]
 
 
-@app.command(sort_key=3)
-@with_options("true names strata_map zones zone_field sizes matrix rows html")
+@_command("true names strata_map zones zone_field sizes matrix rows html")
 def area(*files: Files, format: FormatFlag = "text", **options: object) -> Output:
     """Accuracy and areas, with intervals, from a stratified sample.
 
@@ -191,15 +226,13 @@ def area(*files: Files, format: FormatFlag = "text", **options: object) -> Outpu
     return Output(_choose_module(files, options).area(*files, **options), format)
 
 
-@app.command(sort_key=4)
-@with_options("require save html")
+@_command("require save html")
 def merge(*saved: str, format: FormatFlag = "text", **options: object) -> Output:
     """Add up results that were written with --save."""
     return Output(merge_job.merge(list(saved), Options.of("merge", options)), format)
 
 
-@app.command(sort_key=5)
-@with_options("files plot html")
+@_command("files plot html")
 def demo(*, format: FormatFlag = "text", **options: object) -> Output | None:
     """Evaluate a synthetic scene of 25 million pixels, or write example files."""
     given = Options.of("demo", options)

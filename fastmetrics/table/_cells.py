@@ -11,7 +11,6 @@ from typing import Literal, NamedTuple, TypeAlias
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from .._errors import InputError, quoted
 from .._inputs.column import Column
@@ -183,6 +182,8 @@ class DecimalMarks:
 
 def tidy_numbers(cells: pa.Array, dialect: Dialect) -> tuple[pa.Array, Shapes]:
     """Text in which Arrow can read each number, and how the numbers were written."""
+    import pyarrow.compute as pc  # slow to load, and plain Parquet does without
+
     if dialect.decimal != "," and dialect.na is None and (shapes := _plain_shapes(cells)):
         return cells, shapes
     text = pc.utf8_trim(cells, ' \t"\N{NO-BREAK SPACE}')
@@ -212,6 +213,8 @@ def _plain_shapes(cells: pa.Array) -> Shapes:
 
 
 def _find_shapes(text: pa.Array) -> Shapes:
+    import pyarrow.compute as pc
+
     doubtful = _matches(text, DOUBTFUL)
     points, commas = _matches(text, FRACTION["."]), _matches(text, FRACTION[","])
     masks: dict[Shape, pa.Array] = {
@@ -226,6 +229,8 @@ def _find_shapes(text: pa.Array) -> Shapes:
 
 
 def _matches(text: pa.Array, pattern: str) -> pa.Array:
+    import pyarrow.compute as pc
+
     return pc.match_substring_regex(text, f"^({pattern})$")
 
 

@@ -8,7 +8,6 @@ from collections.abc import Iterator
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from .._errors import InputError, quoted
 from .._inputs.coding import factorize
@@ -39,6 +38,8 @@ _WITH_NAMES = "%d %b %Y", "%d %B %Y", "%b %d %Y", "%B %d %Y", "%d%b%Y", "%d %b %
 
 def of_typed(cells: pa.ChunkedArray, origin: Column, period: Period, dialect: Dialect) -> Column:
     """The periods of a column that has a type. `origin` names the column."""
+    import pyarrow.compute as pc  # slow to load, and plain Parquet does without
+
     kind = cells.type.value_type if pa.types.is_dictionary(cells.type) else cells.type
     if not (pa.types.is_timestamp(kind) or (pa.types.is_date(kind) and period != "hour")):
         return of_text(read(origin.name, cells, origin.place), period, dialect)
@@ -69,6 +70,8 @@ def of_typed(cells: pa.ChunkedArray, origin: Column, period: Period, dialect: Di
 
 def of_text(column: Column, period: Period, dialect: Dialect) -> Column:
     """The periods of a column of text, or of whatever else is spelled as times are."""
+    import pyarrow.compute as pc
+
     if column.categories is None:
         codes, distinct = factorize(column.values)
         column = column._replace(values=codes, categories=distinct, nulls=column.missing())
