@@ -18,10 +18,11 @@ from ..._plain import Json
 from ..._render.flat import Flat, flatten
 from ..._results.across_groups import summarise
 from ..._results.figures import compute_figures, look_up
+from ..._results.gaps import gap_among
 from ..._results.group_table import interval_parts
 from ..._results.kind import COMMON
 from ..._results.metric import Figure, IntervalOptions, Scope
-from ..._results.names import NamedFigure, class_entry
+from ..._results.names import GAPS, NamedFigure, class_entry
 from ..._results.report import Report
 from ..._results.result import groups_of
 
