@@ -146,6 +146,8 @@ class Arrays(Source):
 
         They make one batch, since joining the counts of several would take longer than counting.
         """
+        if self._sides > 2:  # the truth, too, has a column for each
+            return False
         for name, fills in self.with_classes.items():
             scores = inputs[name]
             is_plain = type(scores) is np.ndarray and scores.flags.c_contiguous and not fills
