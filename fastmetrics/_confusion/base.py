@@ -44,6 +44,7 @@ class Tabulated(Addable):
     _tidy: SparseMatrix | None = None
     _dense: Array | None = None
     _totals: OneMatrix | None = None
+    _trace: int | None = None
 
     @classmethod
     def _make(
@@ -122,7 +123,7 @@ class Tabulated(Addable):
 
     def __getstate__(self) -> dict[str, object]:
         """Without what is worked out on demand, and without scores: both can be far larger."""
-        derived = "_tidy", "_dense", "_totals", "_choose_again"
+        derived = "_tidy", "_dense", "_totals", "_trace", "_choose_again"
         return {name: value for name, value in vars(self).items() if name not in derived}
 
     def __eq__(self, other: object) -> bool:

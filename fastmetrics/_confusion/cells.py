@@ -127,7 +127,7 @@ class Legend:
 
     def join(self, other: "Legend") -> "Legend":
         """The classes of both, keeping every declared order."""
-        if self._covers(other):
+        if other is self or self._covers(other):
             return self
         check_one_kind(("the first result", self.labels), ("the second", other.labels))
         for label in self.names.keys() & other.names.keys():
@@ -216,6 +216,8 @@ class SparseMatrix(NamedTuple):
     def tidy(self) -> "SparseMatrix":
         """Each cell once, row by row, without those that have no weight."""
         labels, rows, columns, masses = self
+        if len(labels) ** 2 < min(4 * rows.size, 1 << 20) and summable(masses).dtype.kind == "i":
+            return SparseMatrix.of(self.dense(), labels)  # which is faster than sorting
         cells = rows * np.int64(len(labels)) + columns
         if (cells[1:] <= cells[:-1]).any():
             order = cells.argsort(kind="stable")  # which makes use of the sorted runs among them

@@ -93,9 +93,10 @@ class Confusion(PerClass):
         Also called overall accuracy, or pixel accuracy.
         """
         if self._basis == "counts" and self.n < 2**63:  # which needs no totals by class
-            _, rows, columns, masses = self._listed()
-            right = int(masses.dot(rows == columns))
-            return self._explained("accuracy", ratio(right, self.n))
+            if self._trace is None:
+                _, rows, columns, masses = self._listed()
+                self._trace = int(masses.dot(rows == columns))
+            return self._explained("accuracy", ratio(self._trace, self.n))
         return self._overall("accuracy")
 
     def error_rate(self) -> float:

@@ -1,24 +1,26 @@
 """The short way to the matrix of a small batch. It leaves whatever is unusual, as None."""
 
+import functools
+
 import numpy as np
 
 from fastmetrics_kernels.jit import Array
-from fastmetrics_kernels.small import RADIX, TABLE_CELLS, count_pairs
+from fastmetrics_kernels.small import HEAD, RADIX, TABLE_CELLS, count_pairs
 
 from .._arrays import arrays
 from .._arrays.small import ignored_label, plain_array
 from .._inputs import class_scores
 from .._inputs.column import Column
 from .._inputs.dtypes import is_native
-from .._inputs.labels import MAX_CLASSES, Label, declared_labels, positions_of
-from .._inputs.skipped import Skipped
+from .._inputs.labels import MAX_DECLARED, Label, declared_labels, positions_of
+from .._inputs.skipped import account_of
 from .._results.total import LazySum
 from .._threads import asked_threads, thread_count
 from .cells import Legend, SparseMatrix
 from .matrices import WHITES
 from .result import Confusion
 
-_INT64, _BOOL = np.dtype(np.int64), np.dtype(bool)
+_INT64 = np.dtype(np.int64)
 _NARROW = frozenset(map(np.dtype, "?bBhHiI"))
 _NO_LABELS: frozenset[Label] = frozenset()
 
@@ -53,34 +55,36 @@ def small_confusion(
         return None
 
     # A longer list of single samples would take more time to add up than a table takes to fill.
-    out = np.empty((4, min(2 * true.size, TABLE_CELLS + classes)), _INT64)
-    sizes, n = divmod(count_pairs(truths, predictions, ignored, classes, out), RADIX)
-    if not n or (ignore_true is None and n < true.size):
+    samples, room = true.size, TABLE_CELLS + classes
+    out = np.empty((4, HEAD + (2 * samples if 2 * samples < room else room)), _INT64)
+    size, label_count = divmod(count_pairs(truths, predictions, ignored, classes, out), RADIX)
+    if not size:
         return None
-    size, label_count = divmod(sizes, RADIX)
+    n, trace, *present = out[3, : HEAD + label_count].tolist()
+    if n < samples and ignore_true is None:
+        return None
     cells = out[:3, :size].copy()  # views would hold on to the unused room
     rows, columns = cells[0], cells[1]
+    ignored_labels = _NO_LABELS if ignore_true is None else frozenset([ignored])
     if classes:
-        labels = declared_labels(range(classes))  # one tuple, which a loop's results all share
-    else:
-        labels = tuple(out[3, :label_count].tolist())
-        if declared is not None:
-            position = positions_of(declared)
-            if not position.keys() >= set(labels):
-                return None
-            places = np.array([position[label] for label in labels])
-            labels, rows, columns = declared, places[rows], places[columns]
-        elif label_count <= 3 and labels[-1] in WHITES:  # which may stand for 1
+        legend = _legend_of_positions(classes, ignored_labels)
+    elif declared is not None:
+        legend = Legend(declared, len(declared), ignored_labels)
+        if not positions_of(declared).keys() >= set(present):
             return None
-        elif true.dtype == pred.dtype == _BOOL:
-            labels = tuple(map(bool, labels))
+        places = legend.places(present)
+        rows, columns = places[rows], places[columns]
+    elif label_count <= 3 and present[-1] in WHITES:  # which may stand for 1
+        return None
+    else:
+        are_booleans = true.dtype.kind == pred.dtype.kind == "b"
+        legend = Legend(tuple(map(bool, present) if are_booleans else present), 0, ignored_labels)
 
     asked_threads(threads)
-    ignored_labels = _NO_LABELS if ignore_true is None else frozenset([ignored])
-    legend = Legend(labels, classes or len(declared or ()), ignored_labels, {})
-    entries = size if classes else size + len(labels)
-    parts = LazySum(SparseMatrix(labels, rows, columns, cells[2]), entries)
-    result = Confusion._make(parts, legend, Skipped(0, true.size - n, 0, 0, n), "counts")
+    entries = size if classes else size + len(legend.labels)  # shared labels take no memory
+    parts = LazySum(SparseMatrix(legend.labels, rows, columns, cells[2]), entries)
+    result = Confusion._make(parts, legend, account_of(n, samples - n), "counts")
+    result._trace = trace
     if true.ndim > 1 and arrays.are_images(true):
         result._by_pixel = True
     return result
@@ -103,6 +107,12 @@ def _count_positions(declared: tuple[Label, ...]) -> int:
     return len(declared) if declared is positions or declared == positions else 0
 
 
+@functools.lru_cache(8)
+def _legend_of_positions(classes: int, ignored: frozenset[Label]) -> Legend:
+    """One legend for all steps of a loop, which then add in a time that no class lengthens."""
+    return Legend(declared_labels(range(classes)), classes, ignored)
+
+
 def _as_block(y_pred: object, axis: object, samples: tuple[int, ...]) -> Array | None:
     """Scores with their classes last, if they fit the samples and need not be read in chunks."""
     scores = plain_array(y_pred)
@@ -112,7 +122,7 @@ def _as_block(y_pred: object, axis: object, samples: tuple[int, ...]) -> Array |
     axes.append(axes.pop(axis))
     block = scores.transpose(axes)
     classes = block.shape[-1]
-    if block.shape[:-1] != samples or not (2 <= classes <= MAX_CLASSES and is_native(block)):
+    if block.shape[:-1] != samples or not (2 <= classes <= MAX_DECLARED and is_native(block)):
         return None
     is_wide = block.flags.c_contiguous and block.size < classes**3
     return block if is_wide or block.nbytes <= class_scores.SCORE_BYTES // 4 else None

@@ -1,5 +1,6 @@
 """The account of samples that were not counted."""
 
+import functools
 from dataclasses import dataclass
 
 
@@ -38,6 +39,12 @@ class Skipped:
 
     def __repr__(self) -> str:
         return f"Skipped({', '.join(f'{key}={value}' for key, value in as_dict(self).items())})"
+
+
+@functools.lru_cache(256)
+def account_of(samples: int, true_only: int) -> Skipped:
+    """The account of a batch. Those of a loop are much alike, and making one is slow."""
+    return Skipped(true_only=true_only, _counted=samples)
 
 
 def counted(skipped: Skipped) -> int:

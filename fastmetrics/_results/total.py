@@ -24,8 +24,9 @@ class LazySum(Generic[T]):
         """Both sums. `join` makes one part of several, and is passed to `value` too."""
         total: LazySum[T] = LazySum.__new__(LazySum)
         total._parts = self, other
-        total._size, total._largest = self._size + other._size, max(self._largest, other._largest)
-        if total._size - total._largest > max(total._largest, PATIENCE):
+        total._size = size = self._size + other._size
+        total._largest = largest = max(self._largest, other._largest)
+        if size - largest > PATIENCE and size > 2 * largest:
             total.value(join)
         return total
 

@@ -7,7 +7,7 @@ from fastmetrics_kernels.small import RADIX, pack_halves, rank_sum
 from .._arrays import arrays
 from .._arrays.small import ignored_label, plain_array
 from .._inputs.dtypes import DType
-from .._inputs.skipped import Skipped
+from .._inputs.skipped import account_of
 from .._ordering.blocks import Block, Packed
 from .._ordering.key_sort import sort_keys
 from .._ordering.reduction import OrderedScores
@@ -54,7 +54,7 @@ def small_roc(
 
     if positives < n:
         target = Target(*target[:3], negatives)
-    skipped = Skipped(0, true.size - n, 0, 0, n)
+    skipped = account_of(n, true.size - n)
     ordered = OrderedScores(SortedRuns((run,), scores.dtype), positives, skipped)
     result = Roc._make(ordered, target, thread_count(threads))
     if true.ndim > 1 and arrays.are_images(true):

@@ -1,6 +1,6 @@
 """Check and reduce a small batch in one call, since each call costs as much as 2,000 samples.
 
-A kernel returns several numbers as the digits of one integer in base `RADIX`, the first highest.
+A kernel returns two numbers as the digits of one integer in base `RADIX`, the first highest.
 It returns 0 for a batch that it does not take. Samples whose truth is `ignored` are left out.
 """
 
@@ -16,29 +16,32 @@ RADIX = 1 << 20
 TABLE_BITS = 6  # of the labels that are counted in a table
 TABLE_CELLS = 1 << 2 * TABLE_BITS
 UNDECLARED = 1 << 12  # labels that were not declared lie below this
+HEAD = 2
 BLOCK = 512
 
 
 @kernel
 def count_pairs(true: Array, pred: Array, ignored: int, classes: int, out: Out) -> int:
-    """Write rows, columns, counts and labels. Returns how many cells, labels and samples there are.
+    """Write rows, columns and counts in three rows of `out`. Returns how many cells and labels.
 
-    The labels are those below `classes` or, if that is 0, those that occur. Only the latter are
-    written. `out` has four rows, of twice the samples or of at least `TABLE_CELLS`.
+    The fourth row gets the number of samples, the trace and, unless there are `classes` from 0 up,
+    the labels that occur. After its `HEAD`, it has room for twice the samples or for `TABLE_CELLS`.
     """
     cells = _count_in_table(true, pred, ignored, out)
     if cells < 0:
         if true.size > out.shape[1]:
             return 0
         cells = _list_pairs(true, pred, ignored, out)
-    highest, samples = np.uint64(0), 0
+    highest, samples, trace = np.uint64(0), 0, 0
     for i in range(cells):
         highest = max(highest, np.uint64(out[0, i]), np.uint64(out[1, i]))  # negatives wrap
         samples += out[2, i]
+        trace += out[2, i] * (out[0, i] == out[1, i])
     if highest >= np.uint64(classes or UNDECLARED):
         return 0
     labels = 0 if classes else _number_labels(cells, int(np.int64(highest)), out)
-    return (cells * RADIX + labels) * RADIX + samples
+    out[3, 0], out[3, 1] = samples, trace
+    return cells * RADIX + labels
 
 
 @helper
@@ -118,7 +121,7 @@ def _number_labels(cells: int, highest: int, out: Out) -> int:
     labels = 0
     for label in range(highest + 1):
         if places[label]:
-            out[3, labels], places[label] = label, labels
+            out[3, HEAD + labels], places[label] = label, labels
             labels += 1
     for i in range(cells if labels <= highest else 0):
         out[0, i], out[1, i] = places[np.uint64(out[0, i])], places[np.uint64(out[1, i])]
