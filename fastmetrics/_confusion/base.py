@@ -3,6 +3,7 @@
 import copy
 import functools
 import math
+from abc import abstractmethod
 from collections.abc import Callable, Collection
 from fractions import Fraction
 from typing import Literal, Protocol, Self, TypeAlias, TypeVar, cast, overload
@@ -30,12 +31,41 @@ Basis: TypeAlias = Literal["counts", "weights", "rescaled"]
 M = TypeVar("M", bound="Tabulated")
 
 
-class Tabulated(Addable):
-    """A `Confusion` without its metrics. Groups, replicates and saved files need no more."""
+class Totalled(Addable):
+    """A result that has the four counts of each of its classes or labels."""
 
     _legend: Legend
-    _parts: LazySum[SparseMatrix]
     _basis: Basis
+
+    @property
+    @abstractmethod
+    def _exact(self) -> OneMatrix:
+        """The totals."""
+
+    @property
+    @abstractmethod
+    def _masses(self) -> Array:
+        """The counts or the weights that the totals are sums of."""
+
+    @property
+    def _counts(self) -> Counts:
+        return self._exact.counts
+
+    def _counts_of(self, label: object) -> Counts:
+        if self._legend.lacks(label):
+            return Counts(0, 0, 0, self._exact.total)
+        position = self._legend.position(label)
+        return Counts(*(values[position] for values in self._counts))
+
+    @property
+    def _total(self) -> int | Fraction:
+        return self.n if self._basis == "counts" else self._exact.total
+
+
+class Tabulated(Totalled):
+    """A `Confusion` without its metrics. Groups, replicates and saved files need no more."""
+
+    _parts: LazySum[SparseMatrix]
     _is_chosen = False
     """Whether it is at a threshold that was chosen on the same samples."""
     _choose_again: Callable[[IntervalOptions], Array] | None = None
@@ -87,18 +117,8 @@ class Tabulated(Addable):
         return self._totals
 
     @property
-    def _counts(self) -> Counts:
-        return self._exact.counts
-
-    def _counts_of(self, label: object) -> Counts:
-        if self._legend.lacks(label):
-            return Counts(0, 0, 0, self._exact.total)
-        position = self._legend.position(label)
-        return Counts(*(values[position] for values in self._counts))
-
-    @property
-    def _total(self) -> int | Fraction:
-        return self.n if self._basis == "counts" else self._exact.total
+    def _masses(self) -> Array:
+        return self._cells.masses
 
     def _with_classes(self, labels: Collection[Label]) -> Self:
         legend = self._legend
@@ -179,7 +199,7 @@ def _by_class(method: Callable[..., Figure]) -> _ByClass:
     return cast("_ByClass", method)
 
 
-class PerClass(Tabulated):
+class PerClass(Totalled):
     """Each method gives an array in the order of `labels`, one class's value, or an average."""
 
     @_by_class
@@ -273,7 +293,7 @@ class PerClass(Tabulated):
         if math.isnan(value):
             return undefined(name, "it is 0/0" if self._exact.total else "no samples were counted")
         if mean != "micro" and not trials.all():
-            is_blank = (formulas.class_weights(self._exact, mean) > 0) & (trials == 0)
-            if blank := [self.labels[i] for i in np.flatnonzero(is_blank)]:
+            is_blank = (formulas.class_weights(self._exact, mean, trials) > 0) & (trials == 0)
+            if blank := [self._legend.labels[i] for i in np.flatnonzero(is_blank)]:
                 warn_undefined(name, f"counts 0 for {listing(blank)}, where it is undefined (0/0)")
         return value

@@ -85,6 +85,10 @@ class ClassTotals(ABC):
             is_predicted &= is_counted[self.positions]
         return np.asarray((self.true > 0) | is_predicted)
 
+    def averaged(self, trials: Array) -> Array:
+        """Whether each class counts in the mean of a figure that has these denominators."""
+        return self.is_averaged
+
 
 class OneMatrix(ClassTotals):
     """The exact totals of one matrix."""
@@ -98,7 +102,7 @@ class OneMatrix(ClassTotals):
         tp = _sum_by(rows, masses - errors, size)
         fp, fn = _sum_by(columns, errors, size), _sum_by(rows, errors, size)
         if masses.dtype.kind == "f":  # sums of counts are exact as they are, and faster
-            tp, fp, fn = _exact(tp), _exact(fp), _exact(fn)
+            tp, fp, fn = exact(tp), exact(fp), exact(fn)
         true, predicted = tp + fn, tp + fp
         not_true, not_predicted = true.sum() - true, predicted.sum() - predicted
         # Both ways agree for counts. Of weights, the smaller sum has the smaller rounding error.
@@ -123,7 +127,7 @@ class OneMatrix(ClassTotals):
         labels, rows, columns, masses = self.cells.tidy()
         size = np.int64(len(labels))
         swaps = swapped(rows * size + columns, columns * size + rows, summable(masses))
-        return _exact(_sum_by(rows, swaps, len(labels))).sum()
+        return exact(_sum_by(rows, swaps, len(labels))).sum()
 
 
 def swapped(cells: Array, mirrored: Array, masses: Array) -> Array:
@@ -133,7 +137,7 @@ def swapped(cells: Array, mirrored: Array, masses: Array) -> Array:
     return np.asarray(np.minimum(masses, masses[opposite]) * are_swaps)
 
 
-def _exact(values: Array) -> Array:
+def exact(values: Array) -> Array:
     """Python integers, or the fractions that floats stand for."""
     numbers = values.tolist()
     return np.fromiter(map(Fraction, numbers) if values.dtype.kind == "f" else numbers, object)
@@ -186,15 +190,16 @@ def f_share(beta: float) -> Proportion:
     return lambda c: (c.tp, c.tp + of_misses * c.fn + of_alarms * c.fp)
 
 
-def class_weights(m: ClassTotals, mean: str, classes: Array | None = None) -> Array:
+def class_weights(m: ClassTotals, mean: str, trials: Array, classes: Array | None = None) -> Array:
     """How much each class counts in a "macro", "micro", "weighted" or "balanced" mean.
 
-    `classes` has a flag for each of the labels, and leaves those without one out of the mean.
+    `trials` are the figure's denominators. `classes` has a flag for each of the labels, and leaves
+    those without one out of the mean.
     """
     if mean == "weighted":
         weights = m.true * m.scale
     else:
-        weights = m.true > 0 if mean == "balanced" else m.is_averaged
+        weights = m.true > 0 if mean == "balanced" else m.averaged(trials)
     return weights if classes is None else weights * classes[m.positions]
 
 
@@ -202,7 +207,7 @@ def average(
     m: ClassTotals, mean: str, hits: Array, trials: Array, classes: Array | None = None
 ) -> Any:
     """The mean over classes of hits / trials. `class_weights` explains the other arguments."""
-    weights = class_weights(m, mean, classes)
+    weights = class_weights(m, mean, trials, classes)
     if mean == "micro":
         return m.divide(m.sum(weights * hits), m.sum(weights * trials))
     return m.divide(m.sum_ratios(weights * hits, trials), m.sum(weights))
@@ -256,9 +261,9 @@ def weighted_kappa(m: OneMatrix, weights: KappaWeights) -> float:
     """Kappa with each miss counted once, by its distance, or by the square of its distance."""
     if weights is None:
         return float(kappa(m))
-    row, col, position = m.true, m.counts.tp + m.counts.fp, _exact(m.positions)
+    row, col, position = m.true, m.counts.tp + m.counts.fp, exact(m.positions)
     _, rows, columns, masses = m.cells
-    at_distance = _exact(_sum_by(abs(rows - columns), summable(masses), row.size))
+    at_distance = exact(_sum_by(abs(rows - columns), summable(masses), row.size))
     n_row, n_col = row.sum(), col.sum()
     if weights == "linear":
         observed = (position * at_distance).sum()

@@ -1,6 +1,7 @@
 """What the intervals of a matrix rest on: formulas, counts of trials and the bootstrap's draws."""
 
 import functools
+from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -29,18 +30,18 @@ from .._results.metric import Figure, IntervalOptions
 from .._results.result import clusters_of
 from .._threads import in_order
 from . import formulas
-from .base import M, Tabulated
+from .base import M, Tabulated, Totalled
 from .cells import Legend
 from .formulas import PROPORTIONS, SYNONYMS, Counts, KappaWeights, Proportion
 from .groups import GroupedCells, ManyMatrices
 
 
-def check_counts(cm: Tabulated, options: IntervalOptions) -> None:
+def check_counts(cm: Totalled, options: IntervalOptions) -> None:
     """Refuse cells that do not say how many samples they hold."""
     if cm._basis == "rescaled":
         raise InputError("Intervals need counts, and this matrix holds shares or rescaled ones.")
     if cm._basis == "weights":
-        refuse_weights(options.weights_are_counts, not (cm._cells.masses % 1).any())
+        refuse_weights(options.weights_are_counts, not (cm._masses % 1).any())
 
 
 def of_kappa(weights: KappaWeights, cm: Any, labels: object, options: IntervalOptions) -> Spread:
@@ -95,7 +96,7 @@ def _kappa_errors(
 
 
 def of_share(
-    name: str, cm: Tabulated, labels: list[Label | None], options: IntervalOptions
+    name: str, cm: Totalled, labels: list[Label | None], options: IntervalOptions
 ) -> Spread:
     """The binomial standard error of the accuracy, the error rate, or a proportion of classes."""
     check_counts(cm, options)
@@ -108,7 +109,7 @@ def of_share(
     if cm._legend.hides(name):
         pairs = [(0, 0)] * len(pairs)
     # Python's integers hold the products exactly.
-    return _binomial(*np.array([(int(hits), int(trials)) for hits, trials in pairs], object).T)
+    return binomial(*np.array([(int(hits), int(trials)) for hits, trials in pairs], object).T)
 
 
 def of_shares(name: str, matrices: ManyMatrices, label: Label | None) -> Spread | None:
@@ -117,19 +118,20 @@ def of_shares(name: str, matrices: ManyMatrices, label: Label | None) -> Spread 
         return None
     if label is None:
         hits = matrices.counts.tp if name == "accuracy" else matrices.counts.fn
-        return _binomial(matrices.sum(hits), matrices.total)
+        return binomial(matrices.sum(hits), matrices.total)
     proportion = PROPORTIONS[SYNONYMS.get(name, name)]
     hits = matrices.of_class(label, lambda counts: proportion(counts)[0])
-    return _binomial(hits, matrices.of_class(label, lambda counts: proportion(counts)[1]))
+    return binomial(hits, matrices.of_class(label, lambda counts: proportion(counts)[1]))
 
 
-def _binomial(hits: Array, trials: Array) -> Spread:
+def binomial(hits: Array, trials: Array) -> Spread:
+    """Some shares of independent samples, with their standard errors."""
     size = np.where(trials > 0, trials, np.nan)
     variance = (hits * (size - hits) / size**3).astype(np.float64)
     return Spread((hits / size).astype(np.float64), np.sqrt(variance), Trials(size.astype(float)))
 
 
-def _float_counts(cm: Tabulated) -> Counts:
+def _float_counts(cm: Totalled) -> Counts:
     """Each class against the rest, as arrays of floats."""
     return Counts(*(counts.astype(np.float64) for counts in cm._counts))
 
@@ -147,41 +149,20 @@ def _agreement_trials(c: Counts, total_of: Callable[[Array], Any]) -> Trials:
     return Trials(2 * by_chance, events=np.minimum(total_of(c.fn), varied_hits).clip(0))
 
 
-class MatrixSupport:
-    """A matrix's counts, and how its clusters share them.
+class ClassSupport(ABC):
+    """The counts of some classes, and the clusters that `units` draws them in."""
 
-    `sides` are the rows and columns, in `legend`, of the entries that `units` draws.
-    """
-
-    def __init__(
-        self,
-        cm: Tabulated,
-        legend: Legend,
-        sides: tuple[Array, Array],
-        units: Units,
-        options: IntervalOptions,
-    ) -> None:
+    def __init__(self, cm: Totalled, units: Units, options: IntervalOptions) -> None:
         self._cm, self._total = cm, float(cm._total)
         self._is_weighed = cm._basis != "counts" and not options.weights_are_counts
         self._size = cm.n if self._is_weighed else self._total
-        scale = self._size / (self._total or 1)
-        self._counts = Counts(*(scale * counts for counts in _float_counts(cm)))
+        self._scale = self._size / (self._total or 1)
+        self._counts = Counts(*(self._scale * counts for counts in _float_counts(cm)))
         self.clusters: float | None = None
-        if not units.are_clusters:
-            return
-        owners, masses = units.numbers.astype(np.int64), units.masses * scale
-        self._cluster_sizes = np.bincount(owners, masses)
-        self.clusters = float(effective_clusters(self._size, (self._cluster_sizes**2).sum()))
-        # A row for each class that each cluster holds.
-        self._width, self._places = len(legend.labels), legend.places(cm.labels)
-        keys = np.concatenate([owners * self._width + side for side in sides])
-        keys, rows = numbered(keys)
-        true, pred = rows.reshape(2, -1)
-        wrong = masses * (true != pred)
-        tp = np.bincount(true, masses - wrong, keys.size)
-        fp, fn = np.bincount(pred, wrong, keys.size), np.bincount(true, wrong, keys.size)
-        self._classes, sizes = keys % self._width, self._cluster_sizes[keys // self._width]
-        self._by_cluster, self._row_sizes = Counts(tp, fp, fn, sizes - tp - fp - fn), sizes
+        if units.are_clusters:
+            owners = units.numbers.astype(np.int64)
+            self._cluster_sizes = np.bincount(owners, units.masses * self._scale)
+            self.clusters = float(effective_clusters(self._size, (self._cluster_sizes**2).sum()))
 
     def of_all(self) -> Trials:
         """For a share of all samples."""
@@ -196,6 +177,62 @@ class MatrixSupport:
         samples, clusters = self._denominators(formula)
         at = self._cm._legend.positions(labels)
         return Trials(samples[at], None if clusters is None else clusters[at])
+
+    def of_average(self, average: str, formula: Proportion, overlap: int) -> Trials:
+        """For an average over classes. One error lowers `overlap` of its terms."""
+        hits, totals = formula(self._counts)
+        weights = formulas.class_weights(self._cm._exact, average, totals).astype(np.float64)
+        if average == "micro":
+            return Trials(totals @ weights / overlap, self.clusters)
+        samples, clusters = self._denominators(formula)
+        shares = hits / np.where(totals > 0, totals, 1)
+        return mean_trials(Terms(shares, weights, samples / overlap, clusters), self.clusters)
+
+    def _denominators(self, formula: Proportion) -> tuple[Array, Array | None]:
+        """The samples in each class's denominator, and the clusters that hold them."""
+        samples = formula(self._counts)[1]
+        if self.clusters is None:
+            return samples, None
+        clusters = effective_clusters(samples, self._squares(formula))
+        if self._is_weighed:
+            samples = weighed_samples(samples / self._size, clusters, self._cm.n, self.clusters)
+        return samples, clusters
+
+    @abstractmethod
+    def _squares(self, formula: Proportion) -> Array:
+        """For each class, the sum of the squares of each cluster's part of its denominator."""
+
+
+class MatrixSupport(ClassSupport):
+    """A matrix's counts, and how its clusters share them.
+
+    `sides` are the rows and columns, in `legend`, of the entries that `units` draws.
+    """
+
+    _cm: Tabulated
+
+    def __init__(
+        self,
+        cm: Tabulated,
+        legend: Legend,
+        sides: tuple[Array, Array],
+        units: Units,
+        options: IntervalOptions,
+    ) -> None:
+        super().__init__(cm, units, options)
+        if not units.are_clusters:
+            return
+        owners, masses = units.numbers.astype(np.int64), units.masses * self._scale
+        # A row for each class that each cluster holds.
+        self._width, self._places = len(legend.labels), legend.places(cm.labels)
+        keys = np.concatenate([owners * self._width + side for side in sides])
+        keys, rows = numbered(keys)
+        true, pred = rows.reshape(2, -1)
+        wrong = masses * (true != pred)
+        tp = np.bincount(true, masses - wrong, keys.size)
+        fp, fn = np.bincount(pred, wrong, keys.size), np.bincount(true, wrong, keys.size)
+        self._classes, sizes = keys % self._width, self._cluster_sizes[keys // self._width]
+        self._by_cluster, self._row_sizes = Counts(tp, fp, fn, sizes - tp - fp - fn), sizes
 
     def of_chance(self, agreement: Array) -> Trials:
         """For chance agreement, a share of the pairs of samples. Even classes hardly move it."""
@@ -228,30 +265,13 @@ class MatrixSupport:
         sign = 1 if part in ("quantity", "shift") else -1
         return self.of_all()._replace(noise=sign * noise_in(gaps, variances))
 
-    def of_average(self, average: str, formula: Proportion, overlap: int) -> Trials:
-        """For an average over classes. One error lowers `overlap` of its terms."""
-        weights = formulas.class_weights(self._cm._exact, average).astype(np.float64)
-        hits, totals = formula(self._counts)
-        if average == "micro":
-            return Trials(totals @ weights / overlap, self.clusters)
-        samples, clusters = self._denominators(formula)
-        shares = hits / np.where(totals > 0, totals, 1)
-        return mean_trials(Terms(shares, weights, samples / overlap, clusters), self.clusters)
-
-    def _denominators(self, formula: Proportion) -> tuple[Array, Array | None]:
-        """The samples in each class's denominator, and the clusters that hold them."""
-        samples = formula(self._counts)[1]
-        if self.clusters is None:
-            return samples, None
+    def _squares(self, formula: Proportion) -> Array:
         # A cluster that lacks a class has true negatives only.
         per_negative = formula(Counts(0, 0, 0, 1))[1]
         gains = formula(self._by_cluster)[1] ** 2 - (per_negative * self._row_sizes) ** 2
         squares = np.bincount(self._classes, gains, self._width)[self._places]
         squares += per_negative**2 * (self._cluster_sizes**2).sum()
-        clusters = effective_clusters(samples, squares)
-        if self._is_weighed:
-            samples = weighed_samples(samples / self._size, clusters, self._cm.n, self.clusters)
-        return samples, clusters
+        return squares
 
 
 _CELLS_AT_A_TIME = 1 << 20

@@ -145,7 +145,7 @@ def _tally(name: str, *parts: str) -> Metric[Confusion]:
         return np.asarray(sum(getattr(counts, part) for part in parts))
 
     def masses(cm: Confusion) -> list[float]:
-        return list(map(int if cm._cells.masses.dtype.kind == "i" else float, total(cm._counts)))
+        return list(map(int if cm._masses.dtype.kind == "i" else float, total(cm._counts)))
 
     return Metric(
         name,

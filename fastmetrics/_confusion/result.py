@@ -16,7 +16,7 @@ from .._inputs.skipped import Skipped
 from .._results.metric import REPLICATES, IntervalOptions, Method
 from .._results.result import by_pixel
 from . import formulas
-from .base import Basis, PerClass
+from .base import Basis, PerClass, Tabulated
 from .cells import NO_FALSE_ALARMS, Legend, SparseMatrix, summable
 from .formulas import OVERALL, Counts, Disagreement, KappaWeights, ratio
 
@@ -29,7 +29,7 @@ _NOTHING = "no samples were counted"
 _ONE_CLASS = "both sides hold the same single class"
 
 
-class Confusion(PerClass):
+class Confusion(Tabulated, PerClass):
     """A confusion matrix, with the truth in rows and the prediction in columns.
 
     `fastmetrics.confusion` and `Confusion.from_matrix` make one.
