@@ -36,6 +36,8 @@ class Column(NamedTuple):
     """If so, ignored values were marked before the scale was applied, since they are stored."""
     key_parts: tuple["Column", ...] = ()
     """The columns of a key that has several. Its `values` then only tell its length."""
+    ids: Any = None
+    """The Arrow array of a column that joins tables. Its `values` then only tell its length."""
 
     def part(self, index: slice | Array) -> "Column":
         """Some of the entries."""

@@ -10,7 +10,7 @@ from .._inputs.labels import LabelLike
 from .._render.view import Rows
 from .._results.metric import Method
 from .._roc.thresholds import Measure
-from .options import Align, DateOrder, DecimalMark, Names, Pairs, Values
+from .options import Align, DateOrder, DecimalMark, Names, Pairs, Tables, Values
 
 
 class _Every(TypedDict, total=False):
@@ -31,6 +31,8 @@ class _Every(TypedDict, total=False):
     plot: StrPath | None
     html: StrPath | None
     threads: int | None
+    memory: int | str | None
+    align: Align | None
 
 
 class _OfClasses(_Every, total=False):
@@ -75,12 +77,10 @@ class _Roc(_Addable, total=False):
     max_fpr: float | None
     calibration: bool
     curve: StrPath | None
-    memory: int | str | None
     spill_dir: StrPath | None
 
 
 class _Raster(TypedDict, total=False):
-    align: Align | None
     remap_true: Pairs | None
     mask: StrPath | None
     x: str | None
@@ -114,7 +114,12 @@ class _Reference(_Raster, total=False):
     block: int | None
 
 
-class _Columns(TypedDict, total=False):
+class _Table(TypedDict, total=False):
+    truth: Tables | None
+    id: Names | None
+
+
+class _Columns(_Table, total=False):
     score: Names | None
     weight: str | None
     by: Names | None
@@ -167,7 +172,7 @@ class TableRoc(_Roc, _Columns, total=False):
     lower: Names | None
 
 
-class TableArea(_Area, total=False):
+class TableArea(_Area, _Table, total=False):
     pred: Names | None
     matrix: Rows | None
     by: Names | None

@@ -5,7 +5,7 @@ import difflib
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import Field, dataclass, field, fields
 from functools import partial
-from typing import Any, Literal, TypeAlias, TypeVar, get_args, get_origin
+from typing import Any, Literal, Protocol, TypeAlias, TypeVar, get_args, get_origin
 
 from .._confusion.formulas import KappaWeights
 from .._errors import InputError, check_choice
@@ -20,7 +20,16 @@ Names: TypeAlias = str | Iterable[str]
 Values: TypeAlias = LabelLike | Iterable[LabelLike | None] | None
 Pairs: TypeAlias = StrPath | Mapping[Any, Any]
 """A dict, text such as "1=a,2=b", or a file of two columns."""
-Align: TypeAlias = Literal["true", "pred", "score", "pixels"]
+
+
+class ArrowStream(Protocol):
+    """A data frame, or anything else that offers its rows to Arrow."""
+
+    def __arrow_c_stream__(self, requested_schema: Any = None) -> object: ...
+
+
+Tables: TypeAlias = StrPath | ArrowStream | Iterable[StrPath | ArrowStream]
+Align: TypeAlias = Literal["true", "pred", "score", "pixels", "rows"]
 DecimalMark: TypeAlias = Literal[".", ","]
 DateOrder: TypeAlias = Literal["dmy", "mdy"]
 
@@ -107,9 +116,9 @@ class Options:
         "The CRS of those columns, or of a file that has none, such as EPSG:32633."
     )
 
-    align: Align | None = _raster(
+    align: Align | None = _what(
         f"{_EVALUATING} sample",
-        "For grids that differ: the grid to count on, or pixels to compare by position.",
+        "The grid to count on, if they differ; or pair pixels, or the rows of --truth, in order.",
         Align,
     )
     band_true: int | None = _raster("confusion roc", "The truth's band, from 1.", int)
@@ -190,6 +199,10 @@ class Options:
     )
     lower: Names | None = _table(
         "roc", "A --score whose low values are positive. Repeatable.", list[str]
+    )
+    truth: Tables | None = _table(_EVALUATING, "Another table, which has the column of --true.")
+    id: Names | None = _table(
+        _EVALUATING, "A column that pairs rows with those of --truth. Repeatable.", list[str]
     )
     weight: str | None = _table("confusion roc", "The column of sample weights.")
     by: Names | None = _table(
@@ -296,7 +309,9 @@ class Options:
         f"{_EVALUATING} merge demo sample", "By default, all cores that the job may use.", int
     )
     memory: int | str | None = _running(
-        "roc merge", "Spill scores to disk past this size; 1GB, or less in a small container."
+        f"{_EVALUATING} merge",
+        "The most that scores take before they spill to disk, and that --truth may take; 1GB, or "
+        "less in a small container.",
     )
     spill_dir: StrPath | None = _running("roc merge", "The folder to spill to.")
     sketch: bool = _running("roc", "Approximate in one pass, with bounds on the AUC.", bool)

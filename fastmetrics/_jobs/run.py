@@ -140,6 +140,8 @@ def refuse_untaken(
     for name in pool.untaken(*taken):
         raise InputError(f"`{name}` does not apply to {subject}. {remedies.get(name, '')}".strip())
     options = pool.options
+    if options.align == "rows" and options.truth is None:
+        raise InputError(f'`align="rows"` does not apply to {subject}. Use `align="pixels"`.')
     for name, rivals in _CONFLICTS.items():
         for rival in filter(options.gives, rivals):
             options.refuse(name, because=f"with `{rival}`")

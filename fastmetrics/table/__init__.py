@@ -7,17 +7,16 @@ such as a data frame. The flags are keywords: `--by region` is `by="region"`. Th
 """
 
 import functools
-from collections.abc import Iterable, Mapping
-from typing import Any, Literal, Protocol, TypeAlias, Unpack, overload
+from collections.abc import Mapping
+from typing import Literal, Unpack, overload
 
 from .._area.result import Stratified
 from .._confusion.result import Confusion
-from .._files import StrPath
 from .._jobs import area as area_job
 from .._jobs import confusion as confusion_job
 from .._jobs import roc as roc_job
 from .._jobs.keywords import TableArea, TableConfusion, TableRoc
-from .._jobs.options import Names, Options
+from .._jobs.options import Names, Options, Tables
 from .._jobs.run import Open
 from .._roc.multiclass.result import MulticlassRoc
 from .._roc.result import Roc, RocSketch
@@ -26,14 +25,7 @@ from ._opening import plan_tables, with_names_as_text
 __all__ = ["area", "confusion", "roc"]
 
 
-class _Stream(Protocol):
-    def __arrow_c_stream__(self, requested_schema: Any = None) -> object: ...
-
-
-_Files: TypeAlias = StrPath | _Stream | Iterable[StrPath | _Stream]
-
-
-def confusion(*files: _Files, **options: Unpack[TableConfusion]) -> Confusion:
+def confusion(*files: Tables, **options: Unpack[TableConfusion]) -> Confusion:
     """The matrix of `true` against `pred`, `class_scores`, or a `score` at a `threshold`.
 
     With `matrix="pred"` or `"true"`, the file is a typed error matrix whose rows are that side.
@@ -46,14 +38,14 @@ def confusion(*files: _Files, **options: Unpack[TableConfusion]) -> Confusion:
 
 
 @overload
-def roc(*files: _Files, sketch: Literal[False] = False, **options: Unpack[TableRoc]) -> Roc: ...
+def roc(*files: Tables, sketch: Literal[False] = False, **options: Unpack[TableRoc]) -> Roc: ...
 @overload
-def roc(*files: _Files, sketch: Literal[True], **options: Unpack[TableRoc]) -> RocSketch: ...
+def roc(*files: Tables, sketch: Literal[True], **options: Unpack[TableRoc]) -> RocSketch: ...
 @overload
-def roc(*files: _Files, sketch: bool, **options: Unpack[TableRoc]) -> Roc | RocSketch: ...
+def roc(*files: Tables, sketch: bool, **options: Unpack[TableRoc]) -> Roc | RocSketch: ...
 @overload
-def roc(*files: _Files, class_scores: Names, **options: Unpack[TableRoc]) -> MulticlassRoc: ...
-def roc(*files: _Files, **options: object) -> object:
+def roc(*files: Tables, class_scores: Names, **options: Unpack[TableRoc]) -> MulticlassRoc: ...
+def roc(*files: Tables, **options: object) -> object:
     """The `Roc` of the columns `true` and `score`, or the `MulticlassRoc` of `class_scores`.
 
     Args:
@@ -63,7 +55,7 @@ def roc(*files: _Files, **options: object) -> object:
     return roc_job.roc(_opener(files, "`score`"), _options("roc", options))
 
 
-def area(*files: _Files, **options: Unpack[TableArea]) -> Stratified:
+def area(*files: Tables, **options: Unpack[TableArea]) -> Stratified:
     """Accuracy and areas from stratum `sizes`, and `true` and `pred` or a `matrix`.
 
     Args:

@@ -13,11 +13,11 @@ from .._buckets import Address
 from .._errors import InputError, quoted
 from .._inputs.column import Column
 from .._inputs.periods import PERIODS, Period
-from .._inputs.text import clean, matching_names
+from .._inputs.text import clean
 from .._jobs.options import DateOrder, listed
 from ._storage import explained
 
-Use: TypeAlias = Literal["label", "score", "scores", "weight", "key"] | Period
+Use: TypeAlias = Literal["label", "score", "scores", "weight", "key", "id"] | Period
 """What a column is read as. "scores" is a list in each row, with a score for each class.
 
 A period is a key: the hour, day, week or month of each of the column's times.
@@ -36,7 +36,7 @@ class Wanted(NamedTuple):
 
     @property
     def is_key(self) -> bool:
-        return self.use == "key" or self.use in PERIODS
+        return self.use in ("key", "id") or self.use in PERIODS
 
 
 @dataclass(frozen=True)
@@ -89,9 +89,9 @@ class TableFile(ABC):
     def column_names(self) -> list[str]:
         """The columns that the file stores."""
 
-    def has_column(self, name: str) -> bool:
-        """Whether the file stores a column of a name, wanted or not."""
-        return bool(matching_names([name], self.column_names())[0])
+    def offered_names(self) -> list[str] | None:
+        """All columns that could be wanted, found without using up any rows. None if unknown."""
+        return self.column_names()
 
     def header_names(self) -> list[str]:
         """The columns' names. A file that must be searched for them refuses what it lacks now."""

@@ -16,6 +16,7 @@ from .._inputs.periods import PERIODS
 from .._inputs.text import clean, fold
 from ._cells import exact_scores, may_be_rounded
 from ._format import Slice, Use, Wanted
+from ._ids import id_column
 from ._lines import Lines, blocks, undecodable
 from ._nested import split_name
 from ._periods import of_text
@@ -151,6 +152,9 @@ class JsonLines(TypedTable):
 
 
 def _column(values: list[object], origin: Column, use: Use) -> Column:
+    if use == "id":
+        texts = [None if value is None or value != value else str(value) for value in values]
+        return id_column(origin, pa.array(texts, pa.string()))
     if use == "score" and any(isinstance(v, int) and abs(v) >= 2**53 for v in values):
         numbers = [value for value in values if isinstance(value, int | float | None)]
         if len(numbers) == len(values):

@@ -34,6 +34,7 @@ from . import _cells
 from ._as_csv import VectorFields, Workbook
 from ._csv.delimited import Delimited
 from ._format import Dialect, Reader, TableFile, Wanted
+from ._ids import id_column
 from ._json_lines import JsonLines
 from ._logs import Scan, delta_parts, is_delta, refuse_logged, refuse_stale, suspects
 from ._parquet import Parquet
@@ -73,8 +74,11 @@ class Listed(NamedTuple):
     """False for a frame, and for the files of a Delta Lake table, which are never rewritten."""
 
 
-def listed_files(tables: Sequence[object]) -> list[Listed]:
-    """Each file once. A table is a path, an address, or data with an Arrow stream."""
+def listed_files(tables: Sequence[object], role: str = "") -> list[Listed]:
+    """Each file once. A table is a path, an address, or data with an Arrow stream.
+
+    `role` starts the name of such data, which has none of its own.
+    """
     if not tables:
         raise InputError("Give a table to read.")
     file_system.cache_clear()  # the environment may have changed since the last job
@@ -86,12 +90,12 @@ def listed_files(tables: Sequence[object]) -> list[Listed]:
     files = [file for name in names for file in (_parts if is_folder[name] else _file)(name)]
     refuse_repeats(file.path for file in files)
     refuse_stale([_place(name) for name in names if not is_folder[name]])
-    return files + list(map(_stream, streams))
+    return files + [_stream(data, role) for data in streams]
 
 
-def _stream(data: object) -> Listed:
+def _stream(data: object, role: str) -> Listed:
     reader = Scan if is_instance(data, "deltalake", "DeltaTable") else Stream
-    name = f"<{type(data).__name__}>"
+    name = f"<{role}{type(data).__name__}>"
     return Listed(name, functools.partial(reader, data), {}, {}, may_change=False)
 
 
@@ -249,7 +253,10 @@ class Part:
             (name, use), text = self._wanted[i], self.constants[i]
             codes = np.zeros(min(column.values.size for column in columns), np.uint8)
             constant = Column(f"the folder {name}={text}", codes, objects([text]))
-            columns.insert(i, _cells.words(constant, use, self.file.dialect))
+            if use == "id":
+                columns.insert(i, id_column(constant, pa.repeat(text, codes.size)))
+            else:
+                columns.insert(i, _cells.words(constant, use, self.file.dialect))
         for i, text in self._repeated.items():
             _refuse_disagreement(columns[i], f"{self._wanted[i].name}={text}", text)
         return columns

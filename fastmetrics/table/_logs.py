@@ -136,9 +136,12 @@ class _DataFile(Parquet):
 class Scan(Stream):
     """Only deltalake's own reader knows which rows are deleted, and which columns renamed."""
 
+    def offered_names(self) -> list[str]:
+        return [field.name for field in self._data.schema().fields]
+
     def open(self) -> pa.RecordBatchReader:
         with _explained(self.name):
-            names = self.needed([field.name for field in self._data.schema().fields])
+            names = self.needed(self.offered_names())
             return pa.RecordBatchReader.from_stream(self._data.scan(columns=names))
 
 

@@ -14,10 +14,16 @@ from .._inputs.text import clean
 from .._jobs.matrix_file import MatrixFile, MatrixLayout
 from .._jobs.options import OptionPool, listed
 from .._jobs.run import Opening
+from .._reductions.scratch import parse_memory
 from .._small_tables import mappings
+from .._threads import thread_count
 
 _NAMING_ONE = "true", "weight", "cluster", "strata"
-_NAMING = *_NAMING_ONE, "pred", "score", "class_scores", "lower", "by", "slice"
+_NAMING = *_NAMING_ONE, "pred", "score", "class_scores", "lower", "by", "slice", "id"
+_ADVICE = {
+    "unweighted": "The rows have a `weight`.",
+    **dict.fromkeys(["id", "align", "memory"], "It is for a join with the table in `truth`."),
+}
 
 
 def plan_tables(files: tuple[object, ...], needed: str, pool: OptionPool) -> Opening:
@@ -27,6 +33,7 @@ def plan_tables(files: tuple[object, ...], needed: str, pool: OptionPool) -> Ope
     require_extra("table")
     from ._design import Sampling
     from ._format import Dialect
+    from ._join import Pairing
     from ._source import Columns, Tables
 
     of_classes = listed(pool.take("class_scores"), clean)
@@ -48,15 +55,31 @@ def plan_tables(files: tuple[object, ...], needed: str, pool: OptionPool) -> Ope
         dialect = replace(dialect, date_order=pool.take("date_order"))
     settles_weights = columns.weight is not None or pool.take("unweighted")
     sampling = Sampling(pool.options.sizes is not None, columns.strata is not None, settles_weights)
-    pool.take("missing")
+    may_skip, truth = pool.take("missing") == "skip", pool.take("truth")
+    pairing = None
+    if truth is not None:
+        memory, threads = parse_memory(pool.take("memory")), thread_count(pool.options.threads)
+        pairing = Pairing(_tables(truth), _ids(pool), may_skip, memory, threads)
 
     def open_tables() -> Source:
         tables = [table for given in files for table in _tables(given)]
         if pool.options.true is None or not (columns.scores or columns.classes):
             raise InputError(f"Name the columns to read with `true` and {needed}.")
-        return Tables(tables, columns, dialect, sampling)
+        return Tables(tables, columns, dialect, sampling, pairing)
 
-    return Opening("tables", open_tables, {"unweighted": "The rows have a `weight`."})
+    return Opening("tables", open_tables, _ADVICE)
+
+
+def _ids(pool: OptionPool) -> tuple[str, ...]:
+    """The columns that pair rows with those of the truth's table, or none for their positions."""
+    ids = tuple(name for given in as_values(pool.take("id")) for name in listed(given, clean))
+    align = pool.take("align")
+    if align != (None if ids else "rows"):
+        raise InputError(
+            "With `truth`, give either an `id`, which is a column of both tables, or "
+            '`align="rows"` to pair their rows by position.'
+        )
+    return ids
 
 
 def _plan_matrix(files: tuple[object, ...], pool: OptionPool) -> Opening:

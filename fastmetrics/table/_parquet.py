@@ -46,7 +46,8 @@ class Parquet(TypedTable):
         self._refuse_lost_order(names, metadata)
         # A categorical comes as a dictionary anyway, and would lose its order if asked to.
         words = [f.name for f in stored if is_text(f.type) and not pa.types.is_dictionary(f.type)]
-        words = [name for name in words if name in paths and _decodes_to_codes(metadata, name)]
+        repeating = {name for name, (_, use) in zip(names, self.wanted, strict=True) if use != "id"}
+        words = [name for name in words if name in repeating and _decodes_to_codes(metadata, name)]
         reader = functools.partial(
             pq.ParquetFile,
             metadata=metadata,

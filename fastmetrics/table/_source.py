@@ -7,8 +7,7 @@ import functools
 from collections.abc import Callable, Sequence
 from decimal import Decimal
 from itertools import chain
-from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -24,12 +23,15 @@ from .._inputs.labels import as_label, as_values
 from .._inputs.periods import split_period
 from .._inputs.slicings import SLICED
 from .._inputs.source import Labeling, Source, SourceInfo
-from .._inputs.text import clean
+from .._inputs.text import clean, matching_names
 from .._jobs.options import listed, parse_number
+from .._plain import Json
 from ._as_csv import VectorFields
-from ._design import Sampling, design_check
+from ._design import DesignCheck, Sampling, design_check
 from ._format import Dialect, Slice, Use, Wanted, not_a_list
-from ._listing import Part, listed_files
+from ._join import ById, ByPosition, Join, Pairing, split_columns
+from ._listing import Listed, Part, listed_files
+from ._stack import Stack, can_look, offered_names, title_of
 from ._storage import TableVersions
 from ._typed import is_text
 
@@ -131,82 +133,88 @@ class Tables(Source, Labeling):
     """The columns are read in the order: truth, predictions, weight, groups, stratum or cluster."""
 
     def __init__(
-        self, tables: Sequence[object], names: Columns, dialect: Dialect, sampling: Sampling
+        self,
+        tables: Sequence[object],
+        names: Columns,
+        dialect: Dialect,
+        sampling: Sampling,
+        pairing: Pairing | None = None,
     ) -> None:
+        """With a `pairing`, the truth is in a table of its own."""
         files = listed_files(tables)
+        truth_files = _truth_files(files, len(tables), pairing) if pairing else []
         scores, self._in_lists = list(names.scores), names.in_lists
         classes = [Wanted(name, "label") for name in names.classes]
         score_use: Use = "scores" if self._in_lists else "score"
         preds = [Wanted(name, score_use) for name in scores] or classes
         weights = [Wanted(name, "weight") for name in as_values(names.weight)]
-        can_look = not files[0].may_change or Path(files[0].path).is_file()  # a pipe is read once
 
         def has_column(name: str) -> bool:
-            truth = [Wanted(names.true, "label")]
-            return can_look and files[0].reader(files[0].path, truth, dialect).has_column(name)
+            sought = [names.true, *names.classes, *names.scores]
+            headers = (offered_names(f, sought, dialect) for f in (files, truth_files) if f)
+            return any(matching_names([name], header or [])[0] for header in headers)
 
         self._grouping = _Grouping.of(names, has_column)
         others = *as_values(names.strata), *as_values(names.cluster)
         keys = [*self._grouping.wanted, *(Wanted(name, "key") for name in others)]
         wanted = [Wanted(names.true, "label"), *preds, *weights, *keys]
         self._counts = len(preds), len(weights)
-        if dialect.layer is not None and not any(file.reader is VectorFields for file in files):
+        all_files = files + truth_files
+        if dialect.layer is not None and all(f.reader is not VectorFields for f in all_files):
             raise InputError("`layer` does not apply to a table that is not a vector file.")
-        self._versions = TableVersions(file.path for file in files if file.may_change)
-        self._parts = [Part(file, wanted, dialect) for file in files]
-        self._design = design_check(self._parts[0], sampling) if can_look else None
-        if self._design:
-            widened = [*wanted, *self._design.wanted]
-            self._parts = [Part(file, widened, dialect) for file in files]
-        self._from_text = any(part.file.is_text for part in self._parts)
+        self._versions = TableVersions(file.path for file in all_files if file.may_change)
+        if pairing:
+            stacks = split_columns(files, truth_files, wanted, pairing.ids, dialect)
+        else:
+            stacks = [Stack(files, dict(enumerate(wanted)), dialect)]
+        self._designs: list[DesignCheck] = []
+        self._stacks = [self._with_design(stack, len(wanted), sampling) for stack in stacks]
         first_key = len(wanted) - len(keys)
         self._keys = [self._key_column(i, key.name) for i, key in enumerate(keys, first_key)]
-        self._agreed: dict[str, Any] = {}
-        if scores:
-            self._agree(scores)
+        self._rows: Stack | Join = self._stacks[0]
+        described: Json = {"files": [file.path for file in files], "true": {"column": names.true}}
+        if pairing:
+            scored, truth = self._stacks
+            self._rows = (ById if pairing.ids else ByPosition)(scored, truth, pairing)
+            paired = {"id": ", ".join(pairing.ids)} if pairing.ids else {"align": "rows"}
+            described["true"] = {"file": truth.title, "column": names.true, **paired}
+        else:
+            self._stacks[0].agree()
         if self._in_lists:
             scores = self._names_of_elements(scores[0], names.labels)
-        read = [file.path for file in files]
-        described = {"files": read, "true": {"column": names.true}}
         described["score" if scores else "pred"] = {"column": preds[0].name}
         for role in "weight", "cluster":
             if (name := getattr(names, role)) is not None:
                 described[role] = {"column": name}
         self.about = SourceInfo(
-            title=read[0] + (f" and {len(read) - 1:,} more" if read[1:] else ""),
-            paths=read,
+            title=title_of(files),
+            paths=[file.path for file in all_files],
             described=described,
             clustered=names.cluster is not None,
             challengers=tuple({"pred": {"column": rival.name}} for rival in classes[1:]),
             group_columns=SLICED if names.slices else names.by,
             slicings=tuple(self._grouping.slicings),
             scores=tuple(scores),
-            from_text=self._from_text,
+            from_text=any(stack.from_text for stack in stacks),
         )
 
-    def _agree(self, scores: list[str]) -> None:
-        """The first rows settle what all others must share, before threads or workers read any."""
-        for part in self._parts:
-            part.file.agreed = self._agreed
-        if not self._from_text:
-            files = (part.file for part in self._parts if part.has_columns)
-            first = next(files, None)
-            needed = first.needs_agreement() if first else set()
-            for file in chain([first], files) if first and needed else ():
-                for rows in file.preview():
-                    rows()
-                    if needed <= self._agreed.keys():
-                        return
-        if not self._in_lists:
-            self._agreed |= {name: [] for name in scores if name not in self._agreed}
+    def _with_design(self, stack: Stack, width: int, sampling: Sampling) -> Stack:
+        """A table with any columns that say how it was sampled, after the job's `width` others."""
+        design = design_check(stack.parts[0], sampling) if can_look(stack.files) else None
+        if design is None:
+            return stack
+        width += sum(len(earlier.wanted) for earlier in self._designs)
+        self._designs.append(design)
+        return stack.widened(dict(enumerate(design.wanted, width)))
 
     def _names_of_elements(self, name: str, labels: object) -> list[str]:
         """Scores are matched to classes by name, so each is named after the class at its place."""
-        for part in self._parts:
-            if part.file.is_text or 1 in part.constants:
+        scored = self._stacks[0]
+        for part in scored.parts:
+            if part.file.is_text or list(scored.wanted).index(1) in part.constants:
                 raise not_a_list(name, part.file.title)
         classes = listed(labels, self.label)
-        if (length := self._agreed.setdefault(name, len(classes))) < 2:
+        if (length := scored.agreed.setdefault(name, len(classes))) < 2:
             raise InputError(f"Column {quoted(name)} does not start with two or more scores.")
         if classes and len(classes) != length:
             raise InputError(
@@ -216,48 +224,44 @@ class Tables(Source, Labeling):
         return [f"{name}[{label}]" for label in classes or range(length)]
 
     def _key_column(self, position: int, name: str) -> _KeyColumn:
+        stacks = [stack for stack in self._stacks if position in stack.wanted]
         # A lone file agrees with itself, and need not be opened to see.
-        parts = [part for part in self._parts if part.has_columns] if self._parts[1:] else []
-        return _KeyColumn(
-            name, [part.type_of(position) for part in parts], from_text=self._from_text
-        )
+        is_lone = sum(len(stack.parts) for stack in stacks) == 1
+        types = [] if is_lone else [t or pa.string() for s in stacks for t in s.types_of(position)]
+        return _KeyColumn(name, types, from_text=any(stack.from_text for stack in stacks))
 
     def reading(self) -> contextlib.AbstractContextManager[object]:
         return self._versions.unchanged()
 
     def label(self, text: str) -> object:
-        part = next((part for part in self._parts if part.has_columns), None)
-        if part is None or part.file.is_text or 0 in part.constants:
+        if (stored := next(self._stacks[-1].types_of(0), None)) is None:
             return super().label(text)
-        if is_text(part.type_of(0)):
+        if is_text(stored):
             return text
         number = parse_number(text)
         return super().label(text) if isinstance(number, str) else number
 
     def reads(self, threads: int, *, long_chunks: bool = False) -> Reads:
-        for part in self._parts:
-            for rows in part.file.slices():
-                yield functools.partial(self._batch, part, rows)
+        for rows in self._rows.slices():
+            yield functools.partial(self._batch, rows)
 
     def pieces(self) -> list[Source]:
         if "-" in self.about.paths:
             raise InputError("A cluster's workers cannot read standard input; give files.")
         pieces: list[Source] = []
-        for part in self._parts:
-            for file in part.file.shares():
-                piece, share = copy.copy(self), copy.copy(part)
-                share.file = file
-                piece._parts, piece.about = [share], SourceInfo()
-                piece._versions = TableVersions()  # which are checked here, once for all pieces
-                pieces.append(piece)
+        for share in self._rows.shares():
+            piece = copy.copy(self)
+            piece._rows, piece._stacks, piece.about = share, [share], SourceInfo()
+            piece._versions = TableVersions()  # which are checked here, once for all pieces
+            pieces.append(piece)
         return pieces
 
-    def _batch(self, part: Part, rows: Slice) -> Batch:
-        columns = part.completed(rows())
+    def _batch(self, rows: Slice) -> Batch:
+        columns = rows()
         preds, weights = self._counts
-        if self._design:
-            first_extra = len(columns) - len(self._design.wanted)
-            self._design.check(columns[1], columns[first_extra:])
+        for design in reversed(self._designs):
+            first_extra = len(columns) - len(design.wanted)
+            design.check(columns[1], columns[first_extra:])
             columns = columns[:first_extra]
         _refuse_one_column(columns[0], columns[1 : 1 + preds])
         key_columns = columns[1 + preds + weights :]
@@ -281,8 +285,21 @@ def _refuse_one_column(true: Column, preds: list[Column]) -> None:
         raise InputError(
             f"The truth and the prediction are the same column, so {true.name} would be scored "
             "against itself. Several tables are stacked, not paired: if the truth is in another "
-            "table, join the two first, and name a column for each side."
+            "table, give that as `truth`, with an `id`."
         )
+
+
+def _truth_files(files: list[Listed], given: int, pairing: Pairing) -> list[Listed]:
+    """The files of the truth, beside those of so many `given` tables of predictions."""
+    truth_files = listed_files(pairing.tables, role="truth ")
+    if not pairing.ids and len(files + truth_files) > given + len(pairing.tables):
+        raise InputError(
+            '`align="rows"` does not apply to a folder, whose files have no sure order. Give each '
+            "table as one file, or pair the rows by an `id`."
+        )
+    if all("-" in (file.path for file in table) for table in (files, truth_files)):
+        raise InputError("Standard input can be only one of the two tables.")
+    return truth_files
 
 
 def _by_class(scores: Column, rows: int) -> tuple[Column, ...]:

@@ -13,10 +13,11 @@ from .._errors import InputError, listing
 from .._inputs.column import Column
 from .._inputs.containers import is_instance, needs_ranks, objects, read
 from .._inputs.periods import PERIODS
-from .._inputs.text import find_name, matching_names
+from .._inputs.text import find_name
 from .._threads import batched
 from . import _periods
 from ._format import Dialect, Slice, TableFile, Wanted, copies_differ, not_a_list
+from ._ids import id_column
 from ._nested import Sequences, follow, is_sequence, split_name, without_extension
 from ._storage import open_file
 
@@ -87,6 +88,8 @@ class TypedTable(TableFile):
                     f"{origin.name} has type {kind}. Name one value for each sample, as in "
                     f"{wanted.name}{part}."
                 )
+            if wanted.use == "id":
+                return id_column(origin, cells)
             if wanted.use in PERIODS:
                 return _periods.of_typed(cells, origin, wanted.use, self.dialect)
             column = read(origin.name, cells, origin.place)
@@ -275,12 +278,14 @@ class Stream(TypedTable):
         self._data, self.is_local = data, False
         self._seen: deque[Slice] = deque()
 
-    def has_column(self, name: str) -> bool:
+    def offered_names(self) -> list[str] | None:
         """The data are asked, since their stream leaves out columns, and may open only once."""
-        names = getattr(getattr(self._data, "schema", None), "names", None)
-        if not isinstance(names, list):
-            names = list(map(str, getattr(self._data, "columns", ())))
-        return bool(matching_names([name], names)[0])
+        data = self._data
+        if is_instance(data, "pandas", "DataFrame"):
+            return [str(name) for name in (*data.columns, *data.index.names) if name is not None]
+        names = getattr(getattr(data, "schema", None), "names", None)
+        names = names if isinstance(names, list) else getattr(data, "columns", None)
+        return names and list(map(str, names))
 
     def open(self) -> pa.RecordBatchReader:
         """The stream, with at least the wanted columns."""

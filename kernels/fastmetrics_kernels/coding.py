@@ -2,10 +2,31 @@
 
 import numpy as np
 
-from .jit import Array, Out, kernel, on_stack, prefetch
+from .jit import Array, Out, helper, kernel, on_stack, prefetch
 
 _AHEAD = 128
 """How many slots are asked for before the first of them is read."""
+_CACHED_SLOTS = 1 << 19
+"""A table with more slots than this does not stay in a core's cache."""
+
+
+@helper
+def _home(value: int, slots: Array) -> np.uint64:
+    """The slot at which the search for a value starts."""
+    # Folding the halves first spreads floats too, whose low bits are often all zero.
+    bits = np.uint64(value) ^ (np.uint64(value) >> np.uint64(32))
+    return ((bits * np.uint64(0x9E3779B97F4A7C15)) >> np.uint64(32)) & np.uint64(slots.size - 1)
+
+
+@helper
+def _fetch_ahead(values: Array, i: int, slots: Array, distinct: Array) -> None:
+    """Ask for a later value's slot, and for what a nearer one's first two slots point to."""
+    if i + 32 < values.size:
+        prefetch(int(slots.ctypes.data + np.int64(_home(values[i + 32], slots)) * 4))
+        slot, first = _home(values[i + 16], slots), distinct.ctypes.data - distinct.itemsize
+        prefetch(int(first + np.int64(slots[slot]) * distinct.itemsize))
+        slot = (slot + np.uint64(1)) & np.uint64(slots.size - 1)
+        prefetch(int(first + np.int64(slots[slot]) * distinct.itemsize))
 
 
 @kernel
@@ -17,10 +38,10 @@ def number(values: Array, count: int, slots: Out, distinct: Out, codes: Out) -> 
     """
     last_slot = np.uint64(slots.size - 1)
     for i in range(values.size):
+        if slots.size > _CACHED_SLOTS:
+            _fetch_ahead(values, i, slots, distinct)
         value = values[i]
-        # Folding the halves first spreads floats too, whose low bits are often all zero.
-        bits = np.uint64(value) ^ (np.uint64(value) >> np.uint64(32))
-        slot = ((bits * np.uint64(0x9E3779B97F4A7C15)) >> np.uint64(32)) & last_slot
+        slot = _home(value, slots)
         while slots[slot] and distinct[np.uint32(slots[slot] - 1)] != value:
             slot = (slot + np.uint64(1)) & last_slot
         if not slots[slot]:
@@ -31,6 +52,18 @@ def number(values: Array, count: int, slots: Out, distinct: Out, codes: Out) -> 
             slots[slot] = count
         codes[i] = slots[slot] - 1
     return count
+
+
+@kernel
+def look_up(values: Array, slots: Array, distinct: Array, codes: Out) -> None:
+    """Write the code that `number` gave each value, or -1."""
+    last_slot = np.uint64(slots.size - 1)
+    for i in range(values.size):
+        _fetch_ahead(values, i, slots, distinct)
+        slot = _home(values[i], slots)
+        while slots[slot] and distinct[np.uint32(slots[slot] - 1)] != values[i]:
+            slot = (slot + np.uint64(1)) & last_slot
+        codes[i] = np.int64(slots[slot]) - 1
 
 
 @kernel

@@ -19,7 +19,9 @@ VALUES = {
     **dict.fromkeys(["strata", "cluster", "x", "y", "crs", "layer", "zone_field"], "absent"),
     "slice": "absent",
     "date_order": "dmy",
-    **dict.fromkeys(["suffix_true", "suffix_pred", "memory", "require", "metric"], "absent"),
+    **dict.fromkeys(
+        ["suffix_true", "suffix_pred", "memory", "require", "truth", "id", "metric"], "absent"
+    ),
     **dict.fromkeys(["mask", "zones", "strata_map", "challenger", "baseline"], "absent/a.tif"),
     **dict.fromkeys(["out", "agreement", "save", "plot", "html", "groups", "curve"], "absent/a"),
     **dict.fromkeys(["ignore_true", "ignore_pred", "nodata_true", "nodata_pred", "outside"], 2),

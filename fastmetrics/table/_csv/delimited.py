@@ -23,6 +23,7 @@ from ..._inputs.text import clean, fold
 from .. import _cells
 from .._cells import DecimalMarks, label_shapes, may_be_rounded
 from .._format import Header, Slice, TableFile, Use, copies_differ
+from .._ids import id_column, id_texts
 from .._lines import Lines, blocks, undecodable
 from .._typed import same_cells
 from .header import FirstLines
@@ -44,8 +45,9 @@ class BlockParser:
         self._quotes = StrayQuotes(file, header)
         self._as_text: dict[int, pa.DataType] = {}
         for position, wanted in zip(header.positions, file.wanted, strict=True):
-            only_numbers = wanted.is_number and self._as_text.get(position) != _WORDS
-            self._as_text[position] = pa.string() if only_numbers else _WORDS
+            is_varied = wanted.is_number or wanted.use == "id"
+            is_varied = is_varied and self._as_text.get(position) != _WORDS
+            self._as_text[position] = pa.string() if is_varied else _WORDS
         self._shared = {p for p, count in Counter(header.positions).items() if count > 1}
         self._learned = dict(self._as_text)
 
@@ -107,8 +109,11 @@ class BlockParser:
         columns, texts = [], []
         for position, wanted in zip(self._header.positions, self._file.wanted, strict=True):
             cells, name = table[str(position)], self._header.names[position]
+            origin = self._file.named(Column(name, np.empty(0)), name, row)
+            if wanted.use == "id":
+                columns.append(id_column(origin, id_texts(cells, self._dialect)))
+                continue
             if wanted.is_number and cells.type in (pa.string(), _WORDS):
-                origin = self._file.named(Column(name, np.empty(0)), name, row)
                 columns.append(self._read_numbers(block, cells, origin, position, wanted.use))
                 continue
             column = self._file.named(read(name, cells), name, row)
@@ -123,7 +128,9 @@ class BlockParser:
         for i, position, use in texts:
             columns[i] = self._read_words(block, columns[i], position, use)
         return [
-            _cells.without_na(column, self._dialect) if column.categories is None else column
+            _cells.without_na(column, self._dialect)
+            if column.categories is None and column.ids is None
+            else column
             for column in columns
         ]
 
@@ -167,6 +174,8 @@ class BlockParser:
         """Refuse a row of words that repeats the header. Among numbers it fails to parse."""
         repeated: Array = np.ones((), bool)
         for column, position in zip(columns, self._header.positions, strict=True):
+            if column.ids is not None:
+                continue
             cells = () if column.categories is None else column.categories
             is_name = [_strip_heading(cell or "") == self._header.names[position] for cell in cells]
             if not any(is_name):
