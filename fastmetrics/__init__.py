@@ -9,6 +9,7 @@ __all__ = [
     "Confusion",
     "Estimate",
     "InputError",
+    "Logits",
     "MulticlassRoc",
     "Roc",
     "RocAccumulator",
@@ -21,6 +22,7 @@ __all__ = [
     "confusion",
     "confusion_by",
     "load",
+    "logits",
     "multiclass_roc",
     "roc",
     "roc_by",
@@ -29,13 +31,23 @@ __all__ = [
 ]
 
 if TYPE_CHECKING:
-    from ._api import confusion, confusion_by, multiclass_roc, roc, roc_by, roc_sketch, stratified
+    from ._api import (
+        confusion,
+        confusion_by,
+        logits,
+        multiclass_roc,
+        roc,
+        roc_by,
+        roc_sketch,
+        stratified,
+    )
     from ._area.result import Stratified
     from ._catalog import load
     from ._compare import compare, compare_auc
     from ._confusion.result import Confusion
     from ._errors import InputError, UndefinedMetricWarning
     from ._estimate import Estimate
+    from ._logits.result import Logits
     from ._roc.evaluate import RocAccumulator
     from ._roc.multiclass.result import MulticlassRoc
     from ._roc.result import Roc, RocSketch
@@ -44,6 +56,7 @@ else:
         "Confusion": "._confusion.result",
         "Estimate": "._estimate",
         "InputError": "._errors",
+        "Logits": "._logits.result",
         "MulticlassRoc": "._roc.multiclass.result",
         "Roc": "._roc.result",
         "RocAccumulator": "._roc.evaluate",

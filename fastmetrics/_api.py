@@ -19,6 +19,9 @@ from ._inputs.class_columns import are_positions
 from ._inputs.class_scores import Argmax
 from ._inputs.containers import declared_order
 from ._inputs.labels import Label, LabelLike, declared_labels
+from ._logits import evaluate as of_logits
+from ._logits.reading import ReadLogits
+from ._logits.result import Logits
 from ._ordering.reduction import Order
 from ._ordering.target import Target
 from ._reductions.reduction import Resources
@@ -73,25 +76,99 @@ def confusion(
         if small is not None:
             return small
     skipping = Skipping.given(ignore_true, ignore_pred, missing, "pred")
-    scores = None
-    if class_axis is not None:
-        scores = GivenScores.of("y_pred", y_pred, class_axis)
-        y_true, declared = read_one_hot(y_true, scores, declared)
-        scores.check_for_matrix(known_shape("y_true", y_true))
-        y_pred = scores.as_block()
-    inputs = y_true, {"y_pred": y_pred}, sample_weight, where, Keying.of(y_true, by, clusters)
-    arrays = Arrays(*inputs, skipping=skipping, declared=declared)
     resources = Resources(thread_count(threads))
-    if scores is None:
+    if class_axis is None:
+        inputs = y_true, {"y_pred": y_pred}, sample_weight, where, Keying.of(y_true, by, clusters)
+        arrays = Arrays(*inputs, skipping=skipping, declared=declared)
         return of_classes.evaluate(arrays, rules_of(arrays, declared, skipping), resources)
+    scores = GivenScores.of("y_pred", y_pred, class_axis)
+    arrays, rules = _with_class_scores(
+        y_true, scores, sample_weight, where, by, clusters, skipping, declared
+    )
+    argmax, size = (
+        Argmax("y_pred", threads=_threads_of_steps(arrays, resources)),
+        scores.columns.size,
+    )
+    matrices = of_classes.count_largest(arrays, argmax, scores.classes, rules, resources, size)
+    return of_classes.result_of(matrices, arrays.about)
+
+
+def logits(
+    y_true: object,
+    y_logits: object,
+    *,
+    class_axis: int,
+    labels: object = None,
+    by: object = None,
+    clusters: object = None,
+    sample_weight: object = None,
+    where: object = None,
+    ignore_true: object = None,
+    ignore_pred: object = None,
+    missing: Missing = "raise",
+    threads: int | None = None,
+) -> Logits:
+    """Read a logit for each class once, for the accuracy, top-k, log loss and confusion matrix.
+
+    No logit is kept, so a total of many batches stays small.
+
+    Args:
+        y_true: The true class of each sample, or one-hot in the shape of `y_logits`.
+        y_logits: A model's outputs before the softmax, or the logarithms of its probabilities. A
+            class that is ruled out may have -inf.
+        class_axis: The axis of `y_logits` that runs over the classes.
+        labels: The class of each logit, in order. By default their names, or else 0, 1, 2, ...
+
+    The other arguments are those of `confusion`.
+    """
+    skipping = Skipping.given(ignore_true, ignore_pred, missing, "pred")
+    declared = None if labels is None else declared_labels(labels)
+    scores = GivenScores.of("y_logits", y_logits, class_axis)
+    arrays, rules = _with_class_scores(
+        y_true, scores, sample_weight, where, by, clusters, skipping, declared
+    )
+    resources = Resources(thread_count(threads))
+    step = ReadLogits(
+        scores.name,
+        scores.columns._replace(or_positions=True),
+        rules.declared and scores.classes([], rules.declared),
+        skipping.ignore_true,
+        scale=scores.scale(),
+        threads=_threads_of_steps(arrays, resources),
+    )
+    return of_logits.evaluate(arrays, step, scores.classes, rules, resources)
+
+
+def _with_class_scores(
+    y_true: object,
+    scores: GivenScores,
+    weights: object,
+    where: object,
+    by: object,
+    clusters: object,
+    skipping: Skipping,
+    declared: tuple[Label, ...] | None,
+) -> tuple[Arrays, of_classes.Rules]:
+    """The source of class scores, and the rules by which their largest is counted."""
+    y_true, declared = read_one_hot(y_true, scores, declared)
+    scores.check_for_matrix(known_shape("y_true", y_true))
+    inputs = (
+        y_true,
+        {scores.name: scores.as_block()},
+        weights,
+        where,
+        Keying.of(y_true, by, clusters),
+    )
+    arrays = Arrays(*inputs, skipping=skipping, declared=declared)
     scores.check_coordinates(arrays.inputs)
     if declared is None and are_positions(scores.columns.names):
-        declared = tuple(range(scores.columns.size))
-    rules = of_classes.Rules(skipping, declared)
-    on_dask = any(map(is_lazy, arrays.inputs.values()))  # which supplies the threads
-    argmax = Argmax("y_pred", threads=1 if on_dask else resources.threads)
-    matrices = of_classes.count_largest(arrays, argmax, scores.classes, rules, resources)
-    return of_classes.result_of(matrices, arrays.about)
+        declared = declared_labels(range(scores.columns.size))
+    return arrays, of_classes.Rules(skipping, declared)
+
+
+def _threads_of_steps(arrays: Arrays, resources: Resources) -> int:
+    """How many threads may share one batch. Dask supplies its own."""
+    return 1 if any(map(is_lazy, arrays.inputs.values())) else resources.threads
 
 
 def confusion_by(

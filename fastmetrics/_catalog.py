@@ -7,6 +7,8 @@ from ._area.kind import AREA
 from ._confusion.kind import CONFUSION
 from ._confusion.result import Confusion
 from ._files import StrPath, local_copy, size_of
+from ._logits.kind import LOGITS
+from ._logits.result import Logits
 from ._reductions.reduction import Resources
 from ._reductions.scratch import Scratch
 from ._results import saving
@@ -19,14 +21,14 @@ from ._roc.result import Roc, RocSketch
 from ._sample.kind import SAMPLE
 from ._threads import thread_count
 
-KINDS: tuple[AnyKind, ...] = CONFUSION, AREA, ROC, SKETCH, MULTICLASS, SAMPLE
+KINDS: tuple[AnyKind, ...] = CONFUSION, LOGITS, AREA, ROC, SKETCH, MULTICLASS, SAMPLE
 _EXPANSION = 8  # how much larger than its file a ranking can be while it is merged
 
 
-def load(path: StrPath) -> Confusion | Roc | RocSketch | MulticlassRoc:
+def load(path: StrPath) -> Confusion | Logits | Roc | RocSketch | MulticlassRoc:
     """The result that `save`, or the flag `--save`, wrote to the file at `path`."""
     result = _load(path, Resources(thread_count(None)))
-    return cast("Confusion | Roc | RocSketch | MulticlassRoc", result)
+    return cast("Confusion | Logits | Roc | RocSketch | MulticlassRoc", result)
 
 
 def loader(paths: list[str], threads: int | None, scratch: Scratch) -> Callable[[str], Addable]:

@@ -87,6 +87,16 @@ class GivenScores(NamedTuple):
         others = [axis for axis in range(array.ndim) if axis != self.axis]
         return ScoreBlock(array.transpose(*others, self.axis), fills)
 
+    def scale(self) -> float:
+        """What the stored scores are to be multiplied by. An offset changes no softmax."""
+        scale = encoding_of(self.data).scale
+        if scale != 1 and self.data.dtype.kind == "f":
+            raise InputError(
+                f"{self.name} holds floats but declares a scale_factor, which may have been "
+                "applied already. Decode it with xarray.decode_cf, or give .drop_attrs()."
+            )
+        return scale
+
     def check_coordinates(self, inputs: dict[str, Any]) -> None:
         """Refuse an xarray that does not pair with the other inputs, as its block cannot tell."""
         if is_instance(self.data, "xarray", "DataArray"):

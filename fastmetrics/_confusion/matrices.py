@@ -112,6 +112,7 @@ class Matrices:
 
         legend = Legend.of(self._declared, self._true + self._pred, self._ignored, self._names)
         keys, tally = cells.by_group(legend.places(self._true), legend.places(self._pred))
+        tally = tally._replace(cells=cells.layout.repacked(tally.cells, legend.layout))
         store = GroupedCells(tally, keys.size, self._marked(legend), cells.threads, Confusion)
         return Grouped(keys, store)
 

@@ -66,6 +66,17 @@ class ClassColumns(NamedTuple):
             _refuse_crossed(("the scores", named), ("`labels`", classes))
         return classes
 
+    def check_unambiguous(self) -> None:
+        """Refuse names among which a class would stand elsewhere, given other true classes."""
+        earlier: dict[str, int] = {}
+        for cores in _without_affixes(_as_text(self.names)):
+            positions = {core.casefold(): i for i, core in enumerate(cores)}
+            if any(earlier.setdefault(core, i) != i for core, i in positions.items()):
+                raise InputError(
+                    f"The names of the scores ({listing(self.names)}) can be read in two ways. "
+                    "Give the class of each score in `labels`."
+                )
+
     def check_one_kind(self, classes: Sequence[Label]) -> None:
         """Refuse columns that are named by words among columns that are named after numbers."""
         pairs = zip(self.names, classes, strict=False)

@@ -90,8 +90,12 @@ class Argmax:
 
 def largest(block: Column, threads: int = 1) -> Column:
     """The position of each sample's first largest score. A sample that lacks a score has none."""
-    positions, classes = _first_largest(block.values, threads), block.values.shape[-1]
-    wanted = block.wanted()
+    return as_prediction(block, _first_largest(block.values, threads))
+
+
+def as_prediction(block: Column, positions: Array) -> Column:
+    """The column of the positions that a kernel chose in a block, which it takes over."""
+    wanted, classes = block.wanted(), block.values.shape[-1]
     keep = None if wanted is None else np.all(wanted, axis=-1).ravel()
     column = Column(block.name, positions, keep=keep, place=block.place)
     if positions.max(initial=0) == classes:
@@ -107,15 +111,20 @@ def largest_class(block: Column, classes: Array) -> tuple[Array, Array | None]:
     return classes.take(positions.values).reshape(shape), keep
 
 
+def as_integers(scores: Array) -> tuple[Array, int | None]:
+    """Scores as the kernels in `choosing` take them, and the bits of a float's infinity."""
+    if scores.dtype.metadata == BFLOAT16_BITS.metadata:
+        return scores, _BFLOAT16_INFINITY
+    if scores.dtype.kind == "f":
+        return scores.view(f"i{scores.itemsize}"), _INFINITY[scores.itemsize]
+    if scores.dtype.kind == "b":  # a boolean's byte can be any
+        return np.minimum(scores.view(np.uint8), 1), None
+    return scores, None
+
+
 def _first_largest(scores: Array, threads: int) -> Array:
     """Flat positions along the last axis. A sample with NaN gets the one past the last."""
-    classes, infinity = scores.shape[-1], None
-    if scores.dtype.metadata == BFLOAT16_BITS.metadata:
-        infinity = _BFLOAT16_INFINITY
-    elif scores.dtype.kind == "f":
-        scores, infinity = scores.view(f"i{scores.itemsize}"), _INFINITY[scores.itemsize]
-    elif scores.dtype.kind == "b":  # a boolean's byte can be any
-        scores = np.minimum(scores.view(np.uint8), 1)
+    classes, (scores, infinity) = scores.shape[-1], as_integers(scores)
     positions = np.empty(scores.size // classes, np.min_scalar_type(classes))
     if scores.nbytes > SCORE_BYTES and scores.flags.c_contiguous:
         rows, step = scores.reshape(-1, classes), max(SCORE_BYTES // (classes * scores.itemsize), 1)

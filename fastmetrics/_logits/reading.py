@@ -1,0 +1,89 @@
+"""The step that reads a batch's logits once, for all that is kept of them."""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from fastmetrics_kernels import softmax
+from fastmetrics_kernels.jit import Array
+
+from .._inputs import class_scores
+from .._inputs.batch import Batch
+from .._inputs.class_columns import ClassColumns, Labels
+from .._inputs.coding import Numbering, label_numbers
+from .._inputs.column import Column, both
+from .._inputs.labels import declared_labels, positions_of
+from .._threads import in_order
+
+NO_POSITION = -1
+
+
+class Readings(NamedTuple):
+    """What the kernel finds in each row of logits."""
+
+    positions: Array
+    """Of the first largest logit, or the one past the last if the row holds NaN."""
+    ranks: Array
+    """How many classes come before the true one."""
+    losses: Array
+    """NaN where the largest logit is infinite."""
+
+
+def read_logits(logits: Array, true: Array, threads: int) -> Readings:
+    """Read logits that have their classes last. `true` is flat, and holds positions in int64."""
+    if logits.dtype.kind != "f" and logits.dtype.metadata != class_scores.BFLOAT16_BITS.metadata:
+        logits = logits.astype(np.float64)
+    rows = np.ascontiguousarray(logits).reshape(true.size, logits.shape[-1])
+    bits, infinity = class_scores.as_integers(rows)
+    assert infinity is not None
+    rows = rows.view(np.uint16) if rows.dtype == np.float16 else rows
+    readings = Readings(np.empty_like(true), np.empty_like(true), np.empty(true.size))
+
+    def read(part: slice) -> None:
+        positions, ranks, losses = (column[part] for column in readings)
+        softmax.read_rows(rows[part], bits[part], infinity, true[part], positions, ranks, losses)
+
+    step = max(class_scores.SCORE_BYTES // 4 // (rows.shape[1] * rows.itemsize), 1)
+    list(in_order(read, [slice(i, i + step) for i in range(0, true.size, step)], threads))
+    return readings
+
+
+@dataclass(frozen=True)
+class ReadLogits:
+    """Replaces a batch's logits by three predictions: the columns of their `Readings`."""
+
+    name: str
+    columns: ClassColumns
+    classes: Labels | None
+    """The class of each logit, unless only the true labels can say how to read the names."""
+    ignore_true: tuple[object, ...]
+    ignore_score: tuple[object, ...] = ()
+    scale: float = 1
+    """What the stored logits are to be multiplied by."""
+    threads: int = 1
+
+    def __call__(self, batch: Batch) -> Batch:
+        block = class_scores.block_of(batch, self.name, self.ignore_score)
+        logits = block.values if self.scale == 1 else block.values * np.float64(self.scale)
+        positions, ranks, losses = read_logits(logits, self._true_positions(batch), self.threads)
+        prediction = class_scores.as_prediction(block, positions)
+        of_truth = (Column(block.name, values, place=block.place) for values in (ranks, losses))
+        return batch._replace(preds=(prediction, *of_truth))
+
+    def _true_positions(self, batch: Batch) -> Array:
+        """Where each sample's class stands among the logits. The count refuses any other."""
+        true = batch.true.ignoring(self.ignore_true, "ignore_true").skipping_missing()
+        used, size = both(true.wanted(), batch.where), self.columns.size
+        are_plain = true.values.dtype.kind in "iu" and true.categories is None and not true.remap
+        if are_plain and self.classes is declared_labels(range(size)):
+            positions = true.values.astype(np.int64)
+            return positions if used is None else np.where(used, positions, NO_POSITION)
+        index, numbering = slice(None) if used is None else used, Numbering()
+        numbers = label_numbers(true.part(index), numbering, size)
+        positions = np.full(true.values.size, NO_POSITION)
+        if labels := numbering.keys:
+            position = positions_of(self.classes or tuple(self.columns.match(labels)))
+            of_labels = np.array([position.get(label, NO_POSITION) for label in labels])
+            positions[index] = of_labels[numbers]
+        return positions
