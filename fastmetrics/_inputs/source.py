@@ -5,12 +5,12 @@ import functools
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence, Sized
 from dataclasses import dataclass, field
-from typing import Any, TypeAlias
+from typing import Any, Protocol, TypeAlias
 
 from fastmetrics_kernels.jit import Array
 
 from .._errors import InputError
-from .._files import FileVersions
+from .._files import FileVersions, StrPath
 from .._plain import Json
 from .batch import Batch, Missing, Read, Reads, Skipping
 from .coding import Numbering, combined, label_numbers
@@ -19,6 +19,22 @@ from .containers import objects
 from .dtypes import in_score_dtype
 from .labels import Label
 from .text import parse_label
+
+
+class GroupMap(Protocol):
+    """Where groups lie that are the squares of a raster. Their keys end in two coordinates."""
+
+    side: int
+    """The pixels along each side of a square."""
+
+    def image(self, keys: Array, values: Array) -> Array:
+        """A value for each pair of coordinates, in rows and columns. Other squares are NaN."""
+
+    def outline(self) -> dict[str, tuple[float, float]]:
+        """By name, the coordinate at the left and right of an image, then at its top and bottom."""
+
+    def write(self, path: StrPath, images: Mapping[str, Array]) -> None:
+        """Write a GeoTIFF that has each image as a band."""
 
 
 @dataclass(frozen=True)
@@ -40,6 +56,7 @@ class SourceInfo:
     """If not, keys may have come from text, and those that spell numbers are listed as such."""
     keys_of: Callable[[Array], Array] | None = None
     """Gives the real keys, if batches hold only numbers that stand for them."""
+    group_map: GroupMap | None = None
     are_pixels: bool = False
     """Whether the samples are pixels, which are not independent of their neighbours."""
     marks_one_class: bool = False
@@ -77,6 +94,9 @@ class Labeling:
 
         `has_gaps` says that some scores have a truth, and others were skipped for lack of one.
         """
+
+    def note_positive(self, positive: Label, cut: "Cut | None" = None) -> None:
+        """Learn whose hits and misses a file of agreement shows, and how any score predicts it."""
 
 
 class Source(ABC):
@@ -184,13 +204,14 @@ class Cut:
     ignored: tuple[object, ...]
 
     def __call__(self, batch: Batch) -> Batch:
-        score = batch.preds[0].numbers().ignoring(self.ignored, "ignore_score")
+        return batch._replace(preds=(self.flags(batch.preds[0]),))
+
+    def flags(self, score: Column) -> Column:
+        """Whether each of some scores passes."""
+        score = score.numbers().ignoring(self.ignored, "ignore_score")
         limit, values = in_score_dtype(self.threshold, score.values.dtype), score.values
         flags = values <= limit if self.lower_is_positive else values >= limit
-        flagged = score._replace(
-            values=flags, keep=score.wanted(), nulls=score.missing(), nodata=None
-        )
-        return batch._replace(preds=(flagged,))
+        return score._replace(values=flags, keep=score.wanted(), nulls=score.missing(), nodata=None)
 
 
 @dataclass(frozen=True)

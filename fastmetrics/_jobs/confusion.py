@@ -9,10 +9,10 @@ from .._confusion.evaluate import Rules, result_of
 from .._confusion.kind import CONFUSION
 from .._confusion.matrices import Matrices
 from .._confusion.result import Confusion, relabelled
-from .._errors import InputError, warn
+from .._errors import InputError, listing, quoted, warn
 from .._inputs.class_columns import ClassColumns
 from .._inputs.class_scores import Argmax
-from .._inputs.labels import as_values, as_word
+from .._inputs.labels import as_label, as_values, as_word
 from .._inputs.source import Cut, Mapped
 from .._inputs.text import refuse_split_classes
 from .._results.grouped import Grouped
@@ -84,6 +84,7 @@ def _count(job: Job) -> tuple[Confusion, Report]:
     if job.about.challengers:
         return _with_challengers(job)
     result = count(job)[0]
+    _note_positive(job, result)
     _warn_of_points(job)
     if job.options.class_scores is None:
         return result, job.report(result)
@@ -102,7 +103,28 @@ def _with_challengers(job: Job) -> tuple[Confusion, Report]:
         challengers.append(replace(report, source=source, comparison=test))
         advice.on_shared(first, challengers[-1], both[1].pooled().n, "pred")
     assert isinstance(first.result, Confusion)
+    _note_positive(job, first.result)
     return first.result, replace(first, challengers=challengers)
+
+
+def _note_positive(job: Job, matrix: Confusion) -> None:
+    """A file of agreement shows the hits of `positive`, or else of the second of two classes."""
+    if job.options.agreement is None:
+        return
+    labeling, labels, given = job.source.labeling, matrix.labels, job.options.positive
+    if given is not None:
+        positive = as_label(
+            labeling.label(given) if isinstance(given, str) else given, "`positive`"
+        )
+        if positive not in labels:
+            raise InputError(
+                f"`positive` is {quoted(positive)}, but the classes are {listing(labels)}."
+            )
+        labeling.note_positive(positive)
+    elif set(labels) <= {0, 1}:
+        labeling.note_positive(1)
+    elif len(labels) == 2:
+        labeling.note_positive(labels[1])
 
 
 def _warn_of_points(job: Job) -> None:
@@ -132,7 +154,9 @@ def _cut(job: Job) -> tuple[Confusion, Report]:
         legend = replace(legend, sole_truth=legend.labels[1])
     matrix = relabelled(pooled_only(ranked).at(threshold=1), legend)
     by_key = clusters_of(ranked) or bare_groups_of(ranked)
-    result = job.reviewed(with_keys(matrix, lambda: flagged(by_key, 1, legend), job.about))
+    about = replace(job.about, keys_of=None)  # the ranking has the real keys already
+    result = job.reviewed(with_keys(matrix, lambda: flagged(by_key, 1, legend), about))
+    job.source.labeling.note_positive(positive, cut)
     _warn_of_points(job)
     score = job.about.described["score"] | {"threshold": threshold, "positive": positive}
     return result, job.report(result, score=score)

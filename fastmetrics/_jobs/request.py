@@ -34,6 +34,7 @@ _OF_EVERY_REQUEST = (
     *("metric", "plot", "html", "threads", "encoding"),
 )
 _WRITTEN_BY_THE_SOURCE = "agreement", "out"
+_MAP_SUFFIXES = ".tif", ".tiff"
 _last_step: ContextVar[contextlib.ExitStack | None] = ContextVar("last_step", default=None)
 
 
@@ -122,22 +123,26 @@ class Request:
                 if name in _WRITTEN_BY_THE_SOURCE and is_address(path):
                     # These keep what an earlier file holds, and look at the files beside it.
                     raise InputError(f"`{name}` {path} is an address. Name a local file.")
-                check_writable(path)
+                if not (name == "agreement" and Path(path).is_dir()):  # tiles fill a folder
+                    check_writable(path)
                 self._outputs[name] = path
         if options.groups is not None:
-            if (suffix := path_of(options.groups).suffix.lower()) not in FILE_SUFFIXES:
+            endings = FILE_SUFFIXES + _MAP_SUFFIXES * (options.by_block is not None)
+            if (suffix := path_of(options.groups).suffix.lower()) not in endings:
+                hint = " A GeoTIFF needs `by_block`." * (suffix in _MAP_SUFFIXES)
                 raise InputError(
-                    f"`groups` is {options.groups}; end it in {listing(FILE_SUFFIXES)}."
+                    f"`groups` is {options.groups}; end it in {listing(endings)}.{hint}"
                 )
             if suffix == ".parquet":
                 require_extra("table")
         if options.plot is not None:
             require_extra("plot")
             if path_of(options.plot).suffix.lower() not in plotting.PLOT_SUFFIXES:
-                endings = listing(plotting.PLOT_SUFFIXES)
-                raise InputError(f"`plot` is {options.plot}; end it in {endings}.")
+                formats = listing(plotting.PLOT_SUFFIXES)
+                raise InputError(f"`plot` is {options.plot}; end it in {formats}.")
         self._judge = Judge(gates, kind, options, first)
-        if first is None and not (options.by or options.slice or options.zones or options.by_tile):
+        groupings = options.by, options.slice, options.zones, options.by_tile
+        if first is None and not any(groupings) and options.by_block is None:
             self.expect_groups(())
 
     def expect_groups(self, names: tuple[str, ...]) -> None:
@@ -150,6 +155,12 @@ class Request:
                         f"`metric` names {named.name}, which needs the groups of `by` or `zones`."
                     )
             self._options.refuse("groups", because="without groups, which `by` or `zones` makes")
+
+    @property
+    def maps_groups(self) -> bool:
+        """Whether the file of groups is to be a raster."""
+        path = self._options.groups
+        return path is not None and path_of(path).suffix.lower() in _MAP_SUFFIXES
 
     def protect(self, inputs: Iterable[StrPath]) -> None:
         """Refuse to write over an input, or two outputs to one file."""
@@ -238,6 +249,10 @@ class Request:
         if output == "save":
             assert isinstance(report.result, Addable)
             report.result.save(path)
+        elif output == "groups" and self.maps_groups:
+            assert report.groups is not None
+            assert report.group_map is not None
+            report.group_map.write(path, report.images(report.groups.columns))
         elif output not in _WRITTEN_BY_THE_SOURCE:
             with whole_file(path) as draft:
                 if output == "plot":

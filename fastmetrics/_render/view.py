@@ -183,6 +183,10 @@ def facts(section: Section) -> Iterator[tuple[str, str]]:
         yield "Matrix", f"typed with the {side} in its rows"
     if "alignment" in source:
         yield "Alignment", _ALIGNMENTS[source["alignment"]]
+    if reach := source.get("ignore_edges"):
+        yield "Edges", f"pixels within {reach:,} of another true class are excluded"
+    if side := source.get("by_block"):
+        yield "Squares", f"{side:,} pixels a side"
     yield from section.view.facts(data)
     samples = f"{data['n']:,}"
     if "positives" in data:

@@ -13,6 +13,7 @@ from fastmetrics_kernels.jit import Array
 from .._inputs.group_codes import check_group_count
 from .._inputs.group_keys import (
     as_keys,
+    columns_of,
     key_parts,
     listed_ranks,
     meaning,
@@ -81,12 +82,14 @@ class Grouped(Mapping[Any, R]):
         return Grouped(stored, store, self.names, typed=self.typed)
 
     def without_none(self) -> "Grouped[R]":
-        """The groups that have a key."""
-        if None not in self:
+        """The groups that have a key in their first column."""
+        columns = columns_of(self.stored)
+        if not (lacking := columns[0].tolist().count(None) if columns[0].dtype.hasobject else 0):
             return self
-        numbers = np.append(np.arange(len(self) - 1), -1)  # None sorts last
-        store = self.store.regrouped([(self.store, numbers)], len(self) - 1)
-        return Grouped(as_keys(self.stored[:-1].tolist()), store, self.names, typed=self.typed)
+        kept = len(self) - lacking  # None sorts last
+        numbers = np.append(np.arange(kept), np.full(lacking, -1))
+        store = self.store.regrouped([(self.store, numbers)], kept)
+        return Grouped(as_keys(self.stored[:kept].tolist()), store, self.names, typed=self.typed)
 
     @functools.cached_property
     def slicings(self) -> list[str]:

@@ -12,6 +12,7 @@ from .._render.view import printable
 from .figures import all_figures
 from .kind import Drawing
 from .metric import REPLICATES, IntervalOptions
+from .names import figure_of
 from .report import Report, report_of, with_report
 from .result import Result, kind_of
 
@@ -54,7 +55,7 @@ def write_plot(report: Report, path: Path) -> None:
         for part in report.with_companion()
         for name in part.plots
     ]
-    write(panels, path)
+    write([*panels, *_maps(report)], path)
 
 
 def page(report: Report) -> str:
@@ -77,7 +78,27 @@ def _pictures(report: Report) -> list["Picture"]:
         name for name in kind.plots if name in (*report.plots, *kind.main_plots, *kind.page_plots)
     ]
     panels = [p for name in names for p in _panels(result, name, Drawing(on_page=True))]
+    panels = [*_maps(report), *panels]
     return [Picture(p.title, inline_svg(p, f"{kind.name}{i}")) for i, p in enumerate(panels)]
+
+
+def _maps(report: Report) -> list["Panel"]:
+    """If the groups are squares, a map of each leading figure, or else of the first usual one."""
+    if report.group_map is None or report.groups is None:
+        return []
+    from .._render.plots.squares import square_map
+
+    titles, side = report.groups.columns, report.group_map.side
+    names = [name for name in titles if name in report.figures.get("metrics", ())] or [*titles][:1]
+    return [
+        square_map(
+            printable(f"{titles[name]} in squares of {side:,} pixels"),
+            image,
+            report.group_map.outline(),
+            lower_is_better=figure_of(report.result, name).metric.lower_is_better,
+        )
+        for name, image in report.images(names, report.min_group_size).items()
+    ]
 
 
 def _panels(result: Result, name: str, drawing: Drawing) -> list["Panel"]:

@@ -1,12 +1,13 @@
 """All that is said about a result. Gates, text, JSON and pages are read off it."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, TypeVar
 
 from fastmetrics_kernels.jit import Array
 
 from .._errors import collect_warnings
+from .._inputs.source import GroupMap
 from .._plain import Json, json_ready
 from .._render.flat import Flat, flatten
 from .._render.view import Rows, Section
@@ -15,8 +16,8 @@ from .chosen import Chosen, added_metrics, by_name, group_columns, leading_figur
 from .figures import all_figures, reported_figure
 from .kind import AnyMetric, Extras
 from .metric import Figure, IntervalOptions, Scope
-from .names import form_of, metrics_of, parse_figure
-from .result import Result, groups_of, kind_of, twin_of
+from .names import figure_of, form_of, metrics_of, parse_figure
+from .result import Result, bare_groups_of, groups_of, kind_of, twin_of
 
 R = TypeVar("R", bound=Result)
 
@@ -137,6 +138,7 @@ class Report:
     """How its matrices are printed and drawn. The JSON always has the truth in rows."""
     level: float = IntervalOptions().level
     min_group_size: int = 1
+    group_map: GroupMap | None = None
 
     @classmethod
     def of(
@@ -161,6 +163,18 @@ class Report:
             }
         figures |= json_ready(extras.sections(result))
         return cls(result, figures, titles, kind.main_plots + extras.plots, groups, confidence)
+
+    def images(self, names: Iterable[str], fewest: int = 0) -> dict[str, Array]:
+        """Some figures of the squares of `group_map`. Those of under `fewest` samples are NaN."""
+        assert self.group_map is not None
+        groups = bare_groups_of(self.result)
+        squares = groups.rollup(range(len(groups.names))[-2:])  # zones may share a square
+        figures = {name: figure_of(self.result, name) for name in names}
+        sizes, *columns = squares.columns([SIZE, *figures.values()])
+        is_shown = sizes >= fewest
+        keys = squares.stored[squares.order[is_shown]]
+        pairs = zip(figures, columns, strict=True)
+        return {name: self.group_map.image(keys, column[is_shown]) for name, column in pairs}
 
     def flat(self) -> Flat:
         """The figures that the report holds already. A comparison's go by their own names."""

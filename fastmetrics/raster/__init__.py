@@ -1,4 +1,4 @@
-"""Assess maps from files: rasters, vector references, .npy arrays, or two folders of tiles.
+"""Assess maps from files: rasters, vector references, .npy and NIfTI arrays, or folders of tiles.
 
 Each function does what the command of its name does. The files come first, and the flags are
 keywords: `--remap-true 21=2` is `remap_true={21: 2}`. The result's `to_dict()` is the command's

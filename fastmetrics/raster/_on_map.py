@@ -3,16 +3,21 @@
 import contextlib
 import copy
 import functools
+import math
 from collections.abc import Iterator
 from dataclasses import replace
 from itertools import permutations, starmap
+from pathlib import Path
 from typing import TYPE_CHECKING, TypeAlias
 
 import numpy as np
 from rasterio.windows import Window
 
+from fastmetrics_kernels.jit import Array
+
 from .._confusion.result import Confusion, legend_of
-from .._errors import quoted, require_extra, warn
+from .._errors import InputError, quoted, require_extra, warn
+from .._files import StrPath, check_writable
 from .._inputs.batch import Batch, Reads, Skipping
 from .._inputs.coding import combined
 from .._inputs.column import Column, both
@@ -23,15 +28,20 @@ from .._jobs.area import refuse_unnamed
 from .._jobs.options import listed
 from .._plain import Json
 from .._small_tables.colors import as_color
-from ._agreement import BLOCK, Agreement
+from .._threads import in_order
+from ._agreement import Agreement
 from ._bands.align import Aligned, align
+from ._bands.array_files import check_axis_order
 from ._bands.band import Band, ScoreBand
 from ._bands.class_bands import open_map
 from ._bands.color_band import ColorBand, without_colors
 from ._bands.gdal import small_cache
-from ._bands.grid import Grid, has_corners_off_earth, on_earth, scales
+from ._bands.grid import WINDOW, Grid, has_corners_off_earth, on_earth, scales
 from ._bands.sides import Side, is_table, is_vector, parse_code
-from ._pair import Blocks, Overlays, Pair, Pairing, TileState, check_zones, spread
+from ._geotiff import BLOCK, write_geotiff
+from ._interior import interior, with_margin
+from ._pair import Overlays, Pair, Pairing, TileState, check_zones, spread
+from ._squares import Blocks, Squares
 
 if TYPE_CHECKING:
     from ._features.polygons import PolygonFile, Polygons
@@ -55,7 +65,7 @@ class OnMap(Pair):
             title=f"{reference['file']} and {mapped.name}",
             paths=[reference["file"], mapped.name, *paths, *mapped.paths, *of_rivals],
             described={"true": reference, mapped.side.role: mapped.described()}
-            | pairing.clusters.described(),
+            | pairing.described(),
             clustered=pairing.clusters.are_given,
             challengers=tuple({"pred": rival.described()} for rival in self.challengers),
             missing="skip",  # NaN is a raster's usual way to say nodata
@@ -102,7 +112,7 @@ class OnMap(Pair):
         mask = columns["mask"].non_zero() if "mask" in columns else None
         if "zones" in columns and isinstance(self.overlays["zones"], Band):
             check_zones(columns["zones"])
-        keys = [columns[role] for role in ("zones", "cluster") if role in columns]
+        keys = [columns[role] for role in ("zones", "square", "cluster") if role in columns]
         return batch._replace(where=mask, groups=combined(keys) if keys else batch.groups)
 
     @contextlib.contextmanager
@@ -112,6 +122,13 @@ class OnMap(Pair):
         if self._doubts_threshold and self.together.survey.scores_are_probabilities():
             assert isinstance(self.map, ScoreBand)
             raise self.map.threshold_error()
+        if self.pairing.agreement is not None and not self.together.are_tiles:
+            with small_cache(), self.about.versions.unchanged():
+                self.write_agreement(self.pairing.threads)
+
+    def agreement(self) -> Agreement:
+        """How a file of agreement judges the samples."""
+        return Agreement(self.skipping(), self.together.positive, self.together.cut)
 
     def skipping(self) -> Skipping:
         """The samples that a file of agreement marks as skipped."""
@@ -160,7 +177,8 @@ class Scene(OnMap):
     ) -> None:
         super().__init__(mapped, described, true.paths, pairing, together)
         self._true, self._has_outside = true, "outside" in described
-        self._agreement: Agreement | None = None
+        if pairing.agreement is not None and not together.are_tiles:
+            _check_geotiff(pairing.agreement)
         counted_on = true if pairing.align == "true" and isinstance(true, Band) else mapped
         self.grid = counted_on.grid
         self._has_corners = has_corners_off_earth(self.grid)
@@ -173,8 +191,14 @@ class Scene(OnMap):
             self.about, are_pixels=are_pixels, clustered=pairing.clusters.are_given and are_pixels
         )
         self._preds = ["pred", *preds]
-        self._blocks = self.blocks_of(self.grid) if are_pixels else None
+        blocks = self.blocks_of(self.grid) if are_pixels else None
+        self._blocks = {"cluster": blocks} if blocks else {}
         keys = {} if clusters is None else {"cluster": clusters}
+        if pairing.by_block is not None:
+            shape, grid = (self.grid.height, self.grid.width), self.grid
+            squares = Squares(pairing.by_block, shape, None if together.are_tiles else grid)
+            self.about = squares.added_to(self.about, has_clusters=bool(keys or self._blocks))
+            self._blocks["square"] = squares.blocks
         sides = {"true": true, "pred": mapped, **preds}
         self._bands = {role: side for role, side in sides.items() if isinstance(side, Band)}
         for role, layer in {**sides, **self.overlays, **keys}.items():
@@ -183,12 +207,19 @@ class Scene(OnMap):
                 self._layers[role], way = align(layer, counted_on, pairing.align)
             if role not in self.overlays and self.about.alignment == "same":
                 self.note_alignment(way)
-        layers = self._layers.values()
-        blocks = [layer.block for layer in layers] + ([BLOCK] if pairing.agreement else [])
-        self._windows = self.grid.windows(blocks, max(layer.dtype.itemsize for layer in layers))
+        self._windows = self._choose_windows()
         self._survey_layers(counted_on.name)
         if pairing.pred.colors is not None and isinstance(true, Band):
             self._match_colors(self._bands)
+
+    def _choose_windows(self) -> list[Window]:
+        layers = self._layers.values()
+        blocks = [layer.block for layer in layers] + ([BLOCK] if self.pairing.agreement else [])
+        rows, columns = self._layers["true"].block
+        if self.pairing.ignore_edges and columns < self.grid.width:
+            # A margin decodes the blocks all round a window, and a square has the fewest of them.
+            blocks.append((rows * max(1, math.isqrt(WINDOW) // rows), 1))
+        return self.grid.windows(blocks, max(layer.dtype.itemsize for layer in layers))
 
     def _match_colors(self, bands: dict[str, Band]) -> None:
         """Against a file of codes, the names of colours become its codes."""
@@ -221,20 +252,40 @@ class Scene(OnMap):
         return [functools.partial(self._read, window) for window in self._windows]
 
     def _read(self, window: Window) -> Batch:
-        columns = {role: layer.read(window) for role, layer in self._layers.items()}
-        if self._blocks:
-            columns["cluster"] = self._blocks.in_window(*starmap(range, window.toranges()))
+        true, is_inside = self._read_truth(window)
+        others = {role: layer for role, layer in self._layers.items() if role != "true"}
+        columns = {"true": true} | {role: layer.read(window) for role, layer in others.items()}
+        for role, blocks in self._blocks.items():
+            columns[role] = blocks.in_window(*starmap(range, window.toranges()))
         preds = tuple(columns[role] for role in self._preds)
-        batch = self.overlaid(Batch(columns["true"], preds), columns)
+        batch = self.overlaid(Batch(true, preds), columns)
         if self._has_corners:
             batch = batch._replace(where=both(batch.where, on_earth(self.grid, window)))
         for tagged, other in self._watched:
             side, other_side = self._bands[tagged].side, self._bands[other].side
             counted = columns[other].ignoring(other_side.ignored, f"ignore_{other_side.role}")
             self.together.survey.watch(side.role, columns[tagged], counted, batch.where)
-        if self._agreement:
-            self._agreement.write(window, batch._replace(preds=batch.preds[:1]))
-        return batch
+        return batch._replace(where=both(batch.where, is_inside))
+
+    def _read_truth(self, window: Window) -> tuple[Column, Array | None]:
+        """The truth in a window, and where that lies away from any edges that are ignored."""
+        layer, reach = self._layers["true"], self.pairing.ignore_edges
+        if not reach:
+            return layer.read(window), None
+        axes = zip(window.toslices(), (self.grid.height, self.grid.width), strict=True)
+        outer, inner = zip(
+            *(with_margin(span, length, reach) for span, length in axes), strict=True
+        )
+        shape = [span.stop - span.start for span in outer]
+        true = layer.read(Window.from_slices(*outer))
+        classes = true.ignoring(self.skipping().ignore_true, "ignore_true")
+        is_inside = interior(classes, shape, inner, reach).ravel()
+        values, keep, nulls = (
+            None if pixels is None else pixels.reshape(shape)[inner].ravel()
+            for pixels in (true.values, true.keep, true.nulls)
+        )
+        assert values is not None
+        return true._replace(values=values, keep=keep, nulls=nulls, place=None), is_inside
 
     def glance(self) -> None:
         for window in spread(self._windows) if self._watched else ():
@@ -250,13 +301,15 @@ class Scene(OnMap):
             pieces.append(piece)
         return pieces
 
-    @contextlib.contextmanager
-    def reading(self) -> Iterator[None]:
-        with super().reading(), contextlib.ExitStack() as stack:
-            if (path := self.pairing.agreement) is not None:
-                agreement = Agreement.at(path, self.grid, self.skipping())
-                self._agreement = stack.enter_context(agreement)
-            yield
+    def write_agreement(self, threads: int) -> None:
+        path, agreement = self.pairing.agreement, self.agreement()
+        assert path is not None
+
+        def judge(window: Window) -> tuple[Window, Array]:
+            verdicts = agreement.verdicts(agreement.judged(self._read(window)))
+            return window, verdicts.reshape(1, window.height, window.width)
+
+        write_geotiff(path, self.grid, agreement.band(), in_order(judge, self._windows, threads))
 
     def class_names(self) -> dict[Label, str]:
         ours = self.map.class_names()
@@ -281,11 +334,22 @@ class Scene(OnMap):
             self.check_named(matrix, self._true.name)
 
 
+def _check_geotiff(path: StrPath) -> None:
+    check_writable(path)
+    if Path(path).suffix.lower() == ".gpkg":
+        raise InputError(
+            f"`agreement` is {path}, but for a reference that covers an area it is a GeoTIFF, "
+            "which would replace all the layers of a GeoPackage. End it in .tif."
+        )
+
+
 def _may_hide(tagged: Band, other: Band) -> bool:
     """Whether one band's nodata would be a class if the other held it."""
     if tagged.nodata is None or tagged.side.nodata is not None or isinstance(other, ColorBand):
         return False
     is_score = tagged.side.role == "score"
+    if tagged.side.role == "true" and tagged.side.is_graded:  # its tag is no code
+        return False
     if other.side.role == "score" or (is_score and (tagged.nodata != 0 or tagged.is_scaled)):
         return False
     value = in_dtype(tagged.nodata.item(), other.dtype)
@@ -297,6 +361,9 @@ def open_rasters(pairing: Pairing, together: TileState) -> Scene:
     """A reference raster and a map or score."""
     reference = open_map(pairing.true._replace(needs_colors=False))
     mapped = open_map(pairing.pred._replace(needs_colors=False))
+    check_axis_order(
+        *((band.name, (band.grid.height, band.grid.width)) for band in (reference, mapped))
+    )
     rivals = tuple(rival._replace(needs_colors=False) for rival in pairing.challengers)
     pairing = pairing._replace(challengers=rivals)
     return Scene(reference, mapped, reference.described(), pairing, together)

@@ -4,6 +4,7 @@ No samples are read here, and only the libraries that the inputs need are loaded
 """
 
 import functools
+import math
 from collections.abc import Callable, Iterable
 from dataclasses import replace
 from numbers import Real
@@ -12,7 +13,7 @@ from pathlib import Path
 from .._area.evaluate import Design, Sizes, Strata
 from .._confusion.result import Confusion
 from .._errors import InputError, listing, quoted, require_extra
-from .._files import FileVersions, as_path, files_below
+from .._files import FileVersions, StrPath, as_path, files_below
 from .._inputs.labels import Label, as_values, declared_labels
 from .._inputs.source import Source
 from .._inputs.text import parse_label
@@ -20,7 +21,19 @@ from .._jobs.options import OptionPool, listed, parse_number
 from .._jobs.run import Job, Opening
 from .._small_tables import mappings
 from .._small_tables.colors import Colors
-from ._bands.sides import NO_NODATA, Side, is_npy, is_table, is_vector, parse_code
+from .._threads import thread_count
+from ._bands.array_files import check_one_grid
+from ._bands.sides import (
+    NO_NODATA,
+    Side,
+    is_array_file,
+    is_nifti,
+    is_table,
+    is_tile_folder,
+    is_vector,
+    parse_code,
+)
+from ._interior import check_reach
 from ._npy import Npy
 from ._pair import (
     Clusters,
@@ -41,7 +54,7 @@ _BY_ZONES = {
 _OF_PIXELS = _BY_ZONES | {
     "cluster": "Pixels have no fields; use `block`.",
     "missing": "A raster's nodata and NaN are always skipped.",
-    "by_tile": "It is for folders of tiles.",
+    "by_tile": "It is for two folders of tiles.",
 }
 
 
@@ -51,15 +64,13 @@ def plan_pair(reference: object, mapped: object, role: str, pool: OptionPool) ->
     if pool.options.true is not None or is_vector(true) or is_table(true):
         return _plan_features(true, pred, role, pool, None)
     pool.accept(unweighted=True)
-    if _is_tile_folder(true) or _is_tile_folder(pred):
+    if is_tile_folder(true) and is_tile_folder(pred):
         return _plan_tiles(true, pred, role, pool)
     options = pool.options
     named = true, pred, options.mask, options.zones, *as_values(options.challenger)
-    are_npy = _are_npy(path for path in named if path is not None)
-    pairing = _of_pixels(true, pred, role, pool, are_npy=are_npy)
-    if role == "pred" and not are_npy:
-        pairing = pairing._replace(agreement=pool.take("agreement"))
-    noun = ".npy files" if are_npy else "rasters"
+    are_arrays = _are_arrays((path for path in named if path is not None), pool)
+    pairing = _of_pixels(true, pred, role, pool, are_arrays=are_arrays)
+    noun = f"{_format_of(true)} files" if are_arrays else "rasters"
     return _opening(noun, lambda: _open_pair(pairing, TileState()), pairing.paths, _OF_PIXELS)
 
 
@@ -79,7 +90,6 @@ def plan_population(classified: object, pool: OptionPool) -> Opening:
         require_extra("vector")
         from ._features.population import Drawn
 
-        _refuse_folders([side.path])
         return Drawn(side, out, overlays, align)
 
     return _opening("a map", open_population, [side.path, *overlays.paths.values()], {})
@@ -103,9 +113,14 @@ def _plan_tiles(true: str, pred: str, role: str, pool: OptionPool) -> Opening:
         folders[f"challenger {number}"] = folders["pred"]._replace(path=path)
     tiles, by_tile = paired(folders), pool.take("by_tile")
     first_tile = next(iter(tiles.values()))
-    are_npy = _are_npy((overlays | first_tile).values())
-    pairing = _of_pixels(true, pred, role, pool, are_npy=are_npy)
-    noun = "folders of .npy tiles" if are_npy else "folders of tiles"
+    are_arrays = _are_arrays((overlays | first_tile).values(), pool)
+    pairing = _of_pixels(true, pred, role, pool, are_arrays=are_arrays)
+    if pairing.by_block is not None:
+        pool.options.refuse("zones", because="with `by_block` to two folders of tiles")
+        by_tile = True
+    noun = (
+        f"folders of {_format_of(first_tile['true'])} tiles" if are_arrays else "folders of tiles"
+    )
     open_tiles = functools.partial(Tiles, pairing, tiles, _open_pair, by_tile=by_tile)
     return _opening(noun, open_tiles, pairing.paths, _OF_PIXELS)
 
@@ -120,7 +135,7 @@ def _plan_features(
     pairing = _pairing(_recoded(true, "true", pool), _side(pred, role, pool), pool)
     pairing = pairing._replace(clusters=pairing.clusters._replace(field=pool.take("cluster")))
     if role == "pred":
-        pairing = pairing._replace(names=_names(pool), agreement=pool.take("agreement"))
+        pairing = pairing._replace(names=_names(pool))
     vector = VectorReference(
         field=pool.take("true"),
         places=_places(true, pool),
@@ -131,7 +146,6 @@ def _plan_features(
         unweighted=pool.take("unweighted"),
     )
     drawn_on = [stratification.map] if stratification and stratification.map else []
-    _refuse_folders([pred, *drawn_on, *(rival.path for rival in pairing.challengers)])
     noun = "a table of points" if vector.places.in_columns else "a vector file"
     open_features = functools.partial(open_reference, pairing, vector, stratification)
     return _opening(f"{noun} on a map", open_features, [*pairing.paths, *drawn_on], _BY_ZONES)
@@ -157,7 +171,9 @@ def _opening(
 
 
 def _open_pair(pairing: Pairing, together: TileState) -> Pair:
-    if _are_npy(pairing.paths):
+    if pairing.align != "pixels":
+        check_one_grid(pairing.paths)
+    if pairing.are_arrays:
         return Npy(pairing, together)
     require_extra("raster")
     from ._on_map import open_rasters
@@ -165,11 +181,11 @@ def _open_pair(pairing: Pairing, together: TileState) -> Pair:
     return open_rasters(pairing, together)
 
 
-def _of_pixels(true: str, pred: str, role: str, pool: OptionPool, *, are_npy: bool) -> Pairing:
-    """Two rasters, or two .npy files, which have no bands or colours and may lack values."""
-    reference = _side(true, "true", pool, is_array=are_npy)
-    pairing = _pairing(reference, _side(pred, role, pool, is_array=are_npy), pool)
-    if are_npy:
+def _of_pixels(true: str, pred: str, role: str, pool: OptionPool, *, are_arrays: bool) -> Pairing:
+    """Two rasters, or two arrays, which have no bands or colours and may lack values."""
+    reference = _side(true, "true", pool, is_array=are_arrays)
+    pairing = _pairing(reference, _side(pred, role, pool, is_array=are_arrays), pool)
+    if are_arrays:
         pool.take("missing")
         return pairing
     pool.accept(missing="skip")
@@ -180,7 +196,28 @@ def _of_pixels(true: str, pred: str, role: str, pool: OptionPool, *, are_npy: bo
 def _pairing(true: Side, pred: Side, pool: OptionPool) -> Pairing:
     challengers = tuple(pred._replace(path=path) for path in _challengers(pred.role, pool))
     clusters = Clusters(pool.options.wants_intervals, pool.take("block"))
-    return Pairing(true, pred, challengers, _overlays(pool), clusters, pool.take("align"))
+    if (reach := pool.take("ignore_edges")) is not None:
+        check_reach(reach)
+    return Pairing(
+        true,
+        pred,
+        challengers,
+        _overlays(pool),
+        clusters,
+        pool.take("align"),
+        agreement=_agreement(pool),
+        threads=thread_count(pool.options.threads),
+        by_block=pool.take("by_block"),
+        ignore_edges=reach,
+    )
+
+
+def _agreement(pool: OptionPool) -> StrPath | None:
+    """The file of agreement, which gives a `positive` class a meaning beside predicted classes."""
+    path: StrPath | None = pool.take("agreement")
+    if path is not None and pool.take("positive") is not None:
+        pool.accept(one_vs_rest=True)
+    return path
 
 
 def _challengers(role: str, pool: OptionPool) -> list[str]:
@@ -193,7 +230,7 @@ def _names(pool: OptionPool) -> dict[Label, str]:
 
 def _overlays(pool: OptionPool) -> Overlays:
     mask, zones = _path(pool.take("mask")), _path(pool.take("zones"))
-    zone_field = pool.take("zone_field") if zones and not is_npy(zones) else None
+    zone_field = pool.take("zone_field") if zones and not is_array_file(zones) else None
     return Overlays(mask, zones, zone_field, pool.take("encoding"))
 
 
@@ -233,7 +270,26 @@ def _side(path: str, role: str, pool: OptionPool, *, is_array: bool = False) -> 
         (threshold,) = listed([given], parse_number)
         if isinstance(threshold, Real):  # the job refuses any other
             return side._replace(threshold=float(threshold))
+    if role == "true" and (given := pool.take("threshold_true")) is not None:
+        return _cut_truth(side, given)
     return side
+
+
+def _cut_truth(side: Side, given: object) -> Side:
+    (threshold,) = listed([given], parse_number)
+    if not isinstance(threshold, Real) or not math.isfinite(threshold):
+        raise InputError(f"`threshold_true` is {quoted(threshold)}; give a number.")
+    if classes := [value for value in side.ignored if value in (0, 1)]:
+        raise InputError(
+            f"`ignore_true` gives {classes[0]}, which `threshold_true` makes a class. To skip that "
+            f"stored value, use `nodata_true={classes[0]}`."
+        )
+    if others := [code for code in side.remap or () if code not in (0, 1)]:
+        raise InputError(
+            f"`remap_true` recodes {listing(others)}, but it applies after `threshold_true`, which "
+            "leaves only the classes 0 and 1."
+        )
+    return side._replace(threshold=float(threshold))
 
 
 def _nodata(option: str, pool: OptionPool) -> object:
@@ -264,21 +320,10 @@ def _path(given: object) -> str | None:
     return None if given is None else as_path(given)
 
 
-def _are_npy(paths: Iterable[object]) -> bool:
-    return all(is_npy(as_path(path)) for path in paths)
+def _format_of(array: str) -> str:
+    return "NIfTI" if is_nifti(array) else ".npy"
 
 
-def _is_tile_folder(path: str) -> bool:
-    """Zarr stores and ArcInfo grids are folders too, but each is one raster."""
-    folder = Path(path)
-    marks = "hdr.adf", ".zgroup", ".zarray", "zarr.json"
-    return folder.is_dir() and not any((folder / mark).exists() for mark in marks)
-
-
-def _refuse_folders(maps: list[str]) -> None:
-    """Refuse a folder of tiles where one map is needed."""
-    for path in filter(_is_tile_folder, maps):
-        raise InputError(
-            f"{path} is a folder, but this job needs one map. Join its tiles into a mosaic "
-            f"first, as with gdalbuildvrt map.vrt {path}/*.tif, and give map.vrt."
-        )
+def _are_arrays(paths: Iterable[object], pool: OptionPool) -> bool:
+    """Whether a job of these files needs no GDAL, as `Pairing.are_arrays` will say."""
+    return pool.options.agreement is None and all(is_array_file(as_path(path)) for path in paths)

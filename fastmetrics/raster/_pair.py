@@ -1,26 +1,19 @@
 """A reference and a map: what each reader is told of them, and what their tiles share."""
 
-import functools
-import math
-import zlib
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass, field
-from numbers import Integral
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple, TypeVar
 
 import numpy as np
 
-from fastmetrics_kernels.jit import Array
-
-from .._errors import InputError, quoted
+from .._errors import InputError
 from .._files import StrPath
 from .._inputs.column import Column, both
-from .._inputs.group_codes import MAX_GROUPS
 from .._inputs.labels import Label, LabelLike
-from .._inputs.source import Labeling, Source
+from .._inputs.source import Cut, Labeling, Source
 from .._plain import Json
-from ._bands.sides import Side, parse_code
+from ._bands.sides import Side, is_array_file, parse_code, without_extension
 from ._bands.survey import Survey
 
 if TYPE_CHECKING:
@@ -78,6 +71,20 @@ class Pairing(NamedTuple):
     names: Mapping[Label, str] = {}
     """Class names that the user gave, to turn the words of a field or of colours into codes."""
     agreement: StrPath | None = None
+    threads: int = 1
+    """Those that write the file of agreement."""
+    by_block: int | None = None
+    ignore_edges: int | None = None
+
+    @property
+    def are_arrays(self) -> bool:
+        """Whether the job has no need of GDAL."""
+        return self.agreement is None and all(map(is_array_file, self.paths))
+
+    def described(self) -> Json:
+        """What a report's "source" says of clusters and edges."""
+        edges = {"ignore_edges": int(self.ignore_edges)} if self.ignore_edges else {}
+        return self.clusters.described() | edges
 
     @property
     def paths(self) -> list[str]:
@@ -130,6 +137,9 @@ class TileState:
     survey: Survey = field(default_factory=Survey)
     overlays: "dict[str, Band | PolygonFile]" = field(default_factory=dict)
     """The mask and the zones that were opened last."""
+    positive: Label | None = None
+    """The class whose hits and misses a file of agreement shows, once the count has told."""
+    cut: Cut | None = None
 
     @property
     def are_tiles(self) -> bool:
@@ -140,7 +150,7 @@ class TileState:
         """What tells a reference's pixels from others: its name, or where a lone one lies."""
         if self.folder is None:
             return str(on_the_ground or Path(path).stem)
-        return Path(path).absolute().relative_to(self.folder).with_suffix("").as_posix()
+        return without_extension(Path(path).absolute().relative_to(self.folder))
 
 
 class Pair(Source, Labeling):
@@ -154,6 +164,13 @@ class Pair(Source, Labeling):
 
     def review_truth(self, labels: set[Label], *, has_gaps: bool) -> None:
         self.together.survey.review_truth(labels, has_gaps=has_gaps)
+
+    def note_positive(self, positive: Label, cut: Cut | None = None) -> None:
+        self.together.positive, self.together.cut = positive, cut
+
+    def write_agreement(self, threads: int) -> None:
+        """Read the samples again, now that their classes are known, to write each one's verdict."""
+        raise NotImplementedError
 
     def glance(self) -> None:
         """Read a little here for `review`, when the rest is to be read on other machines."""
@@ -171,59 +188,3 @@ def check_zones(zones: Column) -> None:
         if fractions is not None and fractions.any():
             value = zones.values[fractions.argmax()]
             raise InputError(f"`zones` holds {value:g}, but regions are whole numbers.")
-
-
-_NAME = "`block`"
-
-
-class Blocks(NamedTuple):
-    """Squares as clusters, from the first pixel. Keys tell the raster too, to differ in a sum."""
-
-    side: int
-    across: int
-    first: int
-
-    @classmethod
-    def of(cls, side: int, shape: Sequence[int], place: str) -> "Blocks":
-        """`place` is the same for all rasters whose squares are the same ground."""
-        if not (isinstance(side, Integral) and side >= 1):
-            raise InputError(f"`block` is {quoted(side)}; give a number of pixels, such as 256.")
-        pixels = min(int(side), max(1, *shape))
-        counts = [-(-length // pixels) for length in shape]
-        if math.prod(counts) > MAX_GROUPS:
-            raise InputError(
-                f"`block` is {side}, which makes more than {MAX_GROUPS:,} squares, the limit."
-            )
-        described = " ".join(map(str, [pixels, *shape, place]))
-        identity = zlib.crc32(described.encode(errors="replace"))
-        return cls(pixels, counts[-1], identity >> 1 << 32)
-
-    def by_axis(self, shape: Sequence[int]) -> list[Array]:
-        """What the position on each axis adds to a key. A volume is cut into cubes."""
-        terms, stride = [], 1
-        for positions in reversed(np.indices(shape, sparse=True)):
-            terms.append(positions // self.side * stride)
-            stride *= -(-positions.size // self.side)
-        return [terms[0] + self.first, *terms[1:]]
-
-    def at(self, rows: Array, columns: Array) -> Column:
-        """The keys of some pixels."""
-        return Column(_NAME, self.first + rows // self.side * self.across + columns // self.side)
-
-    def in_window(self, rows: range, columns: range) -> Column:
-        """The keys of a rectangle, as small positions among the few that it has."""
-        down, across = (
-            np.arange(r.start - r.start % self.side, r.stop, self.side) for r in (rows, columns)
-        )
-        starts = rows.start % self.side, columns.start % self.side
-        positions = _positions(self.side, *starts, len(rows), len(columns))
-        return Column(_NAME, positions, self.at(down[:, None], across).values.ravel())
-
-
-@functools.lru_cache(maxsize=4)
-def _positions(side: int, top: int, left: int, height: int, width: int) -> Array:
-    """Each pixel's square within a window. Most windows have the same ones."""
-    down, across = np.arange(top, top + height) // side, np.arange(left, left + width) // side
-    down *= across[-1] + 1
-    dtype = np.min_scalar_type(down[-1] + across[-1])
-    return np.ravel(down.astype(dtype)[:, None] + across.astype(dtype))

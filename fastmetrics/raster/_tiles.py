@@ -5,7 +5,7 @@ import copy
 import functools
 import itertools
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 from pathlib import Path, PurePosixPath
 from typing import NamedTuple
@@ -13,23 +13,19 @@ from typing import NamedTuple
 import numpy as np
 
 from .._errors import InputError, collect_warnings, listing, quoted, warn
-from .._files import files_below
+from .._files import StrPath, files_below, identity
 from .._inputs.batch import Batch, Read, Reads
 from .._inputs.coding import combined
 from .._inputs.column import Column
 from .._inputs.containers import objects
 from .._inputs.source import Labeling, Source, SourceInfo
 from .._plain import Json
+from .._threads import in_order
+from ._bands.sides import is_sidecar, without_extension
 from ._pair import Pair, Pairing, TileState, spread
 
 TILES_PER_PIECE = 16
 _WHOLE_TILE = 2**31  # a block that no tile exceeds
-# What lies beside tiles without being one.
-_SIDECARS = {
-    *(".xml", ".aux", ".ovr", ".msk", ".rrd", ".hdr", ".prj", ".stx", ".clr", ".qml", ".rpb"),
-    *(".tfw", ".tifw", ".tiffw", ".pgw", ".pngw", ".jgw", ".jpgw", ".j2w", ".bpw", ".gfw", ".wld"),
-    *(".dbf", ".cpg", ".txt", ".md", ".json", ".csv", ".db", ".ini"),
-}
 _MAX_KINDS = 8
 
 
@@ -49,11 +45,11 @@ class Tiles(Source):
         self._pairing, clusters = folders, folders.clusters
         self._together = TileState(Path(true).absolute())
         self._warned: set[str] = set()
-        self._first = first = self._open(self._tiles[0][1])
+        self._first = first = self._open(*self._tiles[0])
         described: Json = first.about.described | {"tiles": len(self._tiles)}
         if clusters.are_needed and first.about.are_pixels and clusters.block is None:
             self._pairing = folders._replace(clusters=clusters._replace(block=_WHOLE_TILE))
-            self._first = first = self._open(self._tiles[0][1])
+            self._first = first = self._open(*self._tiles[0])
             described["cluster"] = {"each": "tile"}
         paths = {"true": true, folders.pred.role: pred} | folders.overlays.paths
         described |= {role: described[role] | {"file": path} for role, path in paths.items()}
@@ -61,7 +57,7 @@ class Tiles(Source):
         self.about = replace(
             first.about,
             title=f"{true} and {pred}",
-            group_columns=("tile",) if by_tile else first.about.group_columns,
+            group_columns=("tile",) * by_tile + first.about.group_columns,
             paths=[*first.about.paths, *tile_paths],
             described=described,
             challengers=tuple(
@@ -69,13 +65,26 @@ class Tiles(Source):
                 for of_tile, rival in zip(first.about.challengers, folders.challengers, strict=True)
             ),
         )
+        if folders.agreement is not None:
+            self._check_output(folders.agreement)
+
+    def _check_output(self, folder: StrPath) -> None:
+        """Refuse a folder of agreement whose tiles would replace the inputs, or join them."""
+        output = Path(folder).resolve()
+        if output.suffix.lower() in (".tif", ".tiff") or output.is_file():
+            raise InputError(f"`agreement` is {folder}, but for tiles it is a folder to fill.")
+        inputs = set(map(identity, [*self._pairing.paths, *self.about.paths]))
+        written = (_output_tile(folder, name).resolve() for name, _ in self._tiles)
+        places = {place for tile in written for place in (tile, *tile.parents)}
+        if not inputs.isdisjoint(map(identity, places)):
+            raise InputError(f"`agreement` is {folder}, among the inputs. Choose another folder.")
 
     @property
     def labeling(self) -> Labeling:
         """The first pair's, which reviews them all, since they share one survey."""
         return self._first.labeling
 
-    def _open(self, tile: dict[str, str]) -> Pair:
+    def _open(self, name: str, tile: dict[str, str]) -> Pair:
         folders = self._pairing
         rivals = (path for role, path in tile.items() if role.startswith("challenger"))
         overlays = {role: tile[role] for role in ("mask", "zones") if role in tile}
@@ -84,6 +93,7 @@ class Tiles(Source):
             pred=folders.pred._replace(path=tile["pred"]),
             challengers=tuple(folders.pred._replace(path=path) for path in rivals),
             overlays=folders.overlays._replace(**overlays),
+            agreement=folders.agreement and _output_tile(folders.agreement, name),
         )
         with collect_warnings() as warnings:
             files = self._open_pair(pairing, self._together)
@@ -102,16 +112,19 @@ class Tiles(Source):
 
     def reads(self, threads: int, *, long_chunks: bool = False) -> Reads:
         for name, tile in self._tiles:
-            pair = self._open(tile)
+            pair = self._open(name, tile)
+            if pair.about.group_columns != self._first.about.group_columns:
+                first, path = self._first.pairing.true.path, tile["true"]
+                raise InputError(f"`by_block` needs as many axes in {path} as in {first}.")
             self.about.versions.note(pair.about.paths)  # sidecars, and the parts of a mosaic
             for read in pair.reads(threads):
                 yield functools.partial(_in_group, name, read) if self._by_tile else read
 
     def pieces(self) -> list[Source]:
-        for _, tile in self._tiles:
-            self._open(tile)
-        for _, tile in spread(self._tiles):
-            self._open(tile).glance()
+        for name, tile in self._tiles:
+            self._open(name, tile)
+        for name, tile in spread(self._tiles):
+            self._open(name, tile).glance()
         whole = [
             (name, {role: str(Path(path).absolute()) for role, path in tile.items()})
             for name, tile in self._tiles
@@ -123,8 +136,24 @@ class Tiles(Source):
             pieces.append(piece)
         return pieces
 
-    def reading(self) -> contextlib.AbstractContextManager[object]:
-        return self._first.reading()
+    @contextlib.contextmanager
+    def reading(self) -> Iterator[None]:
+        with self._first.reading():
+            yield
+        if self._pairing.agreement is not None:
+            with self._first.reading(), self.about.versions.unchanged():
+                pairs = itertools.starmap(self._open, self._tiles)
+                list(in_order(_write_agreement, pairs, self._pairing.threads))
+
+
+def _output_tile(folder: StrPath, name: str) -> Path:
+    return Path(folder, f"{name}.tif")
+
+
+def _write_agreement(pair: Pair) -> None:
+    assert pair.pairing.agreement is not None
+    Path(pair.pairing.agreement).parent.mkdir(parents=True, exist_ok=True)
+    pair.write_agreement(threads=1)
 
 
 def _in_group(name: str, read: Read) -> Batch:
@@ -155,7 +184,7 @@ def paired(folders: dict[str, Folder]) -> dict[str, dict[str, str]]:
 
 
 def _is_no_tile(path: Path) -> bool:
-    return path.name.startswith(".") or (path.suffix.lower() in _SIDECARS and not path.is_dir())
+    return path.name.startswith(".") or is_sidecar(path)
 
 
 def _tiles(folder: Folder) -> dict[str, str]:
@@ -186,7 +215,7 @@ def _tiles(folder: Folder) -> dict[str, str]:
 
 def _name(inside: PurePosixPath, suffix: str | None) -> str | None:
     """None for a file that lacks the suffix, which may be given with the extension or without."""
-    for text in str(inside.with_suffix("")), str(inside):
+    for text in without_extension(inside), str(inside):
         if text.endswith(suffix or ""):
             return text.removesuffix(suffix or "").removesuffix("/")
     return None

@@ -150,15 +150,6 @@ def test_the_points_again_with_the_maps_class(cli, source, out):
     cli.refuses("confusion", source, *ON_MAP, "--missing=skip", "--agreement=a.tif", saying=".gpkg")
 
 
-def test_a_map_in_a_folder_is_to_be_joined(cli):
-    Path("tiles").mkdir()
-    geo.raster("tiles/a.tif", MAP)
-    POINTS.to_file("p.gpkg")
-    for command in "area", "confusion":
-        cli.refuses(command, "p.gpkg", "tiles", "--true", "code", saying="gdalbuildvrt")
-    cli.refuses("sample", "tiles", "--out", "s.csv", "--size", 500, saying="gdalbuildvrt")
-
-
 def test_the_class_of_all_that_polygons_do_not_cover(cli):
     truth = np.full((40, 40), 3)
     truth[:10, :20], truth[30:, 30:] = 1, 2

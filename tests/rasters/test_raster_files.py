@@ -16,7 +16,7 @@ from rasterio.transform import Affine, from_origin
 
 import fastmetrics as fm
 from fastmetrics import raster
-from fastmetrics.raster import _agreement, _npy, _on_map
+from fastmetrics.raster import _geotiff, _npy, _on_map
 from fastmetrics.raster._bands import align, band, grid
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
@@ -328,8 +328,8 @@ def test_pages_are_refused_but_overviews_are_not(cli):
     for name in "moving.png", "moving.gif":
         Image.fromarray(TRUE).save(name, save_all=True, append_images=[Image.fromarray(PRED)])
         cli.refuses("confusion", name, name, saying=f"{name} has 2 ")
-    Path("brain.nii.gz").write_bytes(b"\x5c\x01\0\0")
-    cli.refuses("confusion", "brain.nii.gz", "brain.nii.gz", saying=["NIfTI", ".npy"])
+    Path("brain.nrrd").write_bytes(b"NRRD0004")
+    cli.refuses("confusion", "brain.nrrd", "brain.nrrd", saying=["NRRD", ".npy"])
 
 
 @pytest.mark.parametrize(
@@ -591,11 +591,11 @@ def test_an_agreement_raster_replaces_the_old_one_whole(cli):
 
 
 def test_an_agreement_raster_that_is_cut_off_as_it_closes(cli, monkeypatch):
-    def check_after_loss(path, *expected, check=_agreement._is_whole):
+    def check_after_loss(path, *expected, check=_geotiff._is_whole):
         os.truncate(path, path.stat().st_size - 50)
         return check(path, *expected)
 
-    monkeypatch.setattr(_agreement, "_is_whole", check_after_loss)
+    monkeypatch.setattr(_geotiff, "_is_whole", check_after_loss)
     Path("a.tif").write_text("old")
     before = set(Path().iterdir())
     assert cli(*PAIR, "--agreement", "a.tif").status == 3

@@ -13,14 +13,16 @@ from fastmetrics_kernels.jit import Array
 
 from ..._errors import InputError
 from ..._inputs.class_scores import largest_class
-from ..._inputs.column import Column
+from ..._inputs.column import Column, both
 from ..._inputs.dtypes import DType, unpacked
 from ..._inputs.labels import Label
 from ..._plain import Json
 from . import edges, metadata, pictures
+from .array_files import open_array
 from .gdal import Handles, band_as_xml, check_complete
 from .grid import MAX_WINDOW_BYTES, WINDOW, Grid, reproject
-from .sides import Palette, Side, memory_map
+from .mosaic import Mosaic, handles_of
+from .sides import Palette, Side
 from .validity import Validity
 
 
@@ -29,21 +31,28 @@ class Band:
 
     holds_codes = True
     """Whether its stored values are its classes or scores, and not colours or several scores."""
+    paths: list[str]
+    block: tuple[int, int]
     palette: Palette = frozenset()
     is_one_bit = False
     scaling = 1.0, 0.0
     """The scale and the offset that the file declares."""
+    _mosaic: Mosaic | None = None
 
     def __init__(self, side: Side, handles: Handles | None = None) -> None:
         self.side, self.name = side, side.path
-        self._handles = handles or Handles(side.path)
+        self._handles = handles or handles_of(side.path)
         with self._handles.borrow() as file:
-            check_complete(file, self.name)
-            self._dbf = metadata.dbf_beside(self.name) if file.count == 1 else None
-            self.paths: list[str] = [*file.files, *([str(self._dbf)] if self._dbf else [])]
-            self._open(file)
-            self.grid = Grid.of(file)
-            self.block: tuple[int, int] = file.block_shapes[self.band - 1]
+            if isinstance(mosaic := self._handles, Mosaic):
+                self._mosaic, self.paths = mosaic, mosaic.paths.copy()
+                self._open(file)
+                self.grid, self.block = mosaic.grid, mosaic.block
+            else:
+                check_complete(file, self.name)
+                self._dbf = metadata.dbf_beside(self.name) if file.count == 1 else None
+                self.paths = [*file.files, *([str(self._dbf)] if self._dbf else [])]
+                self._open(file)
+                self.grid, self.block = Grid.of(file), file.block_shapes[self.band - 1]
         rows, columns = self.block
         is_large = rows * columns * self.dtype.itemsize > MAX_WINDOW_BYTES
         self._strips = _Strips() if is_large and columns >= self.grid.width else None
@@ -59,7 +68,7 @@ class Band:
         self._validity = Validity(file, self.band, side)
         self.nodata = self._validity.nodata
         self.scaling = file.scales[self.band - 1], file.offsets[self.band - 1]
-        if side.role != "score":
+        if not side.is_graded:
             self.palette = pictures.palette(file, self.band, side)
             self.is_one_bit = pictures.is_one_bit(file, self.band)
             pictures.check_codes(file, self.band, side)
@@ -76,11 +85,13 @@ class Band:
         return self.side.described(band=self.band, nodata=nodata)
 
     def class_names(self) -> dict[Label, str]:
-        """The names that the file gives its classes, unless a remap makes them obsolete."""
-        return {} if self.side.remap else self.stored_names()
+        """The names that the file gives its classes, unless they are remapped or cut."""
+        return {} if self.side.remap or self.side.is_graded else self.stored_names()
 
     def stored_names(self) -> dict[Label, str]:
         """The names that the file gives its stored values."""
+        if self._mosaic:
+            return self._mosaic.names[self.band - 1]
         with self._handles.borrow() as file:
             return metadata.class_names(band_as_xml(file, self.band), self._dbf)
 
@@ -106,7 +117,8 @@ class Band:
 
     def pixels(self, window: Window) -> tuple[Array, Array | None]:
         """A window's stored values and mask."""
-        return self._strips.cut(self, window) if self._strips else self.decode(window)
+        values, keep = self._strips.cut(self, window) if self._strips else self.decode(window)
+        return values, both(keep, self._mosaic.covered(window)) if self._mosaic else keep
 
     def decode(self, window: Window) -> tuple[Array, Array | None]:
         """A window's stored values and mask, straight from the file."""
@@ -187,7 +199,12 @@ class _Strips:
 
 
 class ScoreBand(Band):
-    """Scores as their scale and offset declare them. Nodata and ignored values are stored ones."""
+    """Scores, or a grey truth, as their scale and offset declare them.
+
+    Nodata and ignored values are stored ones.
+    """
+
+    holds_codes = False
 
     def _open(self, file: DatasetReader) -> None:
         super()._open(file)
@@ -200,15 +217,34 @@ class ScoreBand(Band):
             low, high = sorted(unpacked(stored, scale, offset))
             if stored[0] <= threshold <= stored[1] and not low <= threshold <= high:
                 raise self.threshold_error()
+        if self.side.role == "true":
+            self._check_grey(file)
+
+    def _check_grey(self, file: DatasetReader) -> None:
+        """Refuse a truth whose stored values may not be its shades of grey."""
+        side = self.side
+        if self.nodata == 0 and side.nodata is None:
+            raise InputError(
+                f"0 is nodata in {self.name}, but may be its darkest grey. If it is, use "
+                '`nodata_true="none"`. To skip it, use `nodata_true=0`.'
+            )
+        colors = pictures.color_table(file, self.band)
+        is_grey = all(color[:3] == (value,) * 3 for value, color in colors.items())
+        if side.band is None and (not is_grey or pictures.is_one_bit(file, self.band)):
+            raise InputError(
+                f"{self.name} has a palette or one bit a pixel, so its stored values are not the "
+                "shades that it shows. To cut those values at `threshold_true`, use `band_true=1`."
+            )
 
     def threshold_error(self) -> InputError:
         """The refusal of a threshold that only the stored values reach."""
         threshold, (scale, offset) = self.side.threshold, self.scaling
+        option = self.side.threshold_option
         assert threshold is not None
         return InputError(
             f"{self.name} has a scale of {scale:g} and an offset of {offset:g}, and its scores "
-            f"never reach a `threshold` of {threshold:g} once they are scaled. To cut at that "
-            f"stored value, use `threshold={threshold * scale + offset:.7g}`."
+            f"never reach a `{option}` of {threshold:g} once they are scaled. To cut at that "
+            f"stored value, use `{option}={threshold * scale + offset:.7g}`."
         )
 
     def described(self) -> Json:
@@ -216,61 +252,59 @@ class ScoreBand(Band):
         return super().described() | ({"scale": scale, "offset": offset} if self.is_scaled else {})
 
     def column(self, values: Array, keep: Array | None) -> Column:
-        stored = super().column(values, keep)
-        if self.is_scaled:
-            return stored.ignoring(self.side.ignored, "ignore_score").scaled(*self.scaling)
-        self.side.check_threshold(stored)
-        return stored
+        return self.side.graded(super().column(values, keep), self.scaling)
 
 
 class ArrayBand(Band):
-    """A .npy file as a picture, with the axes row and column, after any axis of classes."""
+    """A .npy or NIfTI file as a picture, with rows along its first axis."""
 
     def __init__(self, side: Side) -> None:
         if side.band is not None:
-            raise InputError(f"`band_{side.role}` does not apply to {side.path}, a .npy file.")
+            raise InputError(f"`band_{side.role}` does not apply to {side.path}, an array.")
         side.check_numbers()
         self.side, self.name, self.paths = side, side.path, [side.path]
-        self.holds_codes, planes = side.classes is None, self._planes()
-        if side.classes is not None:
-            side.check_class_count(len(planes))
-        self._stored_dtype = planes.dtype.newbyteorder("=")
+        self._file = open_array(side.path)
+        self.holds_codes = side.classes is None and not side.is_graded
+        height, width, _ = self._pixels().shape
+        self._stored_dtype = self._file.dtype_for(side).newbyteorder("=")
         if self._stored_dtype.kind == "b":
             self._stored_dtype = np.dtype(np.uint8)
         self._stored_nodata = side.given_nodata(self._stored_dtype)
         self.dtype = self._stored_dtype if side.classes is None else side.codes().dtype
         self.nodata = self._stored_nodata if side.classes is None else None
-        height, width = planes.shape[1:]
         self.grid = Grid(width, height, rasterio.Affine.identity(), None)
         self.band, self.block, self._strips = 1, (1, width), None
         side.check_ignored(self.dtype)
 
-    def _planes(self) -> Array:
-        """The file with the axes band, row and column. Mapping it anew keeps pickles small."""
-        array, has_classes = memory_map(self.name), self.side.classes is not None
-        planes = array if has_classes else array[None]
-        if planes.ndim > 3:
-            planes = planes.squeeze() if has_classes else array.squeeze()[None]
-        if planes.ndim != 3 or array.dtype.kind not in "biuf" or not array.size:
+    def _pixels(self) -> Array:
+        """The file with the axes row, column and band. Mapping it anew keeps pickles small."""
+        file, has_classes = self._file, self.side.classes is not None
+        pixels = file.class_scores(self.side) if has_classes else file.stored()[..., None]
+        if pixels.ndim > 3:
+            pixels = pixels.squeeze() if has_classes else pixels.squeeze()[..., None]
+        if pixels.ndim != 3 or file.dtype.kind not in "biuf" or not pixels.size:
             raise InputError(
-                f"{self.name} holds {array.dtype} in the shape {array.shape}. To pair with a "
-                "raster, an array needs numbers in rows and columns, and with `argmax` a first "
-                "axis of classes."
+                f"{self.name} holds {file.dtype} in the shape {file.shape}. To pair with a "
+                "raster, or for `agreement`, an array needs numbers in rows and columns, and with "
+                f"`argmax` a {'last' if file.class_axis else 'first'} axis of classes."
             )
-        return planes
+        return pixels
+
+    def described(self) -> Json:
+        return super().described() | self._file.described()
 
     def stored_names(self) -> dict[Label, str]:
         return {}
 
     def decode(self, window: Window) -> tuple[Array, Array | None]:
-        planes = self._planes()[:, *window.toslices()]
+        pixels = self._pixels()[window.toslices()]
         if self.side.classes is None:
-            return planes[0].astype(self.dtype, order="C"), None
-        scores = np.moveaxis(planes.astype(self._stored_dtype, copy=False), 0, -1)
+            values = self._file.codes(pixels[..., 0]) if self.holds_codes else pixels[..., 0]
+            return values.astype(self.dtype, order="C"), None
+        scores = pixels.astype(self._stored_dtype, copy=False)
         block = Column(self.name, scores, nodata=self._stored_nodata)
         return largest_class(block, self.side.codes())
 
     def column(self, values: Array, keep: Array | None) -> Column:
         column = super().column(values, keep)
-        self.side.check_threshold(column)
-        return column
+        return self.side.graded(column, self._file.scaling) if self.side.is_graded else column

@@ -15,9 +15,9 @@ from ..._inputs.labels import Label
 from ..._plain import Json
 from .band import ArrayBand, Band, ScoreBand
 from .color_band import ColorBand, has_colors, without_colors
-from .gdal import Handles
 from .grid import MAX_WINDOW_BYTES
-from .sides import Side, is_npy
+from .mosaic import handles_of
+from .sides import Side, is_array_file
 from .validity import Validity, alpha_band, has_default_alpha
 
 
@@ -107,7 +107,7 @@ class ClassBands(Band):
 
 def open_map(side: Side) -> Band:
     """Codes, colours, a score, or the scores of each class."""
-    handles = None if is_npy(side.path) else Handles(side.path)
+    handles = None if is_array_file(side.path) else handles_of(side.path)
     if handles:
         with handles.borrow() as file:
             is_colored = has_colors(file, side)
@@ -117,6 +117,6 @@ def open_map(side: Side) -> Band:
         raise without_colors(side.path)
     if handles is None:
         return ArrayBand(side)
-    if side.role == "score":
+    if side.is_graded:
         return ScoreBand(side, handles)
     return (Band if side.classes is None else ClassBands)(side, handles)

@@ -28,7 +28,7 @@ _PIXEL = np.dtype("<u4")  # red, green, blue and alpha, as they lie in memory
 
 def has_colors(file: DatasetReader, side: Side) -> bool:
     """Whether a file is read by colour. Grey values are codes, as are those of a chosen band."""
-    if side.colors is None or side.role == "score" or side.band or side.classes:
+    if side.colors is None or side.is_graded or side.band or side.classes:
         return False
     bands = file.count - bool(alpha_band(file))
     return bands == 3 or (bands == 1 and bool(pictures.color_table(file, 1)))

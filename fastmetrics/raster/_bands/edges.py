@@ -47,7 +47,8 @@ def check_edges(patches: list[Array], side: Side, nodata: Any) -> None:
 
 def remedy(role: str) -> str:
     """What to do about blended classes on one side, as a sentence."""
-    cut = " cut two classes apart with `threshold`," if role == "pred" else ""
+    option = {"true": "threshold_true", "pred": "threshold"}.get(role)
+    cut = f" cut two classes apart with `{option}`," if option else ""
     remap = f" or give each value its class in `remap_{role}`" if role in ("true", "pred") else ""
     return f"Use the original, saved without loss,{cut}{remap}".rstrip(",") + "."
 

@@ -11,7 +11,7 @@ import zlib
 from collections.abc import Iterator
 from contextvars import ContextVar
 from pathlib import Path
-from typing import BinaryIO
+from typing import BinaryIO, ClassVar
 from xml.etree import ElementTree
 
 import numpy as np
@@ -29,14 +29,7 @@ GDAL_ERRORS = (RasterioError, CPLE_BaseError)
 _NO_ANSWER = re.compile(r"HTTP response code on .*: 0$")
 _unanswered: ContextVar[list[str] | None] = ContextVar("unanswered", default=None)
 
-# Without these, GDAL makes up the lost part of a truncated picture or raw file.
-_STRICT = {
-    "GDAL_ERROR_ON_LIBJPEG_WARNING": True,
-    "GDAL_PNG_WHOLE_IMAGE_OPTIM": False,
-    "GDAL_ONE_BIG_READ": False,
-}
 _VOLUMES = {
-    ".nii": "NIfTI",
     ".nrrd": "NRRD",
     ".mha": "MetaImage",
     ".mhd": "MetaImage",
@@ -61,6 +54,13 @@ def without_placement_warnings() -> Iterator[None]:
 class Handles:
     """Handles are not thread-safe, so each read borrows one that is idle or opens another."""
 
+    # Without these, GDAL makes up the lost part of a truncated picture or raw file.
+    options: ClassVar[dict[str, object]] = {
+        "GDAL_ERROR_ON_LIBJPEG_WARNING": True,
+        "GDAL_PNG_WHOLE_IMAGE_OPTIM": False,
+        "GDAL_ONE_BIG_READ": False,
+    }
+
     def __init__(self, name: str) -> None:
         self._name = name
         self._path = str(Path(name).absolute()) if Path(name).exists() else name
@@ -72,7 +72,7 @@ class Handles:
         """The open file. What GDAL cannot read of it is bad input."""
         try:
             server = _answering(self._name) if self._may_be_remote else contextlib.nullcontext()
-            with server, rasterio.Env(**_STRICT):
+            with server, rasterio.Env(**self.options):
                 try:
                     file = self._idle.pop()
                 except IndexError:
@@ -87,7 +87,7 @@ class Handles:
         if volume and Path(self._path).is_file():
             return (
                 f"{self._name} is a {volume} file, a format that is not read. Load it with a "
-                "library for that format, and save the array as a .npy file."
+                "library for that format, and save the array as NIfTI or as a .npy file."
             )
         if "Unsupported codec" in str(error) and "zarr" in self._name.lower():
             return (
@@ -121,11 +121,16 @@ def _opened(path: str) -> DatasetReader:
         return file
 
 
-def band_as_xml(file: DatasetReader, band: int) -> ElementTree.Element:
-    """All that GDAL knows of a band. rasterio shows some of it only through a VRT of the file."""
+def as_xml(file: DatasetReader) -> ElementTree.Element:
+    """All that GDAL knows of a file. rasterio shows some of it only through a VRT."""
     with rasterio.MemoryFile(ext=".vrt") as vrt, without_placement_warnings():
         rasterio.shutil.copy(file, vrt.name, driver="VRT")
-        element = ElementTree.fromstring(vrt.read()).find(f"VRTRasterBand[@band='{band}']")
+        return ElementTree.fromstring(vrt.read())
+
+
+def band_as_xml(file: DatasetReader, band: int) -> ElementTree.Element:
+    """All that GDAL knows of a band."""
+    element = as_xml(file).find(f"VRTRasterBand[@band='{band}']")
     return ElementTree.Element("VRTRasterBand") if element is None else element
 
 

@@ -138,6 +138,13 @@ class Grid(NamedTuple):
         """Whether it is more than a picture."""
         return bool(self.crs) or not self.transform.is_identity
 
+    def coarsened(self, side: int) -> "Grid":
+        """A grid with a pixel for each square of this one. Control points do not carry over."""
+        transform = self.transform
+        if self.is_placed:
+            transform *= rasterio.Affine.scale(side)
+        return Grid(-(-self.width // side), -(-self.height // side), transform, self.crs)
+
     def differences(self, other: "Grid") -> list[str]:
         """How two grids differ, in words. Empty if they are one."""
         phrases = []

@@ -2,7 +2,7 @@
 
 import contextlib
 import sqlite3
-from pathlib import Path
+from pathlib import Path, PurePath
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
@@ -11,9 +11,10 @@ from fastmetrics_kernels.jit import Array
 
 from ... import _files
 from ..._errors import InputError, listing, quoted, warn
-from ..._inputs.column import Column, both
+from ..._inputs.column import Column, as_bits, both
 from ..._inputs.dtypes import DType, in_dtype
 from ..._inputs.labels import Label
+from ..._inputs.source import Cut
 from ..._inputs.text import fold, parse_label
 from ..._jobs.options import parse_number
 from ..._plain import Json
@@ -29,6 +30,11 @@ _TABLES = {
     *_files.ARROW_SUFFIXES,
     *_files.JSON_LINES_SUFFIXES,
     *_files.WORKBOOK_SUFFIXES,
+}
+_SIDECARS = {
+    *(".xml", ".aux", ".ovr", ".msk", ".rrd", ".hdr", ".prj", ".stx", ".clr", ".qml", ".rpb"),
+    *(".tfw", ".tifw", ".tiffw", ".pgw", ".pngw", ".jgw", ".jpgw", ".j2w", ".bpw", ".gfw", ".wld"),
+    *(".dbf", ".cpg", ".txt", ".md", ".json", ".csv", ".db", ".ini"),
 }
 
 
@@ -48,7 +54,31 @@ class Side(NamedTuple):
     needs_colors: bool = True
     """Whether any `colors` are meant for this file, because the reference cannot have them."""
     threshold: float | None = None
-    """Where a score is cut."""
+    """Where a score or a grey truth is cut."""
+
+    @property
+    def is_graded(self) -> bool:
+        """Whether its values are amounts, and not the codes of classes."""
+        return self.role == "score" or self.threshold is not None
+
+    @property
+    def threshold_option(self) -> str:
+        """The option that gives its `threshold`."""
+        return "threshold_true" if self.role == "true" else "threshold"
+
+    def graded(self, stored: Column, scaling: tuple[float, float]) -> Column:
+        """Stored amounts as their scale and offset declare them, and a truth's as 0 and 1."""
+        if scaling == (1, 0):
+            self._check_threshold(stored)
+            if self.role == "score":
+                return stored
+        amounts = stored.ignoring(self.ignored, f"ignore_{self.role}")
+        if scaling != (1, 0):
+            amounts = amounts.scaled(*scaling)
+        if self.role == "score" or self.threshold is None:
+            return amounts
+        flags = Cut(self.threshold, False, ()).flags(amounts)
+        return flags._replace(values=as_bits(flags.values), is_scaled=True)
 
     def check_remap(self) -> None:
         """Refuse a remap onto an ignored code, which may be meant to be skipped or counted."""
@@ -78,21 +108,22 @@ class Side(NamedTuple):
             )
         return stored
 
-    def check_threshold(self, scores: Column) -> None:
+    def _check_threshold(self, scores: Column) -> None:
         """Refuse a threshold between 0 and 1 on probabilities that are saved as whole numbers."""
         values, threshold = scores.values, self.threshold
         if threshold is None or not 0 < threshold < 1 or values.dtype.kind not in "iu":
             return
         # These values pass the threshold, but would not if it were a share of their type's range.
         is_faint = (values > 1) & (values < threshold * np.iinfo(values.dtype).max)
-        wanted = scores.ignoring(self.ignored, "ignore_score").wanted()
+        wanted = scores.ignoring(self.ignored, f"ignore_{self.role}").wanted()
         doubtful = both(is_faint & (values != 255), wanted)
         if doubtful is not None and doubtful.any():
+            option = self.threshold_option
             raise InputError(
                 f"{scores.name} holds whole numbers such as {values[doubtful.argmax()]}, so a "
-                f"`threshold` of {threshold:g} only tells 0 from the rest. Give it as a stored "
-                f"value, such as `threshold={threshold * 255:g}` for scores from 0 to 255, or "
-                "`threshold=1` to flag all that are above 0."
+                f"`{option}` of {threshold:g} only tells 0 from the rest. Give it as a stored "
+                f"value, such as `{option}={threshold * 255:g}` for scores from 0 to 255, or "
+                f"`{option}=1` to flag all that are above 0."
             )
 
     def check_class_count(self, bands: int) -> None:
@@ -134,7 +165,9 @@ class Side(NamedTuple):
     def described(self, **details: object) -> Json:
         """This side in a report's "source"."""
         remap = {"remap": {str(old): new for old, new in self.remap.items()}} if self.remap else {}
-        return {"file": self.path} | details | remap
+        is_cut = self.role == "true" and self.threshold is not None
+        cut = {"threshold": self.threshold} if is_cut else {}
+        return {"file": self.path} | details | cut | remap
 
 
 def _folded(value: object) -> object:
@@ -147,17 +180,32 @@ def parse_code(text: str) -> object:
     return parse_label(text) if isinstance(number, str) else number
 
 
-def memory_map(path: str) -> Array:
-    """The array of a .npy file, which is read only as it is used."""
-    try:
-        return np.asarray(np.lib.format.open_memmap(path, "r"))
-    except (OSError, ValueError, EOFError) as error:
-        raise InputError(f"Cannot read {path} as a .npy array: {error}") from None
+def is_nifti(path: str) -> bool:
+    """Whether a file is named as a NIfTI volume is, compressed or not."""
+    return path.lower().endswith((".nii", ".nii.gz"))
 
 
-def is_npy(path: str) -> bool:
-    """Whether a file is named as NumPy names its arrays."""
-    return Path(path).suffix.lower() == ".npy"
+def is_array_file(path: str) -> bool:
+    """Whether a file holds an array that is read without GDAL."""
+    return path.lower().endswith(".npy") or is_nifti(path)
+
+
+def without_extension(path: PurePath) -> str:
+    """A tile's name, which its partner in any format shares."""
+    is_packed = path.name.lower().endswith(".nii.gz")
+    return (path.with_suffix("") if is_packed else path).with_suffix("").as_posix()
+
+
+def is_sidecar(path: Path) -> bool:
+    """Whether a file is of a kind that lies beside tiles without being one."""
+    return path.suffix.lower() in _SIDECARS and not path.is_dir()
+
+
+def is_tile_folder(path: str) -> bool:
+    """Zarr stores and ArcInfo grids are folders too, but each is one raster."""
+    folder = Path(path)
+    marks = "hdr.adf", ".zgroup", ".zarray", "zarr.json"
+    return folder.is_dir() and not any((folder / mark).exists() for mark in marks)
 
 
 def is_table(path: str) -> bool:

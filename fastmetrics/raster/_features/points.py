@@ -1,10 +1,8 @@
 """Sample points on a map: read from a file or a table, and checked for slips of placement."""
 
-import contextlib
 import functools
 import itertools
 import re
-from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
@@ -22,7 +20,7 @@ from ..._inputs.column import Column
 from ..._inputs.text import fold, parse_label
 from ..._plain import Json
 from ..._vector.features import Features, Fields, is_geoparquet
-from .._agreement import RIGHT, SKIPPED, verdicts
+from .._agreement import SKIPPED
 from .._bands.band import Band
 from .._bands.gdal import small_cache
 from .._bands.grid import WGS_84, Grid, crs_name
@@ -265,27 +263,23 @@ class Points(OnMap):
         preds = tuple(band.at_points(*place) for band in (self.map, *self.challengers))
         return self.overlaid(Batch(self._classes.part(points), preds), columns)
 
-    @contextlib.contextmanager
-    def reading(self) -> Iterator[None]:
-        with super().reading():
-            yield
-            if (path := self.pairing.agreement) is not None:
-                write_points(path, *self.places(), self._with_agreement(), _ADDED)
-
-    def _with_agreement(self) -> dict[str, Array]:
-        """The points' own fields, and two more."""
-        skipping, numbering = self.skipping(), Numbering()
-        batch = self.batch()
-        batch = batch._replace(preds=batch.preds[:1])
-        outcomes, has_pred = verdicts(batch, skipping), skipping.sides(skipping.ignore(batch))[1]
+    def write_agreement(self, threads: int) -> None:
+        """Write the points with their own fields, and with the map's class and its verdict."""
+        path, agreement, numbering = self.pairing.agreement, self.agreement(), Numbering()
+        assert path is not None
+        batch = agreement.judged(self.batch())
+        verdicts, has_pred = agreement.verdicts(batch), agreement.skipping.sides(batch)[1]
         mapped: Array | slice = slice(None) if has_pred is None else has_pred
-        classes = np.full(outcomes.size, None)
+        classes = np.full(verdicts.size, None)
         pred = label_numbers(batch.preds[0].part(mapped), numbering)
         classes[mapped] = np.array(numbering.keys, object)[pred]
-        agrees = np.where(outcomes == SKIPPED, np.array(None), outcomes == RIGHT)
+        agrees = np.where(verdicts == SKIPPED, np.array(None), agreement.are_right(verdicts))
         added = {"map_class": classes, "agrees": agrees}
+        if agreement.positive is not None:
+            added["verdict"] = agreement.in_words(verdicts)
         fields = self._features.values.items()
-        return {name: v[self._owners] for name, v in fields if fold(name) not in added} | added
+        kept = {name: values[self._owners] for name, values in fields if fold(name) not in added}
+        write_points(path, *self.places(), kept | added, _ADDED)
 
     def review(self, matrix: Confusion) -> None:
         self.together.survey.review(matrix, true_is_raster=False)

@@ -43,6 +43,9 @@ def open_reference(
     if features.are_points and (vector.all_touched or vector.outside is not None):
         option = "all_touched" if vector.all_touched else "outside"
         raise InputError(f"`{option}` does not apply to points.")
+    for option in ("by_block", "ignore_edges") if features.are_points else ():
+        if getattr(pairing, option) is not None:
+            raise InputError(f"`{option}` does not apply to points.")
     mapped.grid.check_overlay(pred, reference.path, features.crs)
     classes = _classes(features, vector, mapped, pairing)
     described = reference.described(field=features.fields["true"])

@@ -1,0 +1,70 @@
+"""Tell from their headers alone which GeoTIFFs differ only in where they lie.
+
+GDAL takes longer to work out a small tile's CRS than to decode its pixels.
+"""
+
+import struct
+from collections.abc import Hashable
+from pathlib import Path
+from typing import BinaryIO, NamedTuple
+
+# The byte order, and the formats of a count of tags and of an offset, in TIFF and in BigTIFF.
+_FORMATS = {
+    b"II*\0": ("<", "H", "I"),
+    b"MM\0*": (">", "H", "I"),
+    b"II+\0": ("<", "Q", "Q"),
+    b"MM\0+": (">", "Q", "Q"),
+}
+_TYPE_BYTES = dict(enumerate([1, 1, 2, 4, 8, 1, 1, 2, 4, 8, 4, 8, 4, 0, 0, 8, 8, 8], 1))
+_PIXEL_SCALE, _TIE_POINT = 33550, 33922
+_UNCOMPARED = {273, 279, 324, 325, 306}  # where strips and blocks are stored, and the date
+_MOST_DIRECTORIES, _MOST_BYTES = 64, 1 << 20
+
+
+class Header(NamedTuple):
+    """The coordinates of a file's one tie point, and all else that its tags say."""
+
+    x: float
+    y: float
+    tags: Hashable
+
+
+def read_header(path: str) -> Header | None:
+    """The header of a GeoTIFF that a tie point and a pixel scale place. None for any other file."""
+    try:
+        with Path(path).open("rb") as stream:
+            order, count, offset = _FORMATS[stream.read(4)]
+            tags = _read_tags(stream, order, count, offset)
+        column, row, _, x, y, _ = struct.unpack(f"{order}6d", tags.pop((0, _TIE_POINT)))
+    except (OSError, LookupError, ValueError, OverflowError, struct.error):  # GDAL will say why
+        return None
+    return Header(x, y, (order, column, row, *tags.items())) if (0, _PIXEL_SCALE) in tags else None
+
+
+def _read_tags(stream: BinaryIO, order: str, count: str, offset: str) -> dict[object, bytes]:
+    """The value of each tag, by its directory and its number."""
+
+    def read_number(form: str) -> int:
+        return int(*struct.unpack(order + form, stream.read(struct.calcsize(order + form))))
+
+    width = struct.calcsize(order + offset)
+    entry = struct.Struct(f"{order}HH{offset}{width}s")
+    tags: dict[object, bytes] = {}
+    stream.seek(width)
+    start = read_number(offset)
+    for directory in range(_MOST_DIRECTORIES):
+        stream.seek(start)
+        entries = stream.read(min(read_number(count) * entry.size, _MOST_BYTES))
+        start = read_number(offset)
+        for number, kind, length, value in entry.iter_unpack(entries):
+            if number in _UNCOMPARED:
+                continue
+            if (size := length * _TYPE_BYTES[kind]) > _MOST_BYTES:
+                raise ValueError("A tag is too long to compare.")
+            if size > width:
+                stream.seek(*struct.unpack(order + offset, value))
+                value = stream.read(size)
+            tags[directory, number] = value[:size]
+        if not start:
+            return tags
+    raise ValueError("The directories do not end.")
