@@ -103,9 +103,12 @@ class AnyLabels:
 
 
 def _are_narrow(keys: Column) -> bool:
-    """Such keys, as zones and blocks have, are counted first and get their codes afterwards."""
+    """Such keys, as zones and few words are, are counted first and get their codes afterwards."""
     has_all = keys.keep is keys.nulls is keys.nodata is None
-    return has_all and keys.values.dtype.kind in "iu" and keys.values.itemsize <= 2
+    are_few = keys.values.itemsize <= 2 or (
+        keys.categories is not None and keys.categories.size <= 1 << 12
+    )
+    return has_all and keys.values.dtype.kind in "iu" and are_few
 
 
 class _Layout:

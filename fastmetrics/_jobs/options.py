@@ -14,6 +14,7 @@ from .._inputs.batch import Missing
 from .._inputs.labels import LabelLike, as_values
 from .._render.view import Rows
 from .._results.metric import Method
+from .._results.result import Result
 from .._roc.thresholds import Measure
 
 Names: TypeAlias = str | Iterable[str]
@@ -277,9 +278,9 @@ class Options:
         list[str],
     )
     min_group_size: int | None = _output(
-        f"{_EVALUATING} merge", "The fewest samples of a group that an each. rule checks.", int
+        f"{_EVALUATING} merge", "The fewest samples of a group that is listed or checked.", int
     )
-    baseline: StrPath | None = _output(
+    baseline: StrPath | Result | None = _output(
         f"{_EVALUATING} merge", "An earlier JSON report or saved result, for change. rules."
     )
     rows: Rows | None = _output(

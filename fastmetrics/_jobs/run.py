@@ -121,6 +121,7 @@ class Job:
             raise InputError(f"Nothing could be counted in {about.title}: {cause}.")
         groups = bare_groups_of(result)
         if (about.from_text or about.paths[1:]) and not about.alignment:
+            by_key = None if about.slicings else by_key  # which lacks the names that show slices
             advice.refuse_split_keys(by_key or clusters_of(result) or groups)
         if self.options.zones is not None:  # what lies outside every zone is not a region
             groups = groups.without_none()
