@@ -131,7 +131,8 @@ class Job:
 
     def report(self, result: Result, **described: object) -> Report:
         """The report of a result, with what the job adds to the description of its source."""
-        return self.request.report(result, json_ready(self.about.described | described))
+        report = self.request.report(result, json_ready(self.about.described | described))
+        return replace(report, group_map=self.about.group_map)
 
 
 def refuse_untaken(
@@ -168,6 +169,11 @@ def run(
             source = opening.open()
             request.protect(source.about.paths)
             request.expect_groups(source.about.group_columns)
+            if request.maps_groups and source.about.group_map is None:
+                raise InputError(
+                    f"`groups` is {options.groups}, but only the squares of one map make a "
+                    "GeoTIFF, and not those of arrays or of two folders. End it in .csv."
+                )
             job = Job(source, options, request)
             if options.wants_intervals and job.about.are_pixels and not job.about.clustered:
                 refuse_pixels()
