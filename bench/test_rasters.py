@@ -117,6 +117,59 @@ def test_sample(folder):
     }
 
 
+def as_tiles(path):
+    """A folder with a file for each block of a map."""
+    if not (tiles := path.with_suffix("")).exists():
+        (draft := path.with_name("draft-tiles")).mkdir(exist_ok=True)
+        with rasterio.open(path) as file, rasterio.Env(GDAL_DISABLE_READDIR_ON_OPEN=True):
+            for (row, column), window in file.block_windows():
+                place = {"width": TILE, "height": TILE, "transform": file.window_transform(window)}
+                with rasterio.open(
+                    draft / f"{row}_{column}.tif", "w", **file.profile | place
+                ) as tile:
+                    tile.write(file.read(window=window))
+        draft.rename(tiles)
+    return tiles
+
+
+@contest("The 20,480² map as 1,600 tiles, whole process", {"ours, one file": 1 / 1.5}, rounds=5)
+def test_mosaic(folder):
+    true, pred = pair(folder)
+    mosaic = ours([true, as_tiles(pred)])
+    mosaic.command = ["prlimit", "--nofile=128", *mosaic.command]
+    return {US: mosaic, "ours, one file": ours([true, pred])}
+
+
+@contest(
+    "20,480² pair by squares of 256, to a GeoTIFF, whole process",
+    {"ours, without squares": 1 / 2},
+    400,
+    rounds=5,
+)
+def test_by_block(folder):
+    files = pair(folder)
+    squares = "--by-block", 256, "--groups", folder / "local.tif"
+    return {US: ours([*files, *squares]), "ours, without squares": ours(files)}
+
+
+@contest(
+    "20,480² pair without edges of 2 pixels, whole process",
+    {"ours, with edges": 1 / 3},
+    400,
+    rounds=5,
+)
+def test_ignore_edges(folder):
+    def pixels(output):
+        report = json.loads(output)
+        return report["n"] + report["skipped"]["excluded"]
+
+    files = pair(folder)
+    return {
+        US: command("confusion", *files, "--ignore-edges", 2, parse=pixels),
+        "ours, with edges": command("confusion", *files, parse=pixels),
+    }
+
+
 def decode(files):
     return lambda: decoding.decode(files)
 

@@ -325,9 +325,7 @@ def test_bands_that_are_refused(bands, cli):
     }.items():
         cli.refuses(*command, "--argmax", *flags.split(), saying=words)
     cli.refuses(*command, "--band-score", 1, saying="of predicted classes")
-    cli.refuses(
-        *command, "--threshold", 1, "--agreement", "a.tif", saying="of scores at a --threshold"
-    )
+    cli.refuses(*command, "--threshold", 1, "--band-pred", 1, saying="of scores at a --threshold")
     with rasterio.open("scores.tif", "r+") as file:
         file.scales = 1, 2, 1
     cli.refuses(*command, "--argmax", "--labels", "1,2,3", saying="scales and offsets")
