@@ -15,11 +15,12 @@ from .._inputs import class_scores
 from .._inputs.batch import Batch, Reads, Skipping
 from .._inputs.coding import combined
 from .._inputs.column import Column, both
-from .._inputs.containers import is_instance, ranked, read, sliceable
+from .._inputs.containers import is_instance, ranked, read
 from .._inputs.dtypes import is_native
 from .._inputs.labels import Label
 from .._inputs.source import Source, SourceInfo
 from .alignment import aligned, computed, shape_of
+from .devices import DeviceArray, without_copy
 from .leading_keys import KEY_NAMES, Keying
 from .xarrays import Encoding, encodings
 
@@ -118,7 +119,7 @@ class Arrays(Source):
         if not self.are_numpy:
             inputs = aligned(computed(inputs))
             encoded = encoded or self.encodings(inputs)
-            inputs = {name: sliceable(name, data) for name, data in inputs.items()}
+            inputs = {name: without_copy(name, data) for name, data in inputs.items()}
         shapes = [shape_of(data) for data in inputs.values()]
         shape, axes = shapes[0], None
         if len(shape) != 1 or shapes.count(shape) < len(shapes):
@@ -130,6 +131,13 @@ class Arrays(Source):
         if self._score_bytes:
             most = min(most, max(class_scores.SCORE_BYTES // self._score_bytes, 1))
             least, long_chunks = math.ceil(most / 8), False
+        walked = shape_of(next(iter(inputs.values())))
+        if not self.are_numpy and any(type(data) is DeviceArray for data in inputs.values()):
+            # The caller's thread copies each piece, after all that it has asked of the device.
+            return (
+                functools.partial(self._read, _on_host(inputs, index), encoded, None, place, start)
+                for start, index in (_slabs(walked, most) if size else ())
+            )
         if size <= least or (self.with_classes and self._is_wide(inputs, size)):
             return [functools.partial(self._read, inputs, encoded, None, place, 0)] if size else []
         if long_chunks and not (encoded or self._any_mask) and all(map(_is_plain, inputs.items())):
@@ -138,7 +146,7 @@ class Arrays(Source):
         limit = max(least, math.ceil(size / (rounds * threads)))
         return (
             functools.partial(self._read, inputs, encoded, index, place, start)
-            for start, index in _slabs(shape_of(next(iter(inputs.values()))), limit)
+            for start, index in _slabs(walked, limit)
         )
 
     def _is_wide(self, inputs: dict[str, Any], size: int) -> bool:
@@ -234,16 +242,28 @@ def _in_memory_order(
     """
     views = dict(inputs)
     for name, data in inputs.items():
-        if isinstance(data, np.ndarray):
+        if isinstance(data, np.ndarray | DeviceArray):
             views[name] = data.reshape(shape + data.shape[-1:] if name in with_classes else shape)
     if len(shape) == 1:
         return views, None
     leading = views[next(iter(with_classes or views))]
     axes = tuple(np.argsort(-np.abs(leading.strides[: len(shape)]), kind="stable").tolist())
     views = {name: data.transpose((*axes, len(axes))[: data.ndim]) for name, data in views.items()}
-    if not with_classes and all(data.flags.c_contiguous for data in views.values()):
+    if not with_classes and all(map(_is_contiguous, views.values())):
         views = {name: data.reshape(-1) for name, data in views.items()}
     return views, axes
+
+
+def _is_contiguous(data: Any) -> bool:
+    return isinstance(data, np.ndarray) and data.flags.c_contiguous
+
+
+def _on_host(inputs: dict[str, Any], index: Any) -> dict[str, Any]:
+    """A slab of each input."""
+    return {
+        name: data.piece(index) if type(data) is DeviceArray else data[index]
+        for name, data in inputs.items()
+    }
 
 
 def _is_plain(named: tuple[str, object]) -> bool:

@@ -23,6 +23,7 @@ from .._inputs.containers import is_instance, read, sliceable, table_columns, wi
 from .._inputs.labels import Label, check_declared_count, declared_labels
 from .alignment import check_rows, is_lazy
 from .arrays import ScoreBlock
+from .devices import is_on_device, without_copy
 from .xarrays import encoding_of
 
 
@@ -65,7 +66,7 @@ class GivenScores(NamedTuple):
         if self.frame is not None:
             return {f"{self.name}[{key!r}]": column for key, column in self.frame.items()}
         stays = is_lazy(self.data) or is_instance(self.data, "xarray", "DataArray")
-        array = self.data if stays else sliceable(self.name, self.data)
+        array = self.data if stays or is_on_device(self.data) else sliceable(self.name, self.data)
         before = (slice(None),) * self.axis
         return {f"{self.name}[{i}]": array[*before, i] for i in range(self.columns.size)}
 
@@ -83,9 +84,9 @@ class GivenScores(NamedTuple):
                 "not its largest score. Decode it with xarray.decode_cf."
             )
         array = self.data.data if is_instance(self.data, "xarray", "DataArray") else self.data
-        array = array if is_lazy(array) else _as_stored(self.name, array)
+        array = array if is_lazy(array) else without_copy(self.name, array, _as_stored)
         others = [axis for axis in range(array.ndim) if axis != self.axis]
-        return ScoreBlock(array.transpose(*others, self.axis), fills)
+        return ScoreBlock(array.transpose((*others, self.axis)), fills)
 
     def scale(self) -> float:
         """What the stored scores are to be multiplied by. An offset changes no softmax."""

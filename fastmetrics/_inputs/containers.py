@@ -71,11 +71,11 @@ def sliceable(name: str, data: Any) -> Any:
 
 
 def _from_tensor(name: str, tensor: Any) -> Array:
-    if tensor.device.type != "cpu":
-        raise InputError(f"{name} is on {tensor.device}; move it with .cpu() first.")
+    if tensor.is_meta:
+        raise InputError(f"{name} is a meta tensor, which holds no values.")
     try:
         if str(tensor.dtype) == "torch.bfloat16":
-            return tensor.float().numpy(force=True).view(BFLOAT16)  # type: ignore[no-any-return]
+            return tensor.detach().cpu().float().numpy().view(BFLOAT16)  # type: ignore[no-any-return]
         return tensor.numpy(force=True)  # type: ignore[no-any-return]
     except (TypeError, RuntimeError):
         raise InputError(

@@ -17,7 +17,7 @@ from .coding import Numbering, combined, label_numbers
 from .column import Column, both
 from .containers import objects
 from .dtypes import in_score_dtype
-from .labels import Label
+from .labels import MAX_DECLARED, Label
 from .text import parse_label
 
 
@@ -233,6 +233,6 @@ class Shared:
             return batch._replace(preds=batch.preds[:1], where=used)
         batch = batch if used is None or used.all() else batch.part(used.nonzero()[0])
         other, labels = batch.preds[1], Numbering()
-        numbers = label_numbers(other, labels)
+        numbers = label_numbers(other, labels, MAX_DECLARED)  # its own count checks the limit
         classes = Column(other.name, numbers, objects(labels.keys))
         return batch._replace(preds=batch.preds[:1], where=None, groups=classes)

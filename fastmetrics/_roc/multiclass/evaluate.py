@@ -51,7 +51,9 @@ def evaluate(source: Source, rules: Rules, resources: Resources) -> MulticlassRo
 def _pooled(rows: Rows, rules: Rules, threads: int) -> MulticlassRoc:
     _, columns, declared, lower, logits = rules
     (batches, row_filter), numbering = rows, Numbering()
-    truths = list(in_order(lambda kept: label_numbers(kept.true, numbering), batches, threads))
+    truths = list(
+        in_order(lambda kept: label_numbers(kept.true, numbering, columns.size), batches, threads)
+    )
     labels = columns.match(numbering.keys, declared)
     legend = Legend(plain(declared or labels), len(labels))
     dtype = np.uint16 if len(labels) <= 2**16 else np.uint32
