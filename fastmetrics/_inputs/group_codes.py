@@ -29,9 +29,11 @@ class Places(NamedTuple):
     """None where a code's place is the code without its lowest two bits."""
     keys_at: Callable[[Array], Array]
 
-    def __call__(self, codes: Array) -> Array:
+    def __call__(self, codes: Array, out: Array | None = None) -> Array:
+        if self.of_code is None:
+            return np.right_shift(codes, 2, out)
         # A pair that stands for no sample may hold a code that was never given.
-        return codes >> 2 if self.of_code is None else self.of_code.take(codes, mode="clip")
+        return self.of_code.take(codes, out=out, mode="clip")
 
     def keys(self, places: Array) -> Array:
         """The keys of groups at some places."""
@@ -94,10 +96,11 @@ class GroupCodes:
             others = self._others.keys
             if mixes_times(others, set(map(type, others))):
                 others = respelled(others)
-            families = [np.arange(self._small), objects(others)[: len(others)]]
+            small, families = self._small, [objects(others)[: len(others)]]
             families += [table.distinct[: table.count] for table in self._integers.values()]
-        if not any(keys.size for keys in families[1:]):
-            return Places(None, lambda places: places.astype(np.int64))
+        if not any(keys.size for keys in families):
+            return Places(None, lambda places: places.astype(np.int64, copy=False))
+        families.insert(_SMALL, np.arange(small))
         ascending, positions = united(families)
         if ascending.dtype.names:  # tuples within one column must come back as one column
             ascending = objects(ascending.tolist())

@@ -19,7 +19,7 @@ from .ranges import Range, partition
 from .rows import COUNTED, POSITIVES, Samples
 from .runs import SortedRuns
 from .segments import GROUP_RANGE_SCALE, GroupScores, Segments, Tagged, edges_of, sorted_pile
-from .storage import BLOCK, MEMORY, Storage
+from .storage import BLOCK, MEMORY, Slabs, Storage
 
 COMPARED_BYTES = 160
 """Comparing all pairs beats sorting up to about 40 pairs a sample of 32 bits, or 20 of 64."""
@@ -108,20 +108,23 @@ class _GroupRange(NamedTuple):
 def split_by_group(
     samples: list[Samples], places: Places, threads: int, storage: Storage
 ) -> tuple[Array, GroupScores]:
-    """The keys that occur, and each one's scores. The samples must be of one `Form`."""
-    dtype = samples[0].scores.dtype
+    """The keys that occur, and each one's scores. The samples must be of one `Form`.
+
+    Their group codes are overwritten.
+    """
+    dtype, slabs = samples[0].scores.dtype, Slabs()
 
     def by_place(part: Samples) -> Samples:
         assert part.groups is not None
         # The place is what is partitioned, and the score rides along as a weight would.
         scores = part.scores.astype(sortable(dtype), copy=False)
-        return Samples(places(part.groups), part.marks, scores)
+        return Samples(places(part.groups, out=part.groups), part.marks, scores)
 
     def group_range(ranges: tuple[Range, Range | None]) -> _GroupRange:
         scored, weighed = ranges
         assert scored.weights is not None
         tagged = Tagged(scored.keys, scored.weights, weighed and weighed.weights)
-        return _group_range(tagged, dtype, storage)
+        return _group_range(tagged, dtype, storage, slabs)
 
     keyed = list(in_order(by_place, samples, threads))
     scored = list(partition(keyed, threads, scale=GROUP_RANGE_SCALE))
@@ -134,9 +137,10 @@ def split_by_group(
     return places.keys(present), _numbered(ranges, threads, storage)
 
 
-def _group_range(tagged: Tagged, dtype: DType, storage: Storage) -> _GroupRange:
+def _group_range(tagged: Tagged, dtype: DType, storage: Storage, slabs: Slabs) -> _GroupRange:
     """Bring together each group of a range, and sort the large ones. Overwrites the scores."""
     part = Segments.of(tagged, 0, dtype)
+    part = part._replace(groups=slabs.copy(part.groups), edges=slabs.copy(part.edges))
     is_large = part.edges[2::2] - part.edges[:-1:2] > LARGE
     piles = {
         place: sorted_pile([part.between(place, place + 1).samples()], dtype, 1, storage)
@@ -165,7 +169,8 @@ def _numbered(ranges: list[_GroupRange], threads: int, storage: Storage) -> Grou
         rows = places.searchsorted(small.groups) if piles else np.arange(places.size)
         if is_mostly_piles and storage is MEMORY:  # a view would hold on to all the scores
             small = small._replace(scores=small.scores[:].copy())
-        return small._replace(groups=firsts[i] + rows)
+        np.add(rows, firsts[i], out=small.groups)
+        return small
 
     parts = [part for part in in_order(number, range(len(ranges)), threads) if part.groups.size]
     large = {

@@ -26,7 +26,7 @@ from .ranges import STEP_BYTES
 from .rows import POSITIVES, RowFilter, Samples
 from .runs import NOTHING, SortedRuns
 from .segments import GroupScores, sorted_pile, sum_groups
-from .storage import MEMORY, Spill, Storage
+from .storage import MEMORY, Slabs, Spill, Storage
 from .target import Marker, Target
 
 Piles: TypeAlias = dict[Hashable, SortedRuns]
@@ -209,6 +209,7 @@ class Sorter:
         self._check = CheckingPass(rules)
         self._waiting: dict[tuple[DType, bool, str | None], list[Samples]] = {}
         self._counter = ScoreCounter()
+        self._slabs = Slabs(resources.scratch.budget if resources.scratch else None)
         self._bytes = 0
         self._storage: Storage = MEMORY
         self._pooled = NOTHING
@@ -229,7 +230,7 @@ class Sorter:
         if rules.copy:
             weights = None if part.weights is None else part.weights.copy()
             part = part._replace(scores=part.scores.copy(), weights=weights)
-        return part
+        return part if part.groups is None else part._replace(groups=self._slabs.copy(part.groups))
 
     def take(self, part: Samples | None) -> None:
         """Hold the samples, and spill if they fill the budget."""

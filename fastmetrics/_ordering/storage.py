@@ -1,5 +1,6 @@
 """Where blocks are kept: in memory, or past a budget on the disk."""
 
+import threading
 from collections.abc import Callable, Iterable, Iterator
 from typing import NamedTuple, TypeVar
 
@@ -16,8 +17,35 @@ from .blocks import Block, Packed, ScoreCounts, Sorted
 BLOCK = 1 << 17
 """The most entries in a block: what one thread expands at a time to read a metric."""
 
+SLAB_BYTES = 1 << 25
+
 T = TypeVar("T")
 R = TypeVar("R")
+
+
+class Slabs:
+    """Copies arrays that are to last into large allocations. Shared by the threads.
+
+    NumPy asks the system for huge pages only from 4 MB on, and small pages take several times as
+    long to map as to fill.
+    """
+
+    def __init__(self, budget: int | None = None) -> None:
+        self._most_bytes = SLAB_BYTES if budget is None else min(SLAB_BYTES, budget // 32)
+        self._lock, self._free, self._used_bytes = threading.Lock(), np.empty(0, np.uint8), 0
+
+    def copy(self, values: Array) -> Array:
+        """A copy of a flat array. It keeps its slab alive, so all should last about as long."""
+        padded_bytes = -(-values.nbytes // 8) * 8
+        with self._lock:
+            self._used_bytes += padded_bytes
+            if self._free.size < padded_bytes:
+                slab_bytes = max(min(8 * self._used_bytes, self._most_bytes), padded_bytes)
+                self._free = np.empty(slab_bytes, np.uint8)
+            room, self._free = self._free[: values.nbytes], self._free[padded_bytes:]
+        kept = room.view(values.dtype)
+        kept[:] = values
+        return kept
 
 
 class Storage:
