@@ -10,7 +10,7 @@ import numpy as np
 from fastmetrics_kernels.jit import Array
 
 from .._errors import InputError, check_choice
-from .column import Column, both
+from .column import Column, as_bits, both
 from .labels import as_values
 
 
@@ -167,7 +167,8 @@ def as_weights(column: Column) -> Array:
 def checked_weights(column: Column, used: Array | None) -> Array:
     """Weights that are finite and not negative. Those of unused samples may become 0."""
     weights = as_weights(column)
-    if not weights.size or (weights.min() >= 0 and weights.max() < np.inf):
+    # One pass is enough, since the bits of NaN and of negative numbers lie past those of infinity.
+    if as_bits(weights).max(initial=0) < as_bits(np.array([np.inf], weights.dtype)).item():
         return weights
     bad = ~(np.isfinite(weights) & (weights >= 0))
     if (refused := bad if used is None else bad & used).any():

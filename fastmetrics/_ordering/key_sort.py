@@ -66,10 +66,12 @@ MOVES = 4
 """An insertion sort that needs more moves than this for each key is slower than sorting anew."""
 
 
-def sort_keys(keys: Array) -> None:
-    """Sort contiguous keys in place."""
+def sort_keys(keys: Array, edges: Array | None = None) -> None:
+    """Sort contiguous keys in place. Any `edges` bound ranges that are already in order."""
     if keys.size < FEW:
         keys.sort()
+    elif edges is not None:
+        sort_segments(keys, edges)
     elif (probe := _long_tie(keys)) is not None:
         _sort_around_tie(keys, probe)
     elif keys.size > MANY:
@@ -88,15 +90,16 @@ def sort_segments(keys: Array, edges: Array) -> None:
         sorting.sort(keys, edges, *_scratch(keys[:longest]))
 
 
-def sort_with_weights(keys: Array, weights: Array) -> None:
-    """Sort contiguous keys in place, and their weights with them."""
+def sort_with_weights(keys: Array, weights: Array, edges: Array | None = None) -> None:
+    """Sort contiguous keys in place, and their weights with them. See `sort_keys` for `edges`."""
     if FEW <= keys.size < LONG * 4:
         # Short tags sort fastest, and the keys of one range differ little, so few end up misplaced.
-        position_bits, tags = keys.size.bit_length(), np.empty(keys.size, np.uint32)
-        lost_bits = sorting.tag(keys, position_bits, tags)
-        sort_keys(tags)
-        sorting.gather(tags, position_bits, keys.copy(), weights.copy(), keys, weights)
-        if not lost_bits or sorting.insertion_sort(keys, weights, MOVES * keys.size):
+        edges = np.array([0, keys.size]) if edges is None else edges
+        tags, longest = np.empty(keys.size, np.uint32), np.diff(edges).max()
+        moves = MOVES if sorting.tag(keys, edges, tags) else 0
+        sort_segments(tags, edges)
+        scratch = np.empty_like(keys[:longest]), np.empty_like(weights[:longest])
+        if sorting.gather(tags, edges, moves, keys, weights, *scratch):
             return
     order = ascending_order(keys)
     keys[:], weights[:] = keys.take(order), weights.take(order)
@@ -107,11 +110,10 @@ def ascending_order(keys: Array) -> Array:
     if keys.size < FEW // 16:
         return keys.argsort()
     # Sorting each key with its position below it is several times faster than an argsort.
-    position_bits = keys.size.bit_length()
     tags = np.empty(keys.size, np.uint64)
-    lost_bits = sorting.tag(keys, position_bits, tags)
+    lost_bits = sorting.tag(keys, np.array([0, keys.size]), tags)
     sort_keys(tags)
-    tags &= (1 << position_bits) - 1
+    tags &= (1 << keys.size.bit_length()) - 1
     order = tags.view(np.int64)
     if lost_bits and not sorting.is_ascending(keys, order):
         # The stable sort makes use of the order that is already there.
@@ -122,7 +124,7 @@ def ascending_order(keys: Array) -> Array:
 def fold_ties(keys: Array, weights: Array) -> tuple[Array, Array]:
     """Labelled keys and weights, with ties summed where that beats sorting them.
 
-    Both arrays are overwritten.
+    Both arrays may be overwritten. If nothing is summed, they come back themselves.
     """
     if (probe := _long_tie(keys)) is not None:
         tie, masses = _either_label(keys, probe), np.empty(2)

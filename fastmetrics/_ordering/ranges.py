@@ -3,6 +3,7 @@
 The result is a run, or each sample's placement, which paired statistics are built from.
 """
 
+import bisect
 import functools
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
@@ -32,6 +33,7 @@ from .storage import Storage
 RANGE = 1 << 15
 """The samples that a range is meant to get."""
 
+WEIGHTED_SCALE = 0.5  # weights share the cache, and a shorter range's tags keep more of each key
 MAX_RANGES = 1024  # writing to more places at once than this costs more than the sort saves
 BIN_BITS = 11
 PROBES = 32  # scores that are sampled for each range
@@ -47,6 +49,8 @@ class Range(NamedTuple):
     """Where it starts among all partitioned keys."""
     keys: Array
     weights: Array | None
+    edges: Array | None = None
+    """If it joins several ranges: where each starts in `keys`, and where the last one ends."""
 
 
 class _Plan(NamedTuple):
@@ -59,18 +63,24 @@ class _Plan(NamedTuple):
 
 
 def partition(
-    samples: list[Samples], threads: int, slots: list[Array] | None = None, scale: int = 1
+    samples: list[Samples],
+    threads: int,
+    slots: list[Array] | None = None,
+    scale: float = 1,
+    join_up_to: int = 0,
 ) -> Iterable[Range]:
     """The ranges that got any samples, ascending.
 
     All scores have one dtype. `slots` receives where each sample went, part by part.
-    A range is meant to get `scale` times RANGE samples.
+    A range is meant to get `scale` times RANGE samples. Neighbours on one side of the middle key
+    come as one range while they have at most `join_up_to` keys.
     """
     dtype, total = sortable(samples[0].scores.dtype), sum([part.scores.size for part in samples])
     if total < 4 * RANGE and not slots and samples[0].weights is None:
         return _in_halves(samples, dtype, _halves(dtype), total)
-    plan = _plan(samples, dtype, min(total // (scale * RANGE), MAX_RANGES), total)
-    return _in_ranges(samples, dtype, plan, total, threads, slots)
+    plan = _plan(samples, dtype, min(int(total / (scale * RANGE)), MAX_RANGES), total)
+    packed, weights, sizes = _scatter(samples, dtype, plan, total, threads, slots)
+    return _in_ranges(packed, weights, sizes, plan.first_upper, join_up_to)
 
 
 def _in_halves(samples: list[Samples], dtype: DType, plan: _Plan, total: int) -> list[Range]:
@@ -83,14 +93,15 @@ def _in_halves(samples: list[Samples], dtype: DType, plan: _Plan, total: int) ->
     return halves if lower == total else [*halves, Range(True, lower, packed[lower:], None)]
 
 
-def _in_ranges(
+def _scatter(
     samples: list[Samples],
     dtype: DType,
     plan: _Plan,
     total: int,
     threads: int,
     slots: list[Array] | None,
-) -> Iterator[Range]:
+) -> tuple[Array, Array | None, Array]:
+    """All keys and all weights, range after range, and the size of each range."""
     width = plan.ranges
     task_size = max(min(TASK, total // (4 * threads)), 8 * width, 4 * RANGE)
     tasks = list(batched(range(len(samples)), lambda i: samples[i].scores.size, task_size))
@@ -123,14 +134,25 @@ def _in_ranges(
 
     list(in_order(count, range(len(tasks)), threads))
     sizes = cursors.sum(axis=0)
-    ends = sizes.cumsum()
-    cursors[:] = cursors.cumsum(axis=0) - cursors + (ends - sizes)
+    cursors[:] = cursors.cumsum(axis=0) - cursors + (sizes.cumsum() - sizes)
     list(in_order(write, range(len(tasks)), threads))
+    return packed, weights, sizes
 
-    for number in sizes.nonzero()[0].tolist():
-        span = slice(ends.item(number) - sizes.item(number), ends.item(number))
-        upper = number >= plan.first_upper
-        yield Range(upper, span.start, packed[span], None if weights is None else weights[span])
+
+def _in_ranges(
+    packed: Array, weights: Array | None, sizes: Array, first_upper: int, join_up_to: int
+) -> Iterator[Range]:
+    edges = np.append(0, sizes[sizes > 0].cumsum())
+    bounds, middle = edges.tolist(), int(sizes[:first_upper].sum())
+    first = 0
+    while (start := bounds[first]) < packed.size:
+        reach = min(start + join_up_to, packed.size if start >= middle else middle)
+        last = max(bisect.bisect_right(bounds, reach) - 1, first + 1)
+        span = slice(start, bounds[last])
+        inner_edges = edges[first : last + 1] - start if last > first + 1 else None
+        beside = None if weights is None else weights[span]
+        yield Range(start >= middle, start, packed[span], beside, inner_edges)
+        first = last
 
 
 def _plan(samples: list[Samples], dtype: DType, ranges: int, total: int) -> _Plan:
@@ -181,13 +203,17 @@ def _halves(dtype: DType) -> _Plan:
 def order(samples: list[Samples], threads: int, storage: Storage) -> Run:
     """Sort samples into a run. They share one dtype, and either all or none have weights."""
     dtype = sortable(samples[0].scores.dtype)
-    limit = storage.block_size(dtype.itemsize if samples[0].weights is None else STEP_BYTES)
+    is_weighted = samples[0].weights is not None
+    limit = storage.block_size(STEP_BYTES if is_weighted else dtype.itemsize)
     keep = storage.keeper()
 
     def finish(ranges: list[Range]) -> Run:
         return [keep(block) for unsorted in ranges for block in _blocks(unsorted, dtype, limit)]
 
-    ranges = partition(samples, threads)
+    # Each call of a kernel costs a wait for the GIL, so one call sorts a whole block.
+    ranges = partition(
+        samples, threads, scale=WEIGHTED_SCALE if is_weighted else 1, join_up_to=limit
+    )
     if isinstance(ranges, list):  # the two halves of few samples
         return finish(ranges)
     # Each task is worth its cost, and yet there are enough to keep the threads busy.
@@ -199,10 +225,10 @@ def order(samples: list[Samples], threads: int, storage: Storage) -> Run:
 
 def _blocks(unsorted: Range, dtype: DType, limit: int) -> Iterable[Block]:
     if unsorted.weights is None:
-        sort_keys(unsorted.keys)
+        sort_keys(unsorted.keys, unsorted.edges)
         return cut(Packed(unsorted.keys, dtype, unsorted.upper), limit)
     keys, weights = fold_ties(unsorted.keys, unsorted.weights)
-    sort_with_weights(keys, weights)
+    sort_with_weights(keys, weights, unsorted.edges if keys is unsorted.keys else None)
     return cut_weighted(Packed(keys, dtype, unsorted.upper), weights, limit)
 
 
@@ -224,7 +250,7 @@ def placements(samples: list[Samples], threads: int) -> list[Array]:
     def place(task: list[int]) -> None:
         for i in task:
             cells = np.empty(ranges[i].keys.size, np.int64)
-            upper, start, keys, weights = ranges[i]
+            upper, start, keys, weights, _ = ranges[i]
             packed = Packed(keys, dtype, upper)
             _, pos, neg = sum_by_score(packed, ascending_order(keys), weights, cells)
             beaten = 2 * (positives_from[i] - running_sum(pos)) + pos

@@ -12,7 +12,7 @@ from .jit import Array, Out, helper, kernel, on_stack
 from .summing import two_sum
 from .vectors import VECTOR_BYTES, WINDOW_BYTES, sort_windows
 
-BUCKET_BYTES = 40  # of keys in the average bucket, so that few buckets outgrow a window
+BUCKET_BYTES = 24  # of keys in the average bucket, so that few outgrow a window where keys crowd
 MIN_BUCKETS, MAX_BUCKETS = 8, 1 << 13
 OUTER_BUCKETS = 64  # for keys that are too many to finish in one step
 
@@ -53,7 +53,7 @@ def sort(all_keys: Out, edges: Array, spare: Out, tables: Out, all_buckets: Out)
             continue
         buckets = all_buckets[: keys.size]
         wanted = max(keys.size // (BUCKET_BYTES // width), MIN_BUCKETS)
-        wanted = min(wanted, MAX_BUCKETS) if wanted <= 2 * MAX_BUCKETS else OUTER_BUCKETS
+        wanted = min(wanted, MAX_BUCKETS) if wanted <= 4 * MAX_BUCKETS else OUTER_BUCKETS
         cursors = tables[: _choose_buckets(keys, lowest, highest, wanted, buckets)]
         _count(buckets, cursors)
 
@@ -178,15 +178,29 @@ def advance_four(cursors: Out, numbers: tuple[Any, Any, Any, Any]) -> tuple[Any,
 
 
 @kernel
-def tag(keys: Array, position_bits: int, tags: Out) -> int:
-    """Write each key's leading bits above its position. Returns how many bits each key lost."""
-    lowest, highest = _extremes(keys)
-    room = np.iinfo(tags.dtype.type).bits - position_bits
-    lost = _excess_bits(np.uint64(highest - lowest), room)
-    for i in range(keys.size):
-        leading = np.uint64(keys[i] - lowest) >> np.uint64(lost)
-        tags[i] = leading << np.uint64(position_bits) | np.uint64(i)
-    return lost
+def tag(all_keys: Array, edges: Array, all_tags: Out) -> int:
+    """Write each key's leading bits above its position in its segment, which is not empty.
+
+    Returns whether any key lost bits.
+    """
+    most_lost = 0
+    for segment in range(edges.size - 1):
+        keys, tags = all_keys[edges[segment] : edges[segment + 1]], all_tags[edges[segment] :]
+        key_type, tag_type = keys.dtype.type, tags.dtype.type
+        lowest, highest = _extremes(keys)
+        position_bits = _position_bits(keys.size) & (np.iinfo(tag_type).bits - 1)
+        lost = _excess_bits(np.uint64(highest - lowest), np.iinfo(tag_type).bits - position_bits)
+        shift = key_type(lost & (np.iinfo(key_type).bits - 1))
+        for i in range(keys.size):
+            leading = tag_type(key_type(keys[i] - lowest) >> shift)
+            tags[i] = tag_type(leading << tag_type(position_bits)) | tag_type(i)
+        most_lost = max(most_lost, lost)
+    return int(most_lost > 0)
+
+
+@helper
+def _position_bits(size: int) -> int:
+    return _excess_bits(np.uint64(size), 0)
 
 
 @kernel
@@ -202,25 +216,43 @@ def is_ascending(keys: Array, order: Array) -> int:
 
 @kernel
 def gather(
-    tags: Array, position_bits: int, keys: Array, weights: Array, new_keys: Out, new_weights: Out
-) -> None:
-    """Write keys and their weights in the order of the positions that the tags hold."""
-    mask = np.uint32((1 << position_bits) - 1)
-    for i in range(tags.size // 4):
-        a, b, c, d = four(tags, 4 * i)
-        a, b, c, d = a & mask, b & mask, c & mask, d & mask
-        moved_keys = keys[a], keys[b], keys[c], keys[d]
-        moved_weights = weights[a], weights[b], weights[c], weights[d]
-        for j in range(4):
-            place = np.uint64(4 * i + j)
-            new_keys[place], new_weights[place] = moved_keys[j], moved_weights[j]
-    for i in range(tags.size // 4 * 4, tags.size):
-        new_keys[i], new_weights[i] = keys[tags[i] & mask], weights[tags[i] & mask]
+    all_tags: Array,
+    edges: Array,
+    moves: int,
+    all_keys: Out,
+    all_weights: Out,
+    old_keys: Out,
+    old_weights: Out,
+) -> int:
+    """Put each segment's keys and weights in the order of its sorted tags.
+
+    An insertion sort then gets so many moves for each key, to settle what the tags lack. Returns 0
+    if those were too few. The last two arrays are scratch for the longest segment.
+    """
+    for segment in range(edges.size - 1):
+        start, stop = edges[segment], edges[segment + 1]
+        tags, keys, weights = all_tags[start:stop], all_keys[start:stop], all_weights[start:stop]
+        _copy(keys, old_keys[: keys.size])
+        _copy(weights, old_weights[: keys.size])
+        mask = np.uint32((1 << _position_bits(keys.size)) - 1)
+        for i in range(tags.size // 4):
+            a, b, c, d = four(tags, 4 * i)
+            a, b, c, d = a & mask, b & mask, c & mask, d & mask
+            moved_keys = old_keys[a], old_keys[b], old_keys[c], old_keys[d]
+            moved_weights = old_weights[a], old_weights[b], old_weights[c], old_weights[d]
+            for j in range(4):
+                place = np.uint64(4 * i + j)
+                keys[place], weights[place] = moved_keys[j], moved_weights[j]
+        for i in range(tags.size // 4 * 4, tags.size):
+            keys[i], weights[i] = old_keys[tags[i] & mask], old_weights[tags[i] & mask]
+        if moves and not _insertion_sort(keys, weights, moves * keys.size):
+            return 0
+    return 1
 
 
-@kernel
-def insertion_sort(keys: Out, weights: Out, moves: int) -> int:
-    """Sort nearly sorted keys with their weights. Returns 0 if it gave up after so many moves."""
+@helper
+def _insertion_sort(keys: Out, weights: Out, moves: int) -> bool:
+    """Sort nearly sorted keys with their weights, or give up after so many moves."""
     one = np.uint64(1)
     for i in range(1, keys.size):
         place = np.uint64(i)
@@ -233,8 +265,8 @@ def insertion_sort(keys: Out, weights: Out, moves: int) -> int:
                 moves -= 1
             keys[place], weights[place] = key, weight
             if moves < 0:
-                return 0
-    return 1
+                return False
+    return True
 
 
 @kernel

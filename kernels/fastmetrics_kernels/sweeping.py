@@ -10,6 +10,8 @@ SHORT_TIE = 12
 BLOCK = 512
 PLAIN_SUM = 128  # terms that are added plainly, before their sum is added with its rounding error
 NARROW_SUM = 1 << 16  # so many positions add up within a lane of 32 bits
+EACH_BYTE = np.uint64(0x0101010101010101)
+TO_TOP_BYTE = np.uint64(0x0102040810204080)  # a factor that gathers each byte's lowest bit
 
 
 @kernel
@@ -41,14 +43,20 @@ def _tied_pairs(packed: Array) -> np.int64:
     """The pairs of a positive and a negative with one score."""
     key_type = packed.dtype.type
     tied = np.int64(0)
-    # Floats tie in twos and threes, and comparing at one distance after another is vectorised.
-    for lag in range(1, SHORT_TIE + 1):
-        later, mixed = packed[lag:], key_type(0)
-        for i in range(later.size):
-            mixed = key_type(mixed + key_type(key_type(packed[i] ^ later[i]) == key_type(1)))
-        if not mixed:
+    # Floats tie in twos and threes, and comparing at a few fixed distances is vectorised.
+    for lag in range(1, SHORT_TIE, 4):
+        later, near, far = packed[lag:], key_type(0), key_type(0)
+        for i in range(later.size - 3):
+            partner = key_type(packed[i] ^ key_type(1))
+            a, b, c, d = four(later, i)
+            near = key_type(near + (a == partner) + (b == partner) + (c == partner))
+            far = key_type(far + (d == partner))
+        for i in range(max(later.size - 3, 0), later.size):
+            for key in later[i:]:
+                near = key_type(near + (key == key_type(packed[i] ^ key_type(1))))
+        tied += np.int64(near) + np.int64(far)
+        if not far:
             return tied
-        tied += np.int64(mixed)
     tied = same_score = same_key = np.int64(0)
     for i in range(packed.size - 1):
         change = packed[i] ^ packed[i + 1]
@@ -107,32 +115,58 @@ def sum_precisions(packed: Array, lower_is_positive: bool, tp: int, fp: int, par
 
     `tp` and `fp` are flagged before these keys. A tie is one term, as it is among steps.
     """
-    tps, flagged = on_stack(BLOCK + 1, np.int64), on_stack(BLOCK + 1, np.int64)
-    marks = on_stack(BLOCK, np.uint8)
-    words = marks.view(np.uint64)
-    hits = summed = np.int64(tp)
-    has_positive = np.uint64(0)
-    total = errors = 0.0
+    # Counts within these keys have 32 bits, which AVX2 can convert to floats in vectors.
+    hits, flagged = on_stack(BLOCK + 1, np.int32), on_stack(BLOCK + 1, np.int32)
+    sums, errors = on_stack(BLOCK, np.float64), on_stack(BLOCK, np.float64)
+    marks, one = on_stack(BLOCK, np.uint8), np.uint64(1)
+    sums[:] = errors[:] = hits[0] = 0
+    positives, has_positive = np.int64(0), np.uint64(0)
     for start in range(0, packed.size, BLOCK):
         size, ties = min(BLOCK, packed.size - start), np.uint64(0)
         _mark_ties(packed, lower_is_positive, start, size, marks)
-        for i in range((size + 7) // 8):
-            word = words[i]  # eight marks in one read, as each read waits for earlier writes
-            for j in range(8):
-                # Labels come at random, so every key notes the counts rather than branch.
-                mark = word >> np.uint64(8 * j)
-                label, is_last = mark & np.uint64(1), mark >> np.uint64(1) & np.uint64(1)
-                hits += np.int64(label)
-                has_positive |= label
-                tps[ties], flagged[ties] = hits, start + 8 * i + j + 1
-                ties += has_positive & is_last
-                has_positive &= ~is_last
+        for first in range(0, size, 64):
+            labels, lasts = _mask(marks, first, 0), _mask(marks, first, 1)
+            # An addition carries each positive's bit along its tie, to the tie's last key.
+            carried = ~lasts + (labels & ~lasts) + has_positive
+            has_positive = (~lasts & (labels | ~carried)) >> np.uint64(63)
+            wanted = (carried | labels) & lasts
+            while wanted:
+                so_far = wanted ^ (wanted - one)
+                ties += one
+                hits[ties] = positives + _count_bits(labels & so_far)
+                flagged[ties] = start + first + _count_bits(so_far)
+                wanted &= ~so_far
+            positives += _count_bits(labels)
         for i in range(np.int64(ties)):
-            precision = tps[i] / (tp + fp + flagged[i])
-            total, error = two_sum(total, (tps[i] - summed) * precision)
-            errors += error
-            summed = tps[i]
-    parts[0], parts[1] = total, errors
+            before, after = np.float64(hits[i]), np.float64(hits[i + 1])
+            precision = (tp + after) / (tp + fp + np.float64(flagged[i + 1]))
+            sums[i], error = two_sum(sums[i], (after - before) * precision)
+            errors[i] += error
+        hits[0] = hits[ties]
+    parts[:] = 0
+    for i in range(min(BLOCK, packed.size)):
+        parts[0], error = two_sum(parts[0], sums[i])
+        parts[1] += error + errors[i]
+
+
+@helper
+def _mask(marks: Array, first: int, bit: int) -> np.uint64:
+    """One bit of each of 64 marks."""
+    words, mask = marks.view(np.uint64), np.uint64(0)
+    for i in range(8):
+        bits = words[np.uint64(first // 8 + i)] >> np.uint64(bit) & EACH_BYTE
+        mask |= bits * TO_TOP_BYTE >> np.uint64(56) << np.uint64(8 * i)
+    return mask
+
+
+@helper
+def _count_bits(word: np.uint64) -> np.int64:
+    """The bits that are set. LLVM knows this way to add them up, and makes it one instruction."""
+    twos = word - (word >> np.uint64(1) & np.uint64(0x5555555555555555))
+    low_twos = np.uint64(0x3333333333333333)
+    fours = (twos & low_twos) + (twos >> np.uint64(2) & low_twos)
+    eights = (fours + (fours >> np.uint64(4))) & np.uint64(0x0F0F0F0F0F0F0F0F)
+    return np.int64(eights * EACH_BYTE >> np.uint64(56))
 
 
 @helper

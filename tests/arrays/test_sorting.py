@@ -1,5 +1,6 @@
 """Our sort agrees with NumPy's, stays inside its buffers, and compiles for other processors."""
 
+import itertools
 import os
 import subprocess
 import sys
@@ -12,7 +13,7 @@ from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
 
 from fastmetrics._ordering import key_sort
-from fastmetrics_kernels import jit, segments, sorting, vectors
+from fastmetrics_kernels import jit, segments, sorting, sweeping, vectors
 from fastmetrics_kernels.vectors import TILE_NEGATIVES, VECTOR_BYTES, WINDOW_BYTES, sort_windows
 
 GUARD = 64
@@ -66,7 +67,7 @@ def test_every_short_length(dtype):
             assert_sorts(keys)
 
 
-@pytest.mark.parametrize("buckets", [sorting.MAX_BUCKETS, 2 * sorting.MAX_BUCKETS + 1])
+@pytest.mark.parametrize("buckets", [sorting.MAX_BUCKETS, 4 * sorting.MAX_BUCKETS + 1])
 def test_lengths_at_which_the_buckets_change(dtype, buckets):
     threshold = buckets * sorting.BUCKET_BYTES // dtype().itemsize
     for size in range(threshold - 2, threshold + 3):
@@ -130,6 +131,37 @@ def test_weights_stay_with_their_keys(dtype, size):
         assert np.array_equal(result, np.sort(keys))
         assert np.array_equal(result, keys[positions.astype(int)])
         assert np.unique(positions).size == size
+
+
+def test_weights_are_sorted_range_by_range(dtype):
+    random = np.random.default_rng(0)
+    edges = np.append(0, random.permutation([1, 1, *range(1, 70), 255, 256, 257, 4096]).cumsum())
+    for keys in shapes(edges[-1], dtype):
+        keys = np.concatenate([*map(random.permutation, np.split(np.sort(keys), edges))])
+        guarded = Guarded()
+        result, positions = guarded(keys), guarded(np.arange(keys.size, dtype=float))
+        key_sort.sort_with_weights(result, positions, edges)
+        guarded.check()
+        assert np.array_equal(result, np.sort(keys))
+        assert np.array_equal(result, keys[positions.astype(int)])
+        assert np.unique(positions).size == keys.size
+
+
+@pytest.mark.parametrize("lower", [False, True])
+def test_sweeps_of_keys_count_ties_of_every_length_at_every_place(dtype, lower):
+    random = np.random.default_rng(0)
+    for longest, share in itertools.product([*range(1, 16), 70, 600], [0.02, 0.5]):
+        scores = np.repeat(np.arange(1500), random.integers(1, longest + 1, 1500))
+        scores = scores[: random.integers(1, 1500)]
+        keys = np.sort(2 * scores + (random.random(scores.size) < share)).astype(dtype)
+        positives, negatives = scores[keys % 2 == 1, None], scores[keys % 2 == 0]
+        sweeping.rank_sums(keys, np.array([0, keys.size]), *(totals := np.empty((2, 1), np.int64)))
+        won = (negatives < positives).sum() + (negatives <= positives).sum()
+        assert totals.ravel().tolist() == [positives.size, won]
+        flagged = scores <= positives if lower else scores >= positives
+        precisions = (3 + flagged[:, keys % 2 == 1].sum(axis=1)) / (8 + flagged.sum(axis=1))
+        sweeping.sum_precisions(keys, lower, 3, 5, parts := np.empty(2))
+        assert parts.sum() == pytest.approx(precisions.sum(), rel=1e-14)
 
 
 @pytest.mark.parametrize("kind", "fiu")
