@@ -17,6 +17,8 @@ from .._errors import InputError, MissingExtraError, listing, require_extra
 TABLES = {
     "scores.csv": "two models' predictions for 6,000 cases",
     "last_week.csv": "the same a week earlier",
+    "served.csv": "a fraud model's scores over four weeks",
+    "outcomes.csv": "which of those cases were fraud, as far as is known",
 }
 MAPS = {
     "map.tif": "a land-cover map with four classes",
@@ -50,8 +52,11 @@ def write_examples(folder: Path) -> str:
         # NumPy keeps the streams of RandomState for good, so the manual's figures hold.
         if "points.csv" in contents:
             _write_table(draft / "points.csv", _write_maps(draft, np.random.RandomState(0)))
-        for seed, name in enumerate(TABLES):
+        for seed, name in enumerate(["scores.csv", "last_week.csv"]):
             _write_table(draft / name, _draw_cases(np.random.RandomState(seed)))
+        served, outcomes = _draw_payments(np.random.RandomState(0))
+        _write_table(draft / "served.csv", served)
+        _write_table(draft / "outcomes.csv", outcomes)
         for path in draft.iterdir():
             shutil.move(path, folder / path.name)
     lines = [f"  {name:<19}{content}" for name, content in contents.items()]
@@ -83,6 +88,24 @@ def _draw_cases(random: np.random.RandomState) -> dict[str, Array]:
         "topic": topics[topic],
         "predicted": topics[shares.argmax(axis=1)],
     } | {f"p_{name}": share.round(8) for name, share in zip(topics, shares.T, strict=True)}
+
+
+def _draw_payments(random: np.random.RandomState) -> tuple[dict[str, Array], dict[str, Array]]:
+    """Draw a table of scores, and one of labels in another order that lacks many of the latest."""
+    cases, seconds = 100_001 + np.arange(CASES), np.sort(random.randint(28 * 86_400, size=CASES))
+    device = random.choice(["app", "web"], CASES)
+    fraud = (random.random_sample(CASES) < 0.15).astype(int)
+    risk = random.standard_normal(CASES) + fraud * np.where(device == "web", 1.5, 2.2)
+    served = {
+        "case": cases,
+        "time": (np.datetime64("2026-03-02T00:00:00") + seconds).astype(str),
+        "region": random.choice(["north", "south"], CASES),
+        "device": device,
+        "model": (1 / (1 + np.exp(2.5 - risk))).round(6),
+    }
+    is_pending = (seconds > 21 * 86_400) & (random.random_sample(CASES) < 0.4)
+    known = random.permutation(np.flatnonzero(~is_pending))
+    return served, {"case": cases[known], "fraud": fraud[known]}
 
 
 def _write_table(path: Path, columns: dict[str, Array]) -> None:
