@@ -72,12 +72,8 @@ def _surprise(scores: Array, positive: bool) -> Array:
     return np.asarray(0 - logs)
 
 
-def _error(scores: Array, positive: bool) -> Array:
-    return probabilities(scores) - positive
-
-
 def _squared_error(scores: Array, positive: bool) -> Array:
-    return _error(scores, positive) ** 2
+    return np.asarray((probabilities(scores) - positive) ** 2)
 
 
 def _by_bin(rankings: Rankings[Any], term: Term, edges: Array = ONE_BIN) -> Array:
@@ -98,7 +94,8 @@ def brier(rankings: Rankings[Any]) -> Array:
 
 def ece(rankings: Rankings[Any], bins: int = BINS) -> Array:
     """See `Roc.ece`."""
-    return np.asarray(abs(_by_bin(rankings, _error, edges_of(bins))).sum(axis=0) / rankings.mass)
+    check_direction(rankings.lower_is_positive)
+    return np.asarray(rankings.bin_gaps(probabilities, edges_of(bins)) / rankings.mass)
 
 
 def reliability(sweep: Sweep, bins: int) -> Reliability:

@@ -2,7 +2,7 @@
 
 import functools
 from abc import abstractmethod
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from operator import methodcaller
 from typing import TYPE_CHECKING, Any, Generic, NamedTuple, TypeVar
@@ -30,7 +30,7 @@ from . import view
 from .columns import ColumnRocs, ScoredColumn
 from .intervals import ScoreSupport
 from .kept_rows import D, RowResult, rows_by_group
-from .kind import OF_A_SCORE, SIZES
+from .kind import OF_A_SCORE, OPERATING_POINTS, SIZES
 from .replicates import Chunk, Replicates, distinct_rows, resample_rows, row_hashes
 from .result import Roc
 
@@ -116,7 +116,7 @@ class ColumnReplicates(RowReplicates[C, D]):
     def average(self, average: str, figure: Callable[[Replicates], Array]) -> Array:
         """The mean of a figure over the columns where each replicate has it."""
         values = np.array([figure(self.of_class(label)) for label in self._sample])
-        is_defined = ~np.isnan(values)
+        is_defined = ~np.isnan(values) & (self._sizes > 0)
         shares = self._sizes * is_defined if average == "weighted" else is_defined
         return np.asarray(np.nansum(values * shares, axis=0) / shares.sum(axis=0))
 
@@ -155,42 +155,62 @@ def _by_column(metric: Metric[Roc]) -> Metric[ColumnRocs[Any]]:
         )
     assert metric.recipe is not None
     recipe = metric.recipe
-    by_class: Metric[ColumnRocs[Any]] = Metric(
-        metric.name, each, metric.title, Scope.CLASS, recipe._replace(trials=of_classes)
+    return Metric(
+        metric.name,
+        each,
+        metric.title,
+        Scope.CLASS,
+        recipe._replace(trials=of_classes),
+        formula=metric.formula and formula,
+        column=metric.column and column,
+        lower_is_better=metric.lower_is_better,
     )
-    return replace(by_class, formula=metric.formula and formula, column=metric.column and column)
 
 
 BY_COLUMN = tuple(derived(metric, _by_column) for metric in OF_A_SCORE)
 POSITIVES, NEGATIVES = map(_by_column, SIZES)
 
 
-def of_average(average: str, name: str) -> Recipe:
-    """How the interval of a mean over the columns is made."""
-    (metric,) = (metric for metric in OF_A_SCORE if metric.name == name)
-
+def _of_average(average: str, metric: Metric[Roc]) -> Recipe:
     def of_classes(support: ColumnSupport, *_: object) -> Trials:
         assert metric.recipe is not None
         values = np.array(list(map(metric.value, support.sample._rocs)))
         samples, clusters = metric.recipe.trials(support.classes, [], values)[:2]
-        weights = ~np.isnan(values) * (support.masses if average == "weighted" else 1.0)
-        return mean_trials(Terms(values, weights, samples, clusters), support.clusters)
+        shares = support.masses if average == "weighted" else (support.masses > 0) * 1.0
+        terms = Terms(values, ~np.isnan(values) * shares, samples, clusters)
+        return mean_trials(terms, support.clusters)
 
     return Recipe("mean_of_shares", of_classes)
 
 
-def _average(average: str, name: str) -> Metric[ColumnRocs[Any]]:
+def _average(average: str, metric: Metric[Roc]) -> Metric[ColumnRocs[Any]]:
+    def of_column(replicates: Replicates) -> Array:
+        assert metric.column is not None
+        return metric.column(replicates, None)
+
     return Metric(
-        f"{average}.{name}",
-        methodcaller(name, average),
+        f"{average}.{metric.name}",
+        methodcaller("_mean_over_columns", metric.name, average, metric.value),
         scope=Scope.AVERAGE,
-        recipe=of_average(average, name),
-        column=lambda replicates, _: replicates.average(average, methodcaller(name)),
+        recipe=_of_average(average, metric),
+        column=lambda replicates, _: replicates.average(average, of_column),
+        lower_is_better=metric.lower_is_better,
     )
 
 
-MEAN_AUC = replace(_average("macro", "auc"), name="auc", title="AUC", scope=Scope.OVERALL)
-AVERAGES = tuple(_average(average, name) for average in ("macro", "weighted") for name in AVERAGED)
+def _averages(metrics: Sequence[Metric[Roc]]) -> tuple[Metric[ColumnRocs[Any]], ...]:
+    means = [functools.partial(_average, average) for average in ("macro", "weighted")]
+    return tuple(derived(metric, mean) for mean in means for metric in metrics)
+
+
+def _overall(metric: Metric[Roc]) -> Metric[ColumnRocs[Any]]:
+    mean = _average("macro", metric)
+    return replace(mean, name=metric.name, title=metric.title, scope=Scope.OVERALL)
+
+
+MEAN_AUC = derived(OF_A_SCORE[0], _overall)
+AVERAGES = _averages([metric for metric in OF_A_SCORE if metric.name in AVERAGED])
+ON_REQUEST = *(derived(m, _by_column) for m in OPERATING_POINTS), *_averages(OPERATING_POINTS)
 
 
 def head_of(result: ColumnRocs[Any]) -> Json:

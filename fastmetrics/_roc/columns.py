@@ -5,6 +5,7 @@ import math
 from abc import abstractmethod
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
+from operator import methodcaller
 from typing import NamedTuple, Protocol, TypeVar
 
 import numpy as np
@@ -170,8 +171,11 @@ class ColumnRocs(RowResult[D]):
         """The positives' mass in each column that an average is over. None if it is undefined."""
 
     def _averaged(self, name: str, average: str) -> float:
+        return self._mean_over_columns(name, average, methodcaller(name))
+
+    def _mean_over_columns(self, name: str, average: str, figure: Callable[[Roc], float]) -> float:
         if not (sizes := self._sizes(name, average)):
             return math.nan
         shares, rocs = sizes if average == "weighted" else dict.fromkeys(sizes, 1), self._rocs
-        terms = self._for_each_column(lambda i, _: shares[i] * getattr(rocs[i], name)(), [*shares])
+        terms = self._for_each_column(lambda i, _: shares[i] * figure(rocs[i]), [*shares])
         return math.fsum(terms) / math.fsum(shares.values())

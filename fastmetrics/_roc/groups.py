@@ -6,7 +6,7 @@ from dataclasses import astuple
 
 import numpy as np
 
-from fastmetrics_kernels import segments
+from fastmetrics_kernels import limits, segments
 from fastmetrics_kernels.jit import Array
 
 from .._confusion.cells import Legend
@@ -15,7 +15,7 @@ from .._inputs.skipped import Skipped
 from .._ordering.by_group import LARGE, each_pile, pairs_won, ranked
 from .._ordering.reduction import OrderedScores, OrderSummary
 from .._ordering.rows import COUNTED, POSITIVES
-from .._ordering.segments import GroupScores, chunks, sum_groups
+from .._ordering.segments import GroupScores, Segments, chunks, sum_groups
 from .._ordering.target import Target
 from .._plain import Json
 from .._results.archive import Put, Reader
@@ -25,10 +25,13 @@ from .._threads import in_order
 from . import saving
 from .base import R
 from .curves import Cutoff
-from .measures import ONE_BIN, CurveSums, ManyRankings, Pairs, Term, one
+from .limits import Reading
+from .measures import ONE_BIN, CurveSums, ManyRankings, Pairs, Term
 
 MAX_SWEPT = 1 << 17
 """A larger group is sorted faster by itself. With weights the limit is LARGE, lest sums drift."""
+COMPARED_POSITIVES = 150
+"""Comparing beats sorting while a sample's group has about so many positives, or fewer."""
 
 
 class ManyRocs(ManyRankings):
@@ -54,9 +57,37 @@ class ManyRocs(ManyRankings):
         is_extreme = ~(masses < 1e70) | ((masses < 1e-70) & (masses > 0))
         return np.asarray(self._alone | is_extreme.any(axis=0))
 
-    @property
-    def mass(self) -> Array:
-        return np.asarray(self.sums(one).sum(axis=(0, 1)))
+    @functools.cached_property
+    def masses(self) -> tuple[Array, Array]:
+        return self.pairs[:2] if self.is_weighted else (self.positives * 1.0, self.negatives * 1.0)
+
+    def _read(self, reading: Reading) -> Array:
+        readings = np.zeros(self._alone.size)
+
+        def compare(part: Segments) -> None:
+            scores = part.scores[:]
+            padded = np.concatenate([scores, np.zeros(limits.LANES, scores.dtype)])
+            marks, read = np.empty(2**15, np.int32), np.empty(part.groups.size)
+            limits.read_unsorted(*reading, padded, part.edges, self.lower_is_positive, marks, read)
+            readings[part.groups] = read
+
+        def sweep(span: slice, packed: Array, weights: Array | None, ends: Array) -> None:
+            in_span, lower = totals[:, span].copy(), self.lower_is_positive
+            limits.read_sorted(*reading, packed, weights, ends, in_span, lower, readings[span])
+
+        if self._are_compared():
+            self._scores.map_whole(compare, self._threads)
+        else:
+            totals = np.array(self.masses)
+            self.visit(sweep)
+        return readings
+
+    def _are_compared(self) -> bool:
+        """Whether to compare each positive with its whole group, and so to sort nothing."""
+        sizes = self._scores.unsorted() if self._scores.piles else self.accounts[COUNTED]
+        if self.is_weighted or sizes.max(initial=0) > limits.MAX_COMPARED:
+            return False
+        return bool(np.dot(self.positives, sizes) <= COMPARED_POSITIVES * sizes.sum())
 
     def sums(self, term: Term, edges: Array = ONE_BIN) -> Array:
         sums = np.zeros((self._alone.size, 2, edges.size + 1))
@@ -69,6 +100,19 @@ class ManyRocs(ManyRankings):
                 terms = term(values, label)
                 np.add.at(sums.ravel(), cells, terms if weights is None else terms * weights[used])
         return sums.transpose(1, 2, 0)
+
+    def bin_gaps(self, probabilities: Callable[[Array], Array], edges: Array) -> Array:
+        sums, bounds = np.zeros(self._alone.size), np.concatenate([[-1], edges, [1]])
+
+        def add(part: Segments) -> None:  # one group at a time, or memory would grow with the bins
+            scores, weights = part.scores[:], None if part.weights is None else part.weights[:]
+            scores = probabilities(scores if weights is None else np.where(weights > 0, scores, 0))
+            gaps, of_part = np.zeros(edges.size + 1), np.empty(part.groups.size)
+            limits.sum_bin_gaps(scores, weights, part.edges, bounds, gaps, of_part)
+            sums[part.groups] = of_part
+
+        self._scores.map_whole(add, self._threads)
+        return sums
 
     @functools.cached_property
     def pairs(self) -> Pairs:

@@ -109,6 +109,17 @@ def of_positives(support: ScoreSupport) -> Trials:
     return Trials(support.positives, support.positive_clusters)
 
 
+def of_negatives(support: ScoreSupport) -> Trials:
+    """For a share of the negatives."""
+    return Trials(support.negatives, support.fewest_clusters)
+
+
+def of_flagged(support: ScoreSupport, flagged: Any) -> Trials:
+    """For a share of about so many flagged samples."""
+    samples = np.clip(np.nan_to_num(flagged), 1, support.positives + support.negatives)
+    return Trials(samples, support.positive_clusters)
+
+
 def of_gap(support: ScoreSupport) -> Trials:
     """For a difference between a share of the positives and one of the negatives."""
     p, n = support.positives, support.negatives

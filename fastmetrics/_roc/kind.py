@@ -5,10 +5,15 @@ from dataclasses import replace
 from functools import partial
 from operator import attrgetter, methodcaller
 
+import numpy as np
+
+from fastmetrics_kernels.jit import Array
+
 from .._errors import collect_warnings
 from .._plain import Json
+from .._results.arguments import family
 from .._results.kind import Extras, Kind, Saving
-from .._results.methods import ODDS, SIGNED, Recipe, between
+from .._results.methods import ODDS, SIGNED, Recipe, Trials, between
 from .._results.metric import Metric, Scope
 from .._results.report import report_of
 from .._results.result import pooled_only
@@ -16,8 +21,9 @@ from . import calibration, intervals, replicates, saving, view
 from .base import Ranked
 from .groups import read_groups
 from .intervals import GRADUAL, of_auc
+from .limits import MAX_DISCOUNTED, check_k
 from .result import Roc, RocSketch
-from .thresholds import Goal, Measure, check_max_fpr
+from .thresholds import Goal, Measure, check_max_fpr, check_share
 
 _OF_POSITIVES = Recipe("effective_wilson", lambda support, *_: intervals.of_positives(support))
 _OF_SAMPLES = Recipe(
@@ -42,8 +48,13 @@ def _of_order(name: str, title: str, recipe: Recipe, method: str | None = None) 
 def _partial_auc(*, max_fpr: float) -> Metric[Roc]:
     if check_max_fpr(max_fpr) == 1:
         return OF_A_SCORE[0]
-    figure, title = methodcaller("auc", max_fpr=max_fpr), f"AUC up to FPR {max_fpr}"
-    return Metric("auc", figure, title, recipe=intervals.RECIPE)
+    return Metric(
+        "auc",
+        methodcaller("auc", max_fpr=max_fpr),
+        f"AUC up to FPR {max_fpr}",
+        recipe=_OF_POSITIVES._replace(step=GRADUAL),
+        column=lambda many, _: many.partial_auc(max_fpr),
+    )
 
 
 OF_A_SCORE: tuple[Metric[Roc], ...] = (
@@ -59,6 +70,68 @@ OF_A_SCORE: tuple[Metric[Roc], ...] = (
     _of_order("ks", "KS", _OF_KS),
 )
 """A multiclass ROC reports each of these too, for every class."""
+
+
+def _at(name: str, limit: float, title: str, recipe: Recipe = _OF_POSITIVES) -> Metric[Roc]:
+    figure = methodcaller(name, limit)
+    return Metric(
+        name, figure, title.format(limit), recipe=recipe, column=lambda many, _: figure(many)
+    )
+
+
+def _recall_at_fpr(fpr: float) -> Metric[Roc]:
+    return _at("recall_at_fpr", check_share("fpr", fpr), "Recall at FPR {}")
+
+
+def _recall_at_precision(precision: float) -> Metric[Roc]:
+    limit, recipe = check_share("precision", precision), _OF_POSITIVES
+    return _at("recall_at_precision", limit, "Recall at precision {}", recipe)
+
+
+def _precision_at_recall(recall: float) -> Metric[Roc]:
+    def trials(support: intervals.ScoreSupport, _: object, precisions: Array) -> Trials:
+        return intervals.of_flagged(support, recall * support.positives / precisions)
+
+    limit, recipe = check_share("recall", recall), Recipe("effective_wilson", trials)
+    return _at("precision_at_recall", limit, "Precision at recall {}", recipe)
+
+
+def _fpr_at_recall(recall: float) -> Metric[Roc]:
+    recipe = Recipe("effective_wilson", lambda support, *_: intervals.of_negatives(support))
+    metric = _at("fpr_at_recall", check_share("recall", recall), "FPR at recall {}", recipe)
+    return replace(metric, lower_is_better=True)
+
+
+def _precision_at(k: int) -> Metric[Roc]:
+    recipe = Recipe("effective_wilson", lambda support, *_: intervals.of_flagged(support, k))
+    return _at("precision_at", check_k(k), "Precision at {}", recipe)
+
+
+def _recall_at(k: int) -> Metric[Roc]:
+    return _at("recall_at", check_k(k), "Recall at {}")
+
+
+def _ndcg_at(k: int) -> Metric[Roc]:
+    def trials(support: intervals.ScoreSupport, *_: object) -> Trials:
+        return intervals.of_flagged(support, np.minimum(support.positives, k))
+
+    recipe = Recipe("effective_wilson", trials)
+    return _at("ndcg_at", check_k(k, MAX_DISCOUNTED), "NDCG at {}", recipe)
+
+
+def _captured(share: float = 0.5) -> Metric[Roc]:
+    return _at("captured", check_share("share", share), "Captured at {}")
+
+
+OPERATING_POINTS: tuple[Metric[Roc], ...] = (
+    family(_recall_at_fpr, "0.01"),
+    family(_recall_at_precision, "0.9"),
+    family(_precision_at_recall, "0.9"),
+    family(_fpr_at_recall, "0.95"),
+    *(family(at_k, "10") for at_k in (_precision_at, _recall_at, _ndcg_at)),
+    family(_captured, "0.1"),
+)
+"""The figures of a score that take a limit."""
 
 
 def _calibration(name: str, title: str, recipe: Recipe, *arguments: int) -> Metric[Roc]:
@@ -97,7 +170,7 @@ def _brier_part(name: str) -> Metric[Roc]:
     )
 
 
-ON_REQUEST = *CALIBRATION, *map(_brier_part, calibration.BrierParts._fields)
+ON_REQUEST = *CALIBRATION, *OPERATING_POINTS, *map(_brier_part, calibration.BrierParts._fields)
 
 
 def _size(name: str) -> Metric[Ranked]:

@@ -1,21 +1,24 @@
 """The figures of a score, each written once for one result, its groups and its replicates."""
 
+import functools
 import math
 from abc import ABC, abstractmethod
 from collections import defaultdict
 from collections.abc import Callable
 from fractions import Fraction
-from itertools import pairwise
+from itertools import chain, compress, pairwise
 from typing import Any, Generic, NamedTuple, TypeAlias, TypeVar
 
 import numpy as np
 
+from fastmetrics_kernels import limits
 from fastmetrics_kernels.jit import Array
 from fastmetrics_kernels.summing import dot
 from fastmetrics_kernels.sweeping import sum_precisions
 
 from .._ordering.blocks import Mass, Packed
 from .curves import Sweep, SweepBlock, captured_at
+from .limits import Reading, running_discounts
 
 Value = TypeVar("Value", float, Array)
 
@@ -43,6 +46,7 @@ class Rankings(ABC, Generic[Value]):
     """The formulas of a score's figures. A subclass gives the sums, of one result or of many."""
 
     lower_is_positive: bool
+    is_weighted: bool
 
     def auc(self) -> Value:
         """The share of the pairs in which the positive is flagged first."""
@@ -64,7 +68,67 @@ class Rankings(ABC, Generic[Value]):
 
     def captured(self, share: float = 0.5) -> Value:
         """The share of the positives among the first `share` of the samples."""
-        return self._share(self._caught(share), self.pairs.positives)
+        return self._share(self._caught(share), self.masses[0])
+
+    def partial_auc(self, max_fpr: float) -> Value:
+        """The area up to a false positive rate, rescaled so that chance is 0.5 (McClish 1989)."""
+        height, chance = self._recall(Reading(limits.AREA_TO_FPR, max_fpr), True), max_fpr / 2
+        return (1 + (height - chance) / (1 - chance)) / 2
+
+    def recall_at_fpr(self, fpr: float) -> Value:
+        """The greatest recall with a false positive rate of at most this."""
+        return self._recall(Reading(limits.TP_AT_FPR, fpr * (1 + self._slack)), True)
+
+    def recall_at_precision(self, precision: float) -> Value:
+        """The greatest recall with at least this precision."""
+        return self._recall(Reading(limits.TP_AT_PRECISION, precision * (1 - self._slack)))
+
+    def precision_at_recall(self, recall: float) -> Value:
+        """The greatest precision with at least this recall."""
+        precision = self._read(Reading(limits.PRECISION_AT_RECALL, recall * (1 - self._slack)))
+        return self._share(precision, self.masses[0] > 0)
+
+    def fpr_at_recall(self, recall: float) -> Value:
+        """The least false positive rate with at least this recall."""
+        p, n = self.masses
+        tn = self._read(Reading(limits.TN_AT_RECALL, recall * (1 - self._slack))) if recall else n
+        return self._share((n - tn) * (p > 0), n * (p > 0))
+
+    def precision_at(self, k: int) -> Value:
+        """The positives among the first k samples, over k."""
+        p, n = self.masses
+        return self._share(self._read(Reading(limits.TP_IN_FIRST, float(k))), k * 1.0 * (p + n > 0))
+
+    def recall_at(self, k: int) -> Value:
+        """The share of the positives that are among the first k samples."""
+        return self._recall(Reading(limits.TP_IN_FIRST, float(k)))
+
+    def ndcg_at(self, k: int) -> Value:
+        """The discounted gain of the first k samples, over that of a perfect ranking."""
+        reading, p = Reading(limits.GAIN_IN_FIRST, float(k), running_discounts(k)), self.masses[0]
+        perfect = np.zeros((4, np.size(p)))
+        perfect[2] = p
+        ideal = reading.terms(perfect, np.zeros((2, 1))).reshape(np.shape(p))
+        return self._share(self._read(reading), ideal)
+
+    def _recall(self, reading: Reading, needs_negatives: bool = False) -> Value:
+        p, n = self.masses
+        is_defined = n > 0 if needs_negatives else True
+        return self._share(self._read(reading) * is_defined, p * is_defined)
+
+    @property
+    def _slack(self) -> float:
+        """How far rounding may move a rate. A limit that is met exactly must count as met."""
+        return 2.0**-41 if self.is_weighted else 2.0**-51
+
+    @property
+    @abstractmethod
+    def masses(self) -> tuple[Any, Any]:
+        """The weight of each ranking's positives, and of its negatives, as floats."""
+
+    @abstractmethod
+    def _read(self, reading: Reading) -> Any:
+        """The greatest or the sum of a reading's terms, over each ranking's steps."""
 
     @property
     @abstractmethod
@@ -72,13 +136,18 @@ class Rankings(ABC, Generic[Value]):
         """The pairs of each ranking."""
 
     @property
-    @abstractmethod
     def mass(self) -> Array:
         """The weight of each ranking."""
+        return np.atleast_1d(np.add(*self.masses))
 
     @abstractmethod
     def sums(self, term: Term, edges: Array = ONE_BIN) -> Array:
         """Add a term by class (negatives first), bin of score and ranking. Bins close rightward."""
+
+    def bin_gaps(self, probabilities: Callable[[Array], Array], edges: Array) -> Array:
+        """The sum over equal bins of |Σ (probability - outcome)|, for each ranking."""
+        errors = self.sums(lambda scores, positive: probabilities(scores) - positive, edges)
+        return np.asarray(abs(errors.sum(axis=0)).sum(axis=0))
 
     @abstractmethod
     def _precisions(self) -> Any:
@@ -90,7 +159,7 @@ class Rankings(ABC, Generic[Value]):
 
     @abstractmethod
     def _caught(self, share: float) -> Any:
-        """TP when a share of the samples is flagged."""
+        """TP when a share of the samples is flagged, in the units of `masses`."""
 
     @abstractmethod
     def _share(self, part: Any, whole: Any, least: float = 0.0) -> Value:
@@ -120,8 +189,9 @@ class ManyRankings(Rankings[Array]):
         return self._curve_sums.widest_gap
 
     def _caught(self, share: float) -> Array:
-        assert share == 0.5, "the kernels look only at the midpoint"
-        return self._curve_sums.caught_by_half
+        if share == 0.5:  # which a report wants beside the other sums of the curve
+            return self._curve_sums.caught_by_half
+        return np.asarray(self._read(Reading(limits.TP_IN_SHARE, share)))
 
     def _share(self, part: Array, whole: Array, least: float = 0.0) -> Array:
         shares: Array = part / whole
@@ -133,14 +203,24 @@ class OneRanking(Rankings[float]):
 
     def __init__(self, sweep: Sweep) -> None:
         self._sweep, self.lower_is_positive = sweep, sweep.ascending
+        self.is_weighted = sweep.pile.weighted
 
     @property
     def pairs(self) -> Pairs:
         return Pairs(self._sweep.positives, self._sweep.negatives, self._sweep.pairs)
 
     @property
-    def mass(self) -> Array:
-        return np.array([float(self._sweep.positives + self._sweep.negatives)])
+    def masses(self) -> tuple[float, float]:
+        return float(self._sweep.positives), float(self._sweep.negatives)
+
+    def _read(self, reading: Reading) -> float:
+        stretches, totals = self._sweep.stretches, np.array(self.masses)[:, None]
+        blocks = [(s.tp, s.fp, s.block.positives, s.block.negatives) for s in stretches]
+        starts, masses = np.array(blocks, np.float64).T.reshape(2, 2, -1, 1)
+        known, may_add = reading.screen(starts, masses, totals)
+        read = functools.partial(_read_stretch, reading, totals)
+        parts = chain(*self._sweep.scan(read, compress(stretches, may_add)))
+        return math.fsum(parts) if reading.is_sum else max([known.item(), *parts])
 
     def sums(self, term: Term, edges: Array = ONE_BIN) -> Array:
         def read(stretch: SweepBlock) -> dict[tuple[int, int], tuple[float, float]]:
@@ -201,6 +281,14 @@ class OneRanking(Rankings[float]):
         return min(max(float(part / whole), least), 1.0) if whole else math.nan
 
 
+def _read_stretch(reading: Reading, totals: Array, stretch: SweepBlock) -> tuple[float, ...]:
+    _, positives, negatives, tp, fp = stretch.points()
+    used = positives.nonzero()[0]
+    before = np.append(float(stretch.tp), tp)[used], np.append(float(stretch.fp), fp)[used]
+    terms = reading.terms(np.array([*before, positives[used], negatives[used]]), totals)
+    return dot(terms, np.ones(terms.size)) if reading.is_sum else (float(terms.max(initial=0)),)
+
+
 def _sum_precisions(stretch: SweepBlock) -> tuple[float, float]:
     data = stretch.block.data.load()
     if isinstance(data, Packed) and not stretch.weighted:
@@ -218,19 +306,3 @@ def flagged_share(sweep: Sweep, share: float) -> tuple[float, float]:
         mass = float(round(mass))  # 0.07 of 100 is 7, not 7.000000000000001
     tp = float(captured_at(sweep, np.array([mass]))[0])
     return tp, mass - tp
-
-
-def partial_auc(sweep: Sweep, max_fpr: float) -> float:
-    """The area up to a false positive rate, rescaled so that chance is 0.5 (McClish 1989)."""
-    p, n = float(sweep.positives), float(sweep.negatives)
-    limit = max_fpr * n
-
-    def trapezoids(stretch: SweepBlock) -> tuple[float, float]:
-        points = stretch.points()
-        width = np.clip(limit - (points.fp - points.negatives), 0, points.negatives)
-        covered = width / np.where(points.negatives, points.negatives, 1)
-        return dot(width / n, (points.tp - points.positives * (1 - covered / 2)) / p)
-
-    area = sweep.total(trapezoids, [s for s in sweep.stretches if s.fp <= limit])
-    chance = max_fpr**2 / 2
-    return (1 + (area - chance) / (max_fpr - chance)) / 2

@@ -10,6 +10,7 @@ import numpy as np
 
 from fastmetrics_kernels import resampling
 from fastmetrics_kernels.jit import Array
+from fastmetrics_kernels.limits import GAIN_IN_FIRST, read_replicates
 
 from .._estimate import refuse_weights
 from .._inputs.column import as_bits
@@ -32,6 +33,7 @@ from .base import Ranked
 from .curves import Sweep, SweepBlock
 from .groups import ManyRocs, RankedGroups
 from .intervals import ScoreSupport, support_of, weighed_count
+from .limits import Reading
 from .measures import ONE_BIN, CurveSums, ManyRankings, Pairs, Term, one
 from .thresholds import ROUNDING, Goal, merits_of
 
@@ -189,6 +191,7 @@ class Replicates(Resampled[Any], ManyRankings):
         self._options, self._entries = options, entries
         self._sample, self._chunks, self._salts = sample, chunks, salts_of(options)
         self.lower_is_positive = sample._target.lower_is_positive
+        self.is_weighted = sample._pile.weighted
         total = float(sample._sweep.positives + sample._sweep.negatives)
         # A power of two rounds nothing, and keeps the products of extreme weights in range.
         self._scale = math.ldexp(1, min(-math.frexp(total)[1], 1000))
@@ -232,15 +235,28 @@ class Replicates(Resampled[Any], ManyRankings):
         notes = zip(starts, holds_midpoint.any(axis=1).tolist(), strict=True)
         read = functools.partial(_walk, self._salts, self._scale, totals)
         precisions, gaps, caught = np.array(list(self._chunks.scan(read, notes))).swapaxes(0, 1)
-        return CurveSums(precisions.sum(axis=0), gaps.max(axis=0), caught.max(axis=0))
+        return CurveSums(precisions.sum(axis=0), gaps.max(axis=0), caught.max(axis=0) / self._scale)
 
     @property
-    def mass(self) -> Array:
-        return np.asarray((self.pairs.positives + self.pairs.negatives) / self._scale)
+    def masses(self) -> tuple[Array, Array]:
+        return self.pairs.positives / self._scale, self.pairs.negatives / self._scale
+
+    def _read(self, reading: Reading) -> Array:
+        masses, totals = self._by_chunk[:, :2].swapaxes(0, 1) / self._scale, np.array(self.masses)
+        starts = np.zeros_like(masses)  # axes: class, chunk, replicate
+        starts[:, 1:] = masses[:, :-1].cumsum(axis=1)
+        known, may_add = reading.screen(starts, masses, totals)
+        notes = (starts[:, i] if may_add[i] else None for i in range(may_add.size))
+        largest = totals[0].max()
+        if reading.number == GAIN_IN_FIRST:
+            largest = min(largest, reading.discounts[-1])
+        read = functools.partial(_read_chunk, self._salts, reading, rounder_for(largest), totals)
+        parts = np.array([known, *self._chunks.scan(read, notes)])
+        return np.asarray(parts.sum(axis=0) if reading.is_sum else parts.max(axis=0))
 
     def sums(self, term: Term, edges: Array = ONE_BIN) -> Array:
         rounder = 0.0
-        if not self._sample._pile.weighted:  # with weights, no rounding would make the sums exact
+        if not self.is_weighted:  # with weights, no rounding would make the sums exact
             rounder = rounder_for(8 * math.fsum(self._chunks.scan(functools.partial(_size, term))))
         read = functools.partial(_sums, self._salts, term, edges, rounder)
         return functools.reduce(np.add, self._chunks.scan(read))
@@ -267,6 +283,21 @@ def _walk(
         )
         state[:, tile] = part
     return state[4:]
+
+
+def _read_chunk(
+    salts: Array, reading: Reading, rounder: float, totals: Array, chunk: Chunk, start: Array | None
+) -> Array:
+    readings = np.zeros(salts.size)
+    if start is None:
+        return readings
+    for tile in tiles(salts.size):
+        state = np.vstack([start[:, tile], totals[:, tile], readings[tile]])
+        read_replicates(
+            *reading, chunk.scores, chunk.positive, *chunk.units, salts[tile], rounder, state
+        )
+        readings[tile] = state[-1]
+    return readings
 
 
 def _terms(term: Term, chunk: Chunk) -> Array:

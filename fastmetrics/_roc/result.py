@@ -24,6 +24,7 @@ from . import calibration, curves, measures, thresholds
 from .base import Ranked
 from .calibration import BrierParts, Reliability
 from .curves import CapCurve, Gain, PrCurve, RocCurve, SweepBlock
+from .limits import MAX_DISCOUNTED, check_k
 from .measures import OneRanking
 from .thresholds import Goal, Measure, check_max_fpr, check_share
 
@@ -68,7 +69,7 @@ class Roc(Ranked):
             return math.nan
         if max_fpr is None or max_fpr == 1:
             return OneRanking(self._sweep).auc()
-        return measures.partial_auc(self._sweep, float(max_fpr))
+        return OneRanking(self._sweep).partial_auc(float(max_fpr))
 
     def average_precision(self) -> float:
         """Σ (Rₖ - Rₖ₋₁)·Pₖ: the step-wise area under the precision-recall curve. 0 to 1.
@@ -101,6 +102,55 @@ class Roc(Ranked):
     def ks(self) -> float:
         """The Kolmogorov-Smirnov statistic: the largest |TPR - FPR|. 0 to 1."""
         return math.nan if self._lacks("ks") else OneRanking(self._sweep).ks()
+
+    def recall_at_fpr(self, fpr: float) -> float:
+        """The best recall of any threshold whose false positive rate is at most `fpr`. 0 to 1.
+
+        Nothing is interpolated, and flagging nothing gives 0. Also called sensitivity at a
+        specificity of 1 - `fpr`.
+        """
+        return self._limited("recall_at_fpr", check_share("fpr", fpr), needs_negatives=True)
+
+    def recall_at_precision(self, precision: float) -> float:
+        """The best recall of any threshold with at least this `precision`, or else 0. 0 to 1."""
+        return self._limited("recall_at_precision", check_share("precision", precision))
+
+    def precision_at_recall(self, recall: float) -> float:
+        """The best precision of any threshold with at least this `recall`. 0 to 1."""
+        return self._limited("precision_at_recall", check_share("recall", recall))
+
+    def fpr_at_recall(self, recall: float) -> float:
+        """The lowest false positive rate of any threshold with at least this `recall`. 0 to 1."""
+        return self._limited("fpr_at_recall", check_share("recall", recall), needs_negatives=True)
+
+    def precision_at(self, k: int) -> float:
+        """The positives among the first `k` samples to be flagged, over `k`. 0 to 1.
+
+        Tied samples share their places evenly, and a sample takes as many places as it weighs.
+        """
+        precision = OneRanking(self._sweep).precision_at(check_k(k))
+        is_empty = math.isnan(precision)
+        return undefined("precision_at", "no samples were counted") if is_empty else precision
+
+    def recall_at(self, k: int) -> float:
+        """The share of the positives that are among the first `k` samples to be flagged. 0 to 1.
+
+        Ties and weights count as in `precision_at`.
+        """
+        return self._limited("recall_at", check_k(k))
+
+    def ndcg_at(self, k: int) -> float:
+        """The normalised discounted cumulative gain of the first `k` samples. 0 to 1.
+
+        A positive in place i gains 1 / log₂(i + 1), and the sum is divided by that of a perfect
+        ranking. Ties and weights count as in `precision_at`.
+        """
+        return self._limited("ndcg_at", check_k(k, MAX_DISCOUNTED))
+
+    def _limited(self, name: str, limit: float, *, needs_negatives: bool = False) -> float:
+        if self._lacks(name, needs_negatives=needs_negatives):
+            return math.nan
+        return float(getattr(OneRanking(self._sweep), name)(limit))
 
     def curve(self, *, max_points: int | None = None) -> RocCurve:
         """The ROC curve from (0, 0), with a point for each distinct score.

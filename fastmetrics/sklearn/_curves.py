@@ -183,7 +183,7 @@ def _auc(ranking: Ranking, max_fpr: float | None) -> float:
         return math.nan
     if max_fpr is None:
         return measures.OneRanking(sweep).auc()
-    return measures.partial_auc(sweep, float(max_fpr))
+    return measures.OneRanking(sweep).partial_auc(float(max_fpr))
 
 
 def _marked_auc(data: Scored, max_fpr: float | None = None) -> float:

@@ -37,7 +37,7 @@ def add_up(
     sums: Out,
 ) -> None:
     """Add each entry's value to its bin's row of `sums`, as often as each replicate draws it."""
-    draws = numbers, masses, are_clusters, salts, _zeroed(on_stack(salts.size, np.int32))
+    draws = numbers, masses, are_clusters, salts, zeroed(on_stack(salts.size, np.int32))
     for i in range(numbers.size):
         _add(draws, i, i + 1, values[i], sums[bins[i]])
 
@@ -57,13 +57,13 @@ def count_pairs(
 
     Entries are in flagging order, with the negatives first in a tie. Masses are times `scale`.
     """
-    draws = numbers, masses, are_clusters, salts, _zeroed(on_stack(salts.size, np.int32))
-    new = _zeroed(on_stack(salts.size, np.float64))
-    tied = _zeroed(on_stack(salts.size, np.float64))
+    draws = numbers, masses, are_clusters, salts, zeroed(on_stack(salts.size, np.int32))
+    new = zeroed(on_stack(salts.size, np.float64))
+    tied = zeroed(on_stack(salts.size, np.float64))
     tp, fp, lost = totals[0], totals[1], totals[2]
     done = 0
     while done < scores.size:
-        done = _add_step(scores, positive, done, draws, scale, fp, tied, new)
+        done = add_step(scores, positive, done, draws, scale, fp, tied, new)
         for r in range(salts.size):
             lost[r] += new[r] * (2 * fp[r] + tied[r])
             tp[r], fp[r], new[r], tied[r] = tp[r] + new[r], fp[r] + tied[r], 0, 0
@@ -87,14 +87,14 @@ def walk_curves(
     The last rows get the sum of precisions, the widest gap and, if this part `has_half`, the TP of
     the first half. Precisions are rounded to the last digit of `rounder`, so that they add exactly.
     """
-    draws = numbers, masses, are_clusters, salts, _zeroed(on_stack(salts.size, np.int32))
-    new = _zeroed(on_stack(salts.size, np.float64))
-    tied = _zeroed(on_stack(salts.size, np.float64))
+    draws = numbers, masses, are_clusters, salts, zeroed(on_stack(salts.size, np.int32))
+    new = zeroed(on_stack(salts.size, np.float64))
+    tied = zeroed(on_stack(salts.size, np.float64))
     tp, fp, p, n = state[0], state[1], state[2], state[3]
     precisions, gap, captured = state[4], state[5], state[6]
     done = 0
     while done < scores.size:
-        done = _add_step(scores, positive, done, draws, scale, fp, tied, new)
+        done = add_step(scores, positive, done, draws, scale, fp, tied, new)
         for r in range(salts.size if has_half else 0):
             rest, step = (p[r] + n[r]) / 2 - (tp[r] + fp[r]), new[r] + tied[r]
             if rest > 0:
@@ -109,7 +109,7 @@ def walk_curves(
 
 
 @helper
-def _add_step(
+def add_step(
     scores: Array,
     positive: Array,
     start: int,
@@ -200,7 +200,7 @@ def mixed(number: np.uint64) -> np.uint64:
 
 
 @helper
-def _zeroed(array: Out) -> Array:
+def zeroed(array: Out) -> Array:
     for i in range(array.size):
         array[i] = 0
     return array

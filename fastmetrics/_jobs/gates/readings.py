@@ -129,6 +129,8 @@ class OfJson(Figures):
     def value(self, named: NamedFigure) -> float:
         if named.prefix:
             groups = self.of_groups(named, 0)
+            if named.prefix in GAPS:
+                return gap_among(named, groups.values, groups.sizes, self.group_names, groups.keys)
             return summarise(named.prefix, groups.values, groups.sizes)
         return _printed(named, flatten(self.data)) if self.with_own_label(named) else math.nan
 

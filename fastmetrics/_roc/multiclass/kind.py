@@ -182,7 +182,7 @@ MULTICLASS: Kind[MulticlassRoc] = Kind(
             "hand_till",
             lambda result: result.auc("hand_till"),
             "AUC, Hand and Till's",
-            recipe=column_metrics.of_average("macro", "auc"),
+            recipe=column_metrics.MEAN_AUC.recipe,
             is_listed=lambda result: len(result) <= MAX_PAIRED_CLASSES,
             column=lambda replicates, _: replicates.hand_till(),
         ),
@@ -192,6 +192,7 @@ MULTICLASS: Kind[MulticlassRoc] = Kind(
     ),
     on_request=(
         *_CLASS_CALIBRATION,
+        *column_metrics.ON_REQUEST,
         family(_top, "5"),
         *(replace(_top(k), name=f"top_{k}_accuracy") for k in (1, 2, 3, 5, 10)),
     ),
