@@ -16,6 +16,7 @@ from rasterio.windows import Window
 
 from fastmetrics_kernels.jit import Array
 
+from .._errors import InputError
 from .._files import StrPath, is_address, whole_file
 from ._bands.gdal import GDAL_ERRORS, without_placement_warnings
 from ._bands.grid import Grid
@@ -54,6 +55,11 @@ def write_geotiff(
                     checksums.append((window, zlib.crc32(pixels.data)))
             if not _is_whole(draft, grid, checksums):
                 raise OSError(errno.EIO, f"Cannot finish {path}; the disk may be full")
+            if is_address(path) and extra.exists():
+                raise InputError(
+                    f"Cannot write {path}: its CRS needs a second file beside the GeoTIFF. Name a "
+                    "local file, and copy both."
+                )
         for name in () if is_address(path) else {Path(path).absolute(), Path(path).resolve()}:
             for stale in _sidecars(name):
                 stale.unlink()

@@ -7,7 +7,6 @@ import math
 from collections.abc import Iterator
 from dataclasses import replace
 from itertools import permutations, starmap
-from pathlib import Path
 from typing import TYPE_CHECKING, TypeAlias
 
 import numpy as np
@@ -17,7 +16,7 @@ from fastmetrics_kernels.jit import Array
 
 from .._confusion.result import Confusion, legend_of
 from .._errors import InputError, quoted, require_extra, warn
-from .._files import StrPath, check_writable
+from .._files import StrPath, check_writable, path_of
 from .._inputs.batch import Batch, Reads, Skipping
 from .._inputs.coding import combined
 from .._inputs.column import Column, both
@@ -336,7 +335,7 @@ class Scene(OnMap):
 
 def _check_geotiff(path: StrPath) -> None:
     check_writable(path)
-    if Path(path).suffix.lower() == ".gpkg":
+    if path_of(path).suffix.lower() == ".gpkg":
         raise InputError(
             f"`agreement` is {path}, but for a reference that covers an area it is a GeoTIFF, "
             "which would replace all the layers of a GeoPackage. End it in .tif."

@@ -84,7 +84,7 @@ def plan_sample(points: object, classified: object, pool: OptionPool) -> Opening
 def plan_population(classified: object, pool: OptionPool) -> Opening:
     """A map to draw a sample from."""
     side, overlays = _side(as_path(classified), "pred", pool), _overlays(pool)
-    out, align = Path(pool.take("out")), pool.take("align")
+    out, align = pool.take("out"), pool.take("align")
 
     def open_population() -> Source:
         require_extra("vector")

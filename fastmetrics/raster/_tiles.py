@@ -13,7 +13,7 @@ from typing import NamedTuple
 import numpy as np
 
 from .._errors import InputError, collect_warnings, listing, quoted, warn
-from .._files import StrPath, files_below, identity
+from .._files import StrPath, files_below, identity, is_address
 from .._inputs.batch import Batch, Read, Reads
 from .._inputs.coding import combined
 from .._inputs.column import Column
@@ -70,6 +70,8 @@ class Tiles(Source):
 
     def _check_output(self, folder: StrPath) -> None:
         """Refuse a folder of agreement whose tiles would replace the inputs, or join them."""
+        if is_address(folder):
+            raise InputError(f"`agreement` is {folder}, but for tiles it is a local folder.")
         output = Path(folder).resolve()
         if output.suffix.lower() in (".tif", ".tiff") or output.is_file():
             raise InputError(f"`agreement` is {folder}, but for tiles it is a folder to fill.")

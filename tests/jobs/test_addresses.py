@@ -234,6 +234,17 @@ def test_every_output_goes_to_a_bucket_and_is_read_from_it(cli, rows):
     cli.refuses(*job, "--html", "s3://no-such-bucket/r.html", saying="no such bucket")
 
 
+def test_maps_and_points_go_to_a_bucket(cli):
+    geo.raster("map.tif", np.random.default_rng(0).integers(3, size=(20, 20), dtype="u1"))
+    folder = s3.folder()
+    drawing = "sample", "map.tif", "--per-class", "5", "--out"
+    jobs = {"a.tif": ("confusion", "map.tif", "map.tif", "--agreement"), "p.csv": drawing}
+    for name, job in jobs.items():
+        assert cli(*job, name).status == cli(*job, f"{folder}/{name}?region=us-east-1").status == 0
+    assert s3.contents(folder) == {name: Path(name).read_bytes() for name in jobs}
+    cli.refuses(*drawing, f"{folder}/p.csv", saying="may hold interpreted points")
+
+
 @pytest.mark.parametrize("request_", [rb"^PUT ", rb"NUMPY", rb"(?i)x-amz-copy-source"])
 def test_a_failed_upload_leaves_the_old_object(cli, rows, line, request_):
     rows.to_csv("t.csv")

@@ -16,7 +16,7 @@ from rasterio.crs import CRS
 from fastmetrics_kernels.jit import Array
 
 from ..._errors import InputError, listing
-from ..._files import StrPath, whole_file
+from ..._files import StrPath, is_absent, is_address, path_of, whole_file
 from ..._inputs.text import fold, parse_label
 from ..._render.flat import as_cell
 from .._bands.grid import WGS_84, is_on_earth, reproject
@@ -28,8 +28,13 @@ _DATABASE_MARK = b"SQLite format 3\0"
 
 def check_point_file(path: StrPath, option: str, crs: CRS | None) -> None:
     """Refuse a name that does not tell a format which can hold such points."""
-    if (suffix := Path(path).suffix.lower()) not in _DRIVERS:
+    if (suffix := path_of(path).suffix.lower()) not in _DRIVERS:
         raise InputError(f"`{option}` is {path}; for points, end it in {listing(_DRIVERS)}.")
+    if is_address(path) and (option == "out" or suffix == ".gpkg") and not is_absent(path):
+        raise InputError(
+            f"`{option}` is {path}, which exists, and may hold interpreted points or other layers. "
+            "In a bucket those would be lost, so choose another name."
+        )
     if _DRIVERS[suffix] == "GeoJSON" and not is_on_earth(crs):
         raise InputError(
             f"`{option}` is {path}, but GeoJSON holds degrees, and these points have no CRS on the "
@@ -38,18 +43,23 @@ def check_point_file(path: StrPath, option: str, crs: CRS | None) -> None:
 
 
 def write_points(
-    path: StrPath, xs: Array, ys: Array, crs: CRS | None, fields: dict[str, Array], marks: set[str]
+    output: StrPath,
+    xs: Array,
+    ys: Array,
+    crs: CRS | None,
+    fields: dict[str, Array],
+    marks: set[str],
 ) -> None:
     """Write points, where None or NaN is an empty field.
 
     A table gets the coordinates after its first field. A GeoPackage keeps its layers, but for an
     earlier output, which is known by its name and by having the fields in `marks`.
     """
-    path, degrees = Path(path), reproject(xs, ys, crs, WGS_84) if is_on_earth(crs) else ()
-    driver = _DRIVERS[path.suffix.lower()]
+    path, degrees = Path(output), reproject(xs, ys, crs, WGS_84) if is_on_earth(crs) else ()
+    driver, layer = _DRIVERS[path_of(output).suffix.lower()], _layer_name(path_of(output))
     if driver == "GeoJSON":  # which RFC 7946 has in degrees
         (xs, ys), crs = degrees, WGS_84  # type: ignore[misc]
-    with whole_file(path) as draft:
+    with whole_file(output) as draft:
         if any(Path(f"{path}-{journal}").exists() for journal in ("wal", "journal")):
             raise OSError(errno.EBUSY, f"Cannot replace {path}: another program has it open")
         if driver is None:
@@ -61,7 +71,7 @@ def write_points(
             _add_layer(draft, output_layer(path, marks), shapely.points(xs, ys), crs, fields)
         else:  # through memory, because GDAL does not report every failure to write
             content = io.BytesIO()
-            _write_layer(content, driver, _layer_name(path), shapely.points(xs, ys), crs, fields)
+            _write_layer(content, driver, layer, shapely.points(xs, ys), crs, fields)
             draft.write_bytes(content.getvalue())
 
 

@@ -14,6 +14,7 @@ from rasterio.windows import Window
 from fastmetrics_kernels.jit import Array
 
 from ..._errors import InputError, collect_warnings, warn
+from ..._files import StrPath
 from ..._inputs.batch import Areas, Batch, Patch, Reads
 from ..._inputs.column import both
 from ..._inputs.labels import Label
@@ -91,7 +92,7 @@ _MARKS = {"id", STRATUM, "reference"}
 class Drawn(Pixels):
     """Its strata are its classes after any remap."""
 
-    def __init__(self, side: Side, out: Path, overlays: Overlays, align: str | None) -> None:
+    def __init__(self, side: Side, out: StrPath, overlays: Overlays, align: str | None) -> None:
         band, path, self._out = open_map(side), side.path, out
         if band.grid.control:
             raise InputError(
@@ -123,7 +124,7 @@ class Drawn(Pixels):
 
     def _keep_interpreted(self) -> None:
         """Running a script again must not cost the days that went into an earlier sample."""
-        if not ((out := self._out).exists() and out.stat().st_size):
+        if not ((out := Path(self._out)).exists() and out.stat().st_size):
             return
         with contextlib.suppress(InputError, ImportError), collect_warnings():
             places = Places(True, "x", "y", crs="map") if is_table(str(out)) else Places(False)
