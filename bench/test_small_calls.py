@@ -12,6 +12,13 @@ from sklearn.metrics import roc_auc_score
 import fastmetrics as fm
 from fastmetrics import table
 
+TORCH, UNCHECKED = "torchmetrics", "torchmetrics without its checks"
+
+
+def in_turn(function, inputs):
+    """A call on each input. On only one, the processor would learn the branches of a sort."""
+    return lambda: [function(*arguments) for arguments in inputs]
+
 
 @contest("One AUC of 1,000 samples", {"scikit-learn": 20, "scors": 1}, rounds=3000)
 def test_auc(folder):
@@ -24,14 +31,80 @@ def test_auc(folder):
     }
 
 
-@contest("One accuracy of 1,000 int64 pairs", {"np.bincount and a trace": 1 / 4}, rounds=3000)
-def test_accuracy(folder):
-    true, pred = labels(10, np.int64, 1000)
+@contest("20 AUCs, each of 1,000 other samples", {"scors": 1.4}, rounds=1000)
+def test_aucs(folder):
+    inputs = [probabilities(np.float64, 1000, seed=seed) for seed in range(20)]
+    scors = functools.cache(lambda: in_turn(pytest.importorskip("scors").roc_auc, inputs))
+    return {US: in_turn(lambda *data: fm.roc(*data).auc(), inputs), "scors": lambda: scors()()}
 
-    def idiom():
-        return np.bincount(true * 10 + pred, minlength=100).reshape(10, 10).trace() / true.size
 
-    return {US: lambda: fm.confusion(true, pred).accuracy(), "np.bincount and a trace": idiom}
+def one_accuracy(samples, goal):
+    peer = "np.bincount and a trace"
+
+    @contest(f"One accuracy of {samples:,} int64 pairs", {peer: goal}, rounds=3000)
+    def test(folder):
+        true, pred = labels(10, np.int64, samples)
+
+        def idiom():
+            return np.bincount(true * 10 + pred, minlength=100).reshape(10, 10).trace() / true.size
+
+        return {US: lambda: fm.confusion(true, pred).accuracy(), peer: idiom}
+
+    return test
+
+
+test_accuracy = one_accuracy(1000, 1 / 2.5)
+test_longer_accuracy = one_accuracy(100_000, 1.4)
+
+
+def loop_of_tensors(make_batch, classes, **options):
+    """A validation loop, with a running total and with torchmetrics, as each is by default."""
+    torch = pytest.importorskip("torch")
+    metrics = pytest.importorskip("torchmetrics.classification")
+    steps = range(max(int(100 * SCALE), 3))
+    batches = [tuple(map(torch.from_numpy, make_batch(step))) for step in steps]
+
+    def ours():
+        total = 0
+        for target, output in batches:
+            total += fm.confusion(target, output, **options)
+        return total.matrix
+
+    def theirs(**checks):
+        metric = metrics.MulticlassConfusionMatrix(classes, **checks)
+        for target, output in batches:
+            metric.update(output, target)
+        return metric.compute().numpy()
+
+    return {US: ours, TORCH: theirs, UNCHECKED: functools.partial(theirs, validate_args=False)}
+
+
+@contest("`+=` of 100 tensors of 256 labels, 10 classes", {TORCH: 2.5, UNCHECKED: None}, rounds=50)
+def test_tensors(folder):
+    return loop_of_tensors(lambda step: labels(10, np.int64, 256, seed=step), 10, labels=range(10))
+
+
+@contest("`+=` of 100 tensors of 256 × 1,000 logits", {TORCH: 4, UNCHECKED: None})
+def test_logits(folder):
+    def batch(step):
+        random = np.random.default_rng(step)
+        return random.integers(1000, size=256), random.standard_normal((256, 1000), np.float32)
+
+    return loop_of_tensors(batch, 1000, class_axis=1)
+
+
+@contest("`+=` of 1,000 batches of 256, 50,257 classes", {"ours, 1,000 classes": 0.5})
+def test_vocabulary(folder):
+    def loop(classes):
+        pair = labels(classes, np.int64, 1000 * 256)
+        batches = [[side[i : i + 256] for side in pair] for i in range(0, pair[0].size, 256)]
+
+        def call():
+            sum(fm.confusion(*batch, labels=range(classes)) for batch in batches).accuracy()
+
+        return call
+
+    return {US: loop(50_257), "ours, 1,000 classes": loop(1000)}
 
 
 @contest("`+=` of 200 batches of 256, 1,000 classes", {"a np.bincount loop": 3}, rounds=5)

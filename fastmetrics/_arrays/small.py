@@ -32,6 +32,15 @@ def plain_array(data: Any) -> Array | None:
     return None
 
 
+def plain_scores(data: Any) -> Array | None:
+    """A `plain_array` of class scores. A tensor of bfloat16 gives its bits."""
+    torch: Any = sys.modules.get("torch")
+    if type(data) is not getattr(torch, "Tensor", None) or data.dtype != torch.bfloat16:
+        return plain_array(data)
+    bits = plain_array(data.detach().view(torch.int16)) if data.layout == torch.strided else None
+    return None if bits is None else bits.view(class_scores.BFLOAT16_BITS)
+
+
 def ignored_label(ignore_true: object, true: Array) -> int | None:
     """The truth that a kernel is to skip, if it is one integer that needs no cast."""
     if ignore_true is None:

@@ -1,6 +1,7 @@
 """The short way to the matrix of a small batch. It leaves whatever is unusual, as None."""
 
 import functools
+import math
 
 import numpy as np
 
@@ -8,7 +9,7 @@ from fastmetrics_kernels.jit import Array
 from fastmetrics_kernels.small import HEAD, RADIX, TABLE_CELLS, count_pairs
 
 from .._arrays import arrays
-from .._arrays.small import ignored_label, plain_array
+from .._arrays.small import ignored_label, plain_array, plain_scores
 from .._inputs import class_scores
 from .._inputs.column import Column
 from .._inputs.dtypes import is_native
@@ -23,6 +24,7 @@ from .result import Confusion
 _INT64 = np.dtype(np.int64)
 _NARROW = frozenset(map(np.dtype, "?bBhHiI"))
 _NO_LABELS: frozenset[Label] = frozenset()
+_FEW_ROWS = 2048  # NumPy has searched so many before the kernels are set up
 
 
 def small_confusion(
@@ -48,7 +50,7 @@ def small_confusion(
         if declared is not None and classes != block.shape[-1]:
             return None
         classes = block.shape[-1]
-        pred = _first_largest(block, thread_count(threads))
+        pred = _first_largest(block, threads)
     else:
         return None
     if pred is None or pred.shape != true.shape or (predictions := _as_int64(pred)) is None:
@@ -115,11 +117,11 @@ def _legend_of_positions(classes: int, ignored: frozenset[Label]) -> Legend:
 
 def _as_block(y_pred: object, axis: object, samples: tuple[int, ...]) -> Array | None:
     """Scores with their classes last, if they fit the samples and need not be read in chunks."""
-    scores = plain_array(y_pred)
+    scores = plain_scores(y_pred)
     if scores is None or not (type(axis) is int and -scores.ndim <= axis < scores.ndim):
         return None
     axes = list(range(scores.ndim))
-    axes.append(axes.pop(axis))
+    axes.append(axes.pop(axis))  # np.moveaxis takes several times as long
     block = scores.transpose(axes)
     classes = block.shape[-1]
     if block.shape[:-1] != samples or not (2 <= classes <= MAX_DECLARED and is_native(block)):
@@ -128,9 +130,15 @@ def _as_block(y_pred: object, axis: object, samples: tuple[int, ...]) -> Array |
     return block if is_wide or block.nbytes <= class_scores.SCORE_BYTES // 4 else None
 
 
-def _first_largest(block: Array, threads: int) -> Array | None:
+def _first_largest(block: Array, threads: int | None) -> Array | None:
     """The position of each sample's prediction, unless a score is NaN."""
-    positions = class_scores.largest(Column("y_pred", block), threads)
+    classes, is_short = block.shape[-1], block.nbytes <= class_scores.SCORE_BYTES
+    if block.dtype.char in "fd" and block.flags.c_contiguous and is_short:
+        starts = np.arange(0, block.size, classes)
+        if starts.size <= _FEW_ROWS:
+            chosen: Array = block.argmax(-1)  # which takes NaN for the largest
+            return None if math.isnan(block.take(starts + chosen.ravel()).max()) else chosen
+    positions = class_scores.largest(Column("y_pred", block), thread_count(threads))
     if positions.nulls is not None:
         return None
     return positions.values.astype(_INT64).reshape(block.shape[:-1])

@@ -1,5 +1,8 @@
 """The short way to the ROC of a small batch. It leaves whatever is unusual, as None."""
 
+import functools
+from typing import Any
+
 import numpy as np
 
 from fastmetrics_kernels.small import RADIX, pack_halves, rank_sum
@@ -18,8 +21,8 @@ from .result import Roc
 
 _DOUBLE = np.dtype(np.float64)
 _KEYS: dict[DType, DType] = {np.dtype(f"f{size}"): np.dtype(f"u{size}") for size in (4, 8)}
-_NEGATIVES = {np.dtype(kind): frozenset([0]) for kind in "bBhHiIqQfd"}
-_NEGATIVES[np.dtype(bool)] = frozenset([False])
+_READ = frozenset(map(np.dtype, "?qd"))
+_CONVERTED = frozenset(map(np.dtype, "bBhHiIQef"))  # to doubles, so that few kernels are compiled
 
 
 def small_roc(
@@ -32,13 +35,12 @@ def small_roc(
     scores, ignored = plain_array(y_score), ignored_label(ignore_true, true)
     if scores is None or ignored is None or scores.shape != true.shape or target.positive != 1:
         return None
-    key_type, negatives = _KEYS.get(scores.dtype), _NEGATIVES.get(true.dtype)
-    if key_type is None or negatives is None:
+    truths = true.astype(_DOUBLE) if true.dtype in _CONVERTED else true
+    if scores.dtype not in _KEYS or truths.dtype not in _READ:
         return None
 
-    keys = np.empty(true.size, key_type)
-    truths = true.astype(_DOUBLE).ravel()  # so that one kernel serves every type
-    lower, upper = divmod(pack_halves(truths, scores.ravel(), ignored, keys), RADIX)
+    keys = np.empty(true.size, _KEYS[scores.dtype])
+    lower, upper = divmod(pack_halves(truths.ravel(), scores.ravel(), ignored, keys), RADIX)
     n = lower + upper
     if not n or (ignore_true is None and n < true.size):
         return None
@@ -53,10 +55,15 @@ def small_roc(
             positives += half_positives
 
     if positives < n:
-        target = Target(*target[:3], negatives)
+        target = _having_met(False if true.dtype.kind == "b" else 0, *target)
     skipped = account_of(n, true.size - n)
     ordered = OrderedScores(SortedRuns((run,), scores.dtype), positives, skipped)
     result = Roc._make(ordered, target, thread_count(threads))
     if true.ndim > 1 and arrays.are_images(true):
         result._by_pixel = True
     return result
+
+
+@functools.lru_cache(8, typed=True)  # by field, since True and 1 are different labels
+def _having_met(negative: bool | int, *target_fields: Any) -> Target:
+    return Target(*target_fields).meeting([negative], "y_true")

@@ -15,6 +15,7 @@ from hypothesis import strategies as st
 
 import fastmetrics as fm
 from fastmetrics import _api
+from fastmetrics._confusion import base
 from fastmetrics._errors import collect_warnings
 
 torch = pytest.importorskip("torch")
@@ -225,6 +226,9 @@ def usual_calls():
             fm.confusion, target, target.abs(), labels=range(1000), ignore_true=-100
         ),
         "logits": partial(fm.confusion, target, logits, class_axis=-1, ignore_true=-100),
+        "bfloat16": partial(fm.confusion, target.abs(), logits.bfloat16(), class_axis=1),
+        "a vocabulary": partial(fm.confusion, true[:9] * 5000, pred[:9], labels=range(50_257)),
+        "its logits": partial(fm.confusion, true[:9], random.random((9, 50_257)), class_axis=1),
         "images": partial(fm.confusion, *images, class_axis=1, labels=range(10)),
         "scores": partial(fm.roc, true[:32_768] > 4, random.standard_normal(32_768)),
         "scores in tensors": partial(fm.roc, (target > 4).float(), logits[:, 0], pos_label=1),
@@ -240,6 +244,21 @@ def test_a_usual_call_takes_the_short_way(name):
     with short_way_only():
         assert outcomes([call]) == expected
         assert call().n
+
+
+@pytest.mark.parametrize(("white", "is_refused"), [(255, True), (254, False)])
+def test_masks_whose_foregrounds_differ_are_still_refused(white, is_refused):
+    mask = np.arange(200) % 2
+    with pytest.raises(fm.InputError, match="foreground") if is_refused else short_way_only():
+        assert fm.confusion(mask, mask * white).labels == (0, 1, white)
+
+
+def test_a_loop_over_a_vocabulary_joins_its_steps_seldom():
+    true, pred = np.random.default_rng(0).integers(50_257, size=(2, 200, 256))
+    with mock.patch.object(base, "add_matrices", wraps=base.add_matrices) as join:
+        total = sum(map(partial(fm.confusion, labels=range(50_257)), true, pred))
+        assert total.accuracy() == (true == pred).mean()
+    assert join.call_count == 1
 
 
 @pytest.mark.parametrize("function", [fm.confusion, fm.roc])
