@@ -4,14 +4,32 @@ import json
 from pathlib import Path
 
 import numpy as np
+import pyarrow as pa
 
 import fastmetrics as fm
+from fastmetrics import table
 from fastmetrics._results.grouped import Grouped
+from fastmetrics._results.report import job_report
 from fastmetrics._results.result import with_groups
 
 KEPT = Path(__file__).parent / "saved"
 
 TRUE, SCORE = [0, 0, 1, 1, 1, 9], np.float32([0.1, 0.5, 0.5, 0.8, 0.3, 0.2])
+
+
+def sliced(job, **options):
+    """A job's result in three slicings, without the job's report."""
+    row = np.arange(99)
+    columns = {
+        "y": row % 2,
+        "p": row % 3 % 2,
+        "s": row % 7 + row % 2,
+        "site": row % 5,
+        "user": row // 3,
+    }
+    columns["time"] = np.datetime64("2024-05-01") + row // 9
+    result = job(pa.table(columns), true="y", slice=["site", "time:week", "site,p"], **options)
+    return job_report(result).result
 
 
 def examples():
@@ -35,6 +53,8 @@ def examples():
             many[:99] % 3, many[:297].reshape(99, 3) % 7, clusters=many[:99] // 2
         ),
         "confusion_pixels": fm.confusion(many.reshape(50, 100) % 3, many.reshape(50, 100) % 4),
+        "roc_slices": sliced(table.roc, score="s"),
+        "confusion_slices_clusters": sliced(table.confusion, pred="p", cluster="user", bootstrap=2),
         "roc_sketch": fm.roc_sketch(TRUE, SCORE, ignore_true=9),
         "multiclass_roc": fm.multiclass_roc(TRUE, {9: SCORE, 0: -SCORE, 1: SCORE**2}),
     }

@@ -87,14 +87,15 @@ def _paper_tables(section: Section) -> Iterator[Table]:
 
 def _zones(section: Section) -> Iterator[Table]:
     data = section.data
-    if not (zones := data.get("groups")):
+    listed = data.get("group_lists", [{}])[0]
+    if not (zones := listed.get("groups")):
         return
     names, cells, rows = _names(data), _Cells.of(data), []
     for zone in sorted(zones, key=lambda zone: list(map(sort_key, zone["group"].values()))):
         areas = {entry["label"]: cells.area(entry["area"]) for entry in zone["classes"]}
         rows.append([group_name(zone["group"]), *(areas.get(label, "") for label in names)])
     note = _meaning(section)
-    if left_out := data["groups_left_out"]:
+    if left_out := listed["left_out"] + listed["too_small"]:
         note += f" These are the least accurate zones; {left_out:,} more are left out."
     yield Table(f"{_area(data)} by zone", ["Zone", *names.values()], rows, 0, note)
 
@@ -192,6 +193,7 @@ VIEW = View(
     headlines=("accuracy", "quantity", "allocation"),
     tables=lambda section: (_paper_tables if section.on_paper else _tables)(section),
     facts=_facts,
+    is_of_maps=True,
 )
 
 

@@ -38,9 +38,14 @@ MAX_PAGE_PARTS = 4
 
 def _tables(section: Section) -> Iterator[Table]:
     titles, data = section.titles, section.data
-    classes = data["classes"]
+    classes, title = data["classes"], "Error matrix"
+    note = "User's accuracy is precision. Producer's accuracy is recall, or sensitivity."
+    if not section.is_of_map:
+        title = "Confusion matrix"
+        titles = {**titles, "users_accuracy": "Precision", "producers_accuracy": "Recall"}
+        note = "Precision is user's accuracy. Recall is producer's accuracy, or sensitivity."
     if len(classes) <= MAX_MATRIX_CLASSES:
-        yield matrix_table(section, "Error matrix", data["matrix"], amount, rate)
+        yield matrix_table(section, title, data["matrix"], amount, rate)
     yield overall_table(section)
     keys = ["users_accuracy", "producers_accuracy", "specificity", "f1", "iou"]
     intervals = data.get("intervals", {}).get("classes", [{}] * len(classes))
@@ -53,7 +58,6 @@ def _tables(section: Section) -> Iterator[Table]:
         averages = [bracketed(estimated_averages(data)[name][key]) for key in keys]
         rows.append([f"{name.title()} average", "", "", *averages])
     header = ["Class", "True", "Predicted", *(titles[key] for key in keys)]
-    note = "User's accuracy is precision. Producer's accuracy is recall, or sensitivity."
     yield Table("Classes", header, rows, 2, note)
     if "confusions" in data:
         yield _largest_confusions(data)
@@ -115,9 +119,14 @@ def accuracy(result: Result, drawing: Drawing) -> list["Panel"]:
     """Each class's user's and producer's accuracy."""
     from .._render.plots.by_class import accuracy_panel
 
+    is_of_map = report_of(result).is_of_map
     return [
         accuracy_panel(
-            names, estimates(rows, "users_accuracy"), estimates(rows, "producers_accuracy"), level
+            names,
+            estimates(rows, "users_accuracy"),
+            estimates(rows, "producers_accuracy"),
+            level,
+            is_of_map,
         )
         for names, rows, level in class_rows(result, drawing)
     ]

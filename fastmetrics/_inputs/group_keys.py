@@ -19,12 +19,11 @@ from fastmetrics_kernels.jit import Array
 
 from .._errors import InputError, quoted
 from .labels import as_label, sort_key
-from .periods import period_start
+from .periods import is_zoned_hour, period_start
 from .slicings import by_slicing, is_sliced
 
 _NUMBER = re.compile(r"[-+]?\d{1,40}(\.\d{1,40})?", re.ASCII)
 _TIME = re.compile(r"\d{4}-\d\d-\d\d([T ][\d:]+(\.\d{1,6}(?P<fine>\d*))?(Z|[-+][\d:]+)?)?")
-_ZONED_HOUR = re.compile(r"\d{4}-\d\d-\d\d \d\d:00[-+]\d\d:\d\d")
 _PADDED_NUMBER = re.compile(r"-?(0|[1-9]\d{0,14})\.\d*0", re.ASCII)
 _BOOLEANS = {"true": True, "false": False}
 _PLAIN = frozenset({bool, int, float, str, type(None)})
@@ -141,7 +140,7 @@ def _place(key: Hashable) -> tuple[object, ...]:
         return 1, "", tuple(map(_place, key))
     if isinstance(key, str) and _NUMBER.fullmatch(key):
         return 0, "", Decimal(key) if "." in key else int(key), key
-    if isinstance(key, str) and _ZONED_HOUR.fullmatch(key):  # clocks go back, and time does not
+    if is_zoned_hour(key):
         return sort_key(f"{period_start(key)} {key}")
     return sort_key(key)
 

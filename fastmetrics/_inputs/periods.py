@@ -13,6 +13,7 @@ Period: TypeAlias = Literal["hour", "day", "week", "month"]
 PERIODS: tuple[Period, ...] = get_args(Period)
 
 _KEY = re.compile(r"\d{4}-\d\d(?P<day>-\d\d( \d\d:00([-+][\d:]+)?)?)?", re.ASCII)
+_ZONED_HOUR = re.compile(r"\d{4}-\d\d-\d\d \d\d:00[-+]\d\d:\d\d", re.ASCII)
 
 
 def split_period(name: str) -> tuple[str, Period] | None:
@@ -28,6 +29,11 @@ def period_key(moment: datetime.datetime, period: Period) -> str:
     days_in = moment.weekday() if period == "week" else 0
     day = (moment.date() - datetime.timedelta(days_in)).isoformat()
     return day[:-3] if period == "month" else day
+
+
+def is_zoned_hour(key: object) -> bool:
+    """Whether a key is that of an hour with an offset. As text, these are not in order of time."""
+    return isinstance(key, str) and bool(_ZONED_HOUR.fullmatch(key))
 
 
 def period_start(key: object) -> datetime.datetime | None:

@@ -9,7 +9,7 @@ import numpy as np
 
 from fastmetrics_kernels.jit import Array
 
-from .periods import period_start, split_period
+from .periods import is_zoned_hour, period_start, split_period
 
 SLICED = "slicing", "value"
 """The names of the key columns of slices."""
@@ -55,6 +55,10 @@ class Timeline(NamedTuple):
     """When each group's period starts."""
     series: list[tuple[Hashable, ...]]
     """The other parts of each group's key."""
+    untimed: Array
+    """Where the groups are that have no time."""
+    in_utc: bool
+    """Whether the starts are in UTC, and not by the column's own clock."""
 
 
 def timelines(names: Sequence[str], keys: Array) -> list[Timeline]:
@@ -71,7 +75,9 @@ def timelines(names: Sequence[str], keys: Array) -> list[Timeline]:
         if (is_period := ~np.isnat(starts)).any():
             series = [row[:at] + row[at + 1 :] for row in compress(rows, is_period)]
             name = slicing or columns[at]
-            lines.append(Timeline(name, positions[is_period], starts[is_period], series))
+            timed, untimed = positions[is_period], positions[~is_period]
+            in_utc = any(map(is_zoned_hour, start_of))
+            lines.append(Timeline(name, timed, starts[is_period], series, untimed, in_utc))
     return lines
 
 

@@ -115,6 +115,7 @@ class Request:
             self.leading,
             [gate.figure for gate in ruled if not gate.reads_groups],
             [gate.figure for gate in ruled if gate.reads_groups],
+            self._fewest,
         )
         outputs = "save", "plot", "html", "groups", *kind.outputs, *_WRITTEN_BY_THE_SOURCE
         self._outputs: dict[str, StrPath] = {}
@@ -197,7 +198,6 @@ class Request:
         report = Report.of(result, self._extras, confidence, self._chosen)
         groups = report.groups and replace(report.groups, in_a_file="groups" in self._outputs)
         rows, level = self._options.rows or "true", self.confidence.level
-        report = replace(report, min_group_size=self._fewest)
         return replace(report, source=source, groups=groups, rows=rows, level=level)
 
     def test(self, first: Result, challenger: Result, of_rows: Callable[[str], Comparison]) -> Json:

@@ -10,7 +10,7 @@ from rich.cells import cell_len
 
 from .._version import __version__
 from .flat import flatten, parts_of
-from .tables import bracketed, failure_in_words, tables, title_in
+from .tables import bracketed, tables, title_in, verdict_of
 from .view import Section, Table, facts, input_name, printable, rate
 
 PORTRAIT_EMS = 85
@@ -62,7 +62,7 @@ def _fill_template(template: str, sections: Sequence[Section], **more: object) -
         }
         for section in sections
     ]
-    verdicts = {key: sections[0].data.get(key, []) for key in ("requirements", "warnings")}
+    verdicts = {"verdict": verdict_of(sections), "warnings": sections[0].data.get("warnings", [])}
     return _templates().get_template(template).render(parts=parts, **verdicts, **more)
 
 
@@ -75,9 +75,7 @@ def _templates() -> jinja2.Environment:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    templates.filters.update(
-        printable=printable, fit=_fit_table, lines=_split_interval, why=failure_in_words
-    )
+    templates.filters.update(printable=printable, fit=_fit_table, lines=_split_interval)
     return templates
 
 

@@ -6,9 +6,20 @@ from collections.abc import Callable, Iterator, Sequence
 from typing import Any, NamedTuple
 
 from .._estimate import normal_quantile
+from .._inputs.slicings import is_sliced
 from .._plain import Json
 from .flat import flatten, parts_of
-from .view import Section, Table, amount, class_name, group_name, input_name, printable, rate
+from .view import (
+    Section,
+    Table,
+    amount,
+    class_name,
+    group_name,
+    input_name,
+    key_names,
+    printable,
+    rate,
+)
 
 MAX_MATRIX_CLASSES = 25
 
@@ -37,9 +48,9 @@ def tables(section: Section) -> Iterator[Table]:
     yield from section.view.tables(section)
     if "challengers" in data:
         yield _challengers(section)
-    if data.get("groups"):
+    if "group_lists" in data:
         yield _across_groups(section)
-        yield _groups(section)
+        yield from (_groups(section, listed) for listed in data["group_lists"])
     if "requirements" in data:
         yield from verdict_tables(data["requirements"])
 
@@ -70,6 +81,9 @@ def matrix_table(
     classes = section.data["classes"]
     down = _MatrixAxis(sides[0], "true (reference)", "Producer's", "producers_accuracy")
     across = _MatrixAxis(sides[1], "predicted (map)", "User's", "users_accuracy")
+    if not section.is_of_map:
+        down = down._replace(in_words="true", margin="Recall")
+        across = across._replace(in_words="predicted", margin="Precision")
     if section.rows == "pred":
         down, across, matrix = across, down, list(zip(*matrix, strict=True))
     header = [f"{down.name} \\ {across.name}", *(printable(e["label"]) for e in classes), "Total"]
@@ -80,7 +94,7 @@ def matrix_table(
     totals = [sum(column) for column in zip(*matrix, strict=True)]
     rows.append(["Total", *map(show, totals), show(sum(totals))])
     if accuracy:
-        noun = " accuracy" if section.on_paper else ""
+        noun = " accuracy" if section.on_paper and section.is_of_map else ""
         header.append(down.margin + noun)
         for row, entry in zip(rows, [*classes, None], strict=True):
             row.append(accuracy(entry[down.key]) if entry else "")
@@ -153,29 +167,50 @@ def _challengers(section: Section) -> Table:
     return Table("Challengers", header, rows, 0, note)
 
 
-def _groups(section: Section) -> Table:
-    data = section.data
+def _groups(section: Section, listed: Json) -> Table:
+    """The worst groups, or those of one period's column in order of time."""
+    data, groups = section.data, listed["groups"]
     titles = list(map(printable, data["columns"].values()))
+    header = [key_names(data["group_names"]), "Samples", *titles]
     rows = [
         [group_name(group["group"]), amount(group["n"]), *map(bracketed, group["columns"].values())]
-        for group in data["groups"]
+        for group in groups
     ]
-    columns = printable(", ".join(data["groups"][0]["group"]))
-    note = f"Groups are listed by {titles[0]}, the worst first."
-    if left_out := data["groups_left_out"]:
-        note += f" {left_out:,} more are left out."
-    return Table("Groups", [columns, "Samples", *titles], rows, 0, note)
+    if data["skipped"]["total"] and "skipped.share" not in data["columns"]:
+        shares = [group["skipped"]["share"] for group in groups]
+        if any(shares):
+            header.insert(2, "Skipped")
+            for row, share in zip(rows, shares, strict=True):
+                row.insert(2, f"{100 * share:.3g}%" if share > 1e-3 or not share else "<0.1%")
+    if period := listed["period"]:
+        title, note = f"Groups by {printable(period)}", "Periods are listed in order of time."
+    else:
+        title, note = "Groups", f"Groups are listed by {titles[0]}, the worst first."
+    if left_out := listed["left_out"]:
+        note += f" {left_out:,} {'earlier ones' if period else 'more'} are left out."
+    if small := listed["too_small"]:
+        fewest, verb = listed["fewest"], "is" if small == 1 else "are"
+        note += f" {small:,} with fewer than {fewest:,} samples {verb} left out."
+    return Table(title, header, rows, 0, note)
+
+
+_ACROSS = {
+    "mean": "Mean",
+    "weighted_mean": "Weighted by samples",
+    "min": "Lowest",
+    "max": "Highest",
+    "undefined": "Undefined in",
+}
 
 
 def _across_groups(section: Section) -> Table:
     across = section.data["across_groups"]
-    parts = "mean", "weighted_mean", "min", "max", "undefined"
+    parts = [part for part in _ACROSS if part in next(iter(across.values()))]
     rows = [
         [printable(title), *(bracketed(across[name][part]) for part in parts)]
         for name, title in section.data["columns"].items()
     ]
-    header = ["Metric", "Mean", "Weighted by samples", "Lowest", "Highest", "Undefined in"]
-    return Table("Across groups", header, rows)
+    return Table("Across groups", ["Metric", *(_ACROSS[part] for part in parts)], rows)
 
 
 def level_of(section: Section) -> str:
@@ -245,6 +280,25 @@ MAX_NAMED_GROUPS = 10
 """The most groups that one line names."""
 
 
+class Verdict(NamedTuple):
+    """What a report starts with."""
+
+    headline: str
+    failures: list[tuple[str, str]]
+    """Each rule that failed, and why."""
+
+
+def verdict_of(sections: Sequence[Section]) -> Verdict | None:
+    """Whether a report meets its rules, or None if it has none."""
+    if not (verdicts := sections[0].data.get("requirements")):
+        return None
+    failures = [(printable(v["rule"]), failure_in_words(v)) for v in verdicts if not v["passed"]]
+    if not failures:
+        return Verdict("Passed: every requirement is met", [])
+    rules = f"{len(verdicts)} requirement{'s' * (len(verdicts) > 1)}"
+    return Verdict(f"Failed: {len(failures)} of {rules}", failures)
+
+
 def verdict_tables(verdicts: Sequence[Json]) -> Iterator[Table]:
     """The rules, and then the failing groups of each that has any."""
     header = ["Rule", "Value"]
@@ -259,6 +313,10 @@ def verdict_tables(verdicts: Sequence[Json]) -> Iterator[Table]:
     of_groups = [verdict for verdict in verdicts if "failures" in verdict]
     note = "The value of a rule for each group is that of the worst group." if of_groups else ""
     for verdict in verdicts:
+        if new := verdict.get("new_periods"):
+            note += printable(
+                f" {verdict['rule']} passes over {new:,} new period{'s' * (new > 1)}."
+            )
         if "missing_data" in verdict:
             note += printable(f" {verdict['rule']} fails because {verdict['missing_data']}.")
     yield Table("Requirements", [*header, "Result"], rows, 0, note.strip())
@@ -274,7 +332,7 @@ def _failures_table(verdict: Json) -> Table:
             row[-1] = "absent"
         if not failure.get("has_samples", True):
             row[-2] = "absent"
-    header = [printable(", ".join(failures[0]["group"])), *map(str.title, keys)]
+    header = [key_names(failures[0]["group"]), *map(str.title, keys)]
     note = f"It fails {_describe_share(verdict)}, of which the worst come first."
     if left_out := verdict["groups_failed"] - len(failures):
         note += f" {left_out:,} more are left out."
@@ -291,7 +349,8 @@ def failure_in_words(verdict: Json, *, exact: bool = False) -> str:
     if not verdict["groups_checked"]:
         return "no group is large enough to check"
     named = [
-        f"{printable(', '.join(f['group']))} {group_name(f['group'])} "
+        ("" if is_sliced(list(f["group"])) else f"{key_names(f['group'])} ")
+        + f"{group_name(f['group'])} "
         + (f"is {_describe_value(f, show)}" if f.get("has_samples", True) else "has no samples")
         for f in verdict["failures"][:MAX_NAMED_GROUPS]
     ]

@@ -9,7 +9,7 @@ from collections.abc import Iterator, Sequence
 
 from rich.cells import cell_len
 
-from .tables import paper_tables, split_columns, tables
+from .tables import paper_tables, split_columns, tables, verdict_of
 from .view import Section, Table, facts
 
 GAP = "  "
@@ -17,7 +17,11 @@ GAP = "  "
 
 def as_text(sections: Sequence[Section]) -> str:
     """A report, for a terminal or a log."""
-    return "\n\n".join(map(_write_section, sections))
+    blocks = list(map(_write_section, sections))
+    if verdict := verdict_of(sections):
+        failures = (f"  {rule}: {reason}" for rule, reason in verdict.failures)
+        blocks.insert(0, "\n".join([verdict.headline, *failures]))
+    return "\n\n".join(blocks)
 
 
 def _write_section(section: Section) -> str:
@@ -48,7 +52,12 @@ _MARKS = re.compile(r"[\\`*_{}\[\]#|~^$@]|:(?=\S)|(?<=www)\.")
 
 def as_markdown(sections: Sequence[Section]) -> str:
     """A report, for a manuscript or a pull request."""
-    return "\n\n".join(block for section in sections for block in _write_blocks(section))
+    blocks: list[str] = []
+    if verdict := verdict_of(sections):
+        failures = (_escape_markdown(f"- {rule}: {reason}") for rule, reason in verdict.failures)
+        blocks += filter(None, [f"**{verdict.headline}**", "\n".join(failures)])
+    blocks += (block for section in sections for block in _write_blocks(section))
+    return "\n\n".join(blocks)
 
 
 def _write_blocks(section: Section) -> Iterator[str]:
@@ -111,6 +120,9 @@ _SPELLINGS = str.maketrans(
 def as_latex(sections: Sequence[Section]) -> str:
     """A report, as floats for the body of a document."""
     blocks = [_PREAMBLE]
+    if verdict := verdict_of(sections):
+        blocks.append(rf"\textbf{{{verdict.headline}}}")
+        blocks += (_escape_latex(f"{rule}: {reason}") for rule, reason in verdict.failures)
     floats = (block for section in sections for block in _write_floats(section))
     for number, block in enumerate(floats, 1):
         blocks += [block, r"\clearpage"] if number % MAX_WAITING == 0 else [block]

@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from typing import Literal, NamedTuple, TypeAlias
 
+from .._inputs.slicings import NO_VALUE, is_sliced
 from .._plain import Json
 
 Rows: TypeAlias = Literal["true", "pred"]
@@ -47,6 +48,8 @@ class View:
     facts: Callable[[Json], Iterable[tuple[str, str]]] = lambda data: ()
     """How the numbers were made, each under a short name."""
     rivals: Rivals | None = None
+    is_of_maps: bool = False
+    """Whether this kind has the words of maps, whatever its source."""
     group_figures: tuple[str, ...] | None = None
     """The figures that the table of groups shows, if not all overall ones."""
 
@@ -60,6 +63,8 @@ class Section(NamedTuple):
     rows: Rows = "true"
     level: float = 0.95
     """The level of intervals for which the data give none, such as challengers' differences."""
+    is_of_map: bool = False
+    """Whether it speaks of an error matrix and of user's and producer's accuracy."""
     on_paper: bool = False
     """Whether the tables are wanted as journals print them."""
 
@@ -113,7 +118,16 @@ def class_name(entry: Json) -> str:
 
 def group_name(group: Json) -> str:
     """A group by its keys."""
-    return printable(", ".join("(none)" if key is None else str(key) for key in group.values()))
+    if is_sliced(list(group)):
+        slicing, value = group.values()
+        return printable(f"{slicing} = {NO_VALUE if value is None else value}")
+    return printable(", ".join(NO_VALUE if key is None else str(key) for key in group.values()))
+
+
+def key_names(names: Iterable[str]) -> str:
+    """What the keys of some groups are values of."""
+    columns = list(names)
+    return "Slice" if is_sliced(columns) else printable(", ".join(columns))
 
 
 def input_name(data: Json, side: str) -> str | None:

@@ -20,7 +20,7 @@ from .bootstrap import Units, percentiles, salts_of, spread_of
 from .grouped import Grouped
 from .kind import COMMON, AnyMetric
 from .metric import Figure, IntervalOptions
-from .names import NamedFigure
+from .names import GAPS, NamedFigure
 from .result import Result, bare_groups_of, clusters_of
 
 SIZE = Figure(COMMON[0])
@@ -41,14 +41,13 @@ def summarise(prefix: str | None, values: Array, sizes: Array) -> float:
     return mean_of(values, sizes if prefix == "weighted_mean" else None)
 
 
-def across_groups(sizes: Array, columns: Mapping[str, Array]) -> Json:
-    """How each of some figures varies over the groups."""
+def across_groups(sizes: Array, columns: Mapping[str, Array], slicings: int) -> Json:
+    """How each of some figures varies over the groups. Those of several slicings have no mean."""
     summary = {}
     for name, column in columns.items():
         defined = column[~np.isnan(column)]
-        summary[name] = {
-            "mean": mean_of(column, None),
-            "weighted_mean": mean_of(column, sizes),
+        means = {"mean": mean_of(column, None), "weighted_mean": mean_of(column, sizes)}
+        summary[name] = (means if slicings < 2 else {}) | {
             "min": defined.min().item() if defined.size else math.nan,
             "max": defined.max().item() if defined.size else math.nan,
             "undefined": column.size - defined.size,
@@ -142,7 +141,18 @@ def groups_for(result: Result, named: NamedFigure) -> Grouped[Any]:
     groups = bare_groups_of(result)
     if not groups.names:
         raise InputError(f"{named.name} needs the groups of `by` or `zones`.")
+    if named.prefix not in GAPS:
+        refuse_overlap(named.name, len(groups.slicings))
     return groups
+
+
+def refuse_overlap(mean: str, slicings: int) -> None:
+    """Refuse a mean over the groups of several slicings."""
+    if slicings > 1:
+        raise InputError(
+            f"{mean} has no meaning over several slicings, whose groups hold the same samples. "
+            "Use each., gap. or ratio., or group by one of them with `by`."
+        )
 
 
 def _sample_of(result: Result, named: NamedFigure) -> GroupSample:

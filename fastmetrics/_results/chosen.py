@@ -13,7 +13,7 @@ from .intervals import named_estimates
 from .kind import COMMON, AnyKind, AnyMetric
 from .metric import IntervalOptions, Scope
 from .names import NamedFigure, full_name, parse_figure, refuse_part, with_class
-from .result import Result, kind_of
+from .result import Result, is_by_pixel, kind_of
 
 
 class Chosen(NamedTuple):
@@ -23,6 +23,7 @@ class Chosen(NamedTuple):
     """These lead the report, and are the columns of its groups."""
     of_pooled_rules: Sequence[NamedFigure] = ()
     of_group_rules: Sequence[NamedFigure] = ()
+    min_group_size: int = 1
 
 
 def parse_leading(given: object, kind: AnyKind, min_group_size: int) -> list[NamedFigure]:
@@ -68,7 +69,28 @@ def group_columns(
     kind = kind_of(result)
     titled = (m for m in (*kind.metrics, *extra) if m.title and m.scope is Scope.OVERALL)
     usual = [NamedFigure(m) for m in titled if m.name in (kind.view.group_figures or [m.name])]
-    return (of_each(chosen.leading) or of_each(usual)) | of_each(chosen.of_group_rules)
+    columns = of_each(chosen.leading) or of_each(usual) | _error_rates(result)
+    return columns | of_each(chosen.of_group_rules)
+
+
+def _error_rates(result: Result) -> dict[str, NamedFigure]:
+    """With two classes, groups of one accuracy may differ in which way they err.
+
+    Words do not say which class is the positive one, so each gets its false positive rate.
+    """
+    kind = kind_of(result)
+    metrics = {metric.name: metric for metric in kind.metrics if metric.scope is Scope.CLASS}
+    if "false_positive_rate" not in metrics or is_by_pixel(result):
+        return {}
+    if len(classes := kind.classes(result)) != 2:
+        return {}
+    first, second = (entry["label"] for entry in classes)
+    if isinstance(first, str) and first != f"not {second}":
+        rates = [("false_positive_rate", first), ("false_positive_rate", second)]
+    else:
+        rates = [("recall", second), ("false_positive_rate", second)]
+    figures = [NamedFigure(metrics[name], label) for name, label in rates]
+    return {full_name(named, classes): named for named in figures}
 
 
 def title_of(name: str, named: NamedFigure) -> str:

@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 
 from fastmetrics_kernels.jit import Array
 
-from .._errors import InputError, listing, quoted, undefined
+from .._errors import InputError, listing, quoted, require_extra, undefined
 from .._estimate import UNDEFINED, Estimate
 from .._inputs.containers import objects
 from .._inputs.group_keys import key_parts
@@ -21,7 +21,7 @@ from .._inputs.labels import Label
 from .._render.flat import as_cell
 from .._render.tables import MAX_MATRIX_CLASSES
 from .._threads import in_order
-from .across_groups import mean_of
+from .across_groups import mean_of, refuse_overlap
 from .grouped import Grouped
 from .intervals import all_estimates, ends_of, listed, named_estimates, takes_formulas
 from .kind import COMMON, AnyMetric
@@ -31,6 +31,7 @@ from .result import Result, by_pixel, groups_of, is_by_pixel, kind_of
 
 if TYPE_CHECKING:
     import pandas as pd
+    from matplotlib.axes import Axes
 
 R = TypeVar("R", bound=Result)
 
@@ -47,7 +48,9 @@ def every_figure(
     shown = classes if len(classes) <= MAX_MATRIX_CLASSES else []
     labels = list(zip(class_texts(shown), (entry["label"] for entry in shown), strict=True))
     estimated = listed(result, [*kind.metrics, *extra], confidence) if confidence else []
-    by_columns = [m for m in estimated if confidence and _has_columns(result, m, confidence)]
+    by_columns = [
+        m for m in estimated if confidence and has_interval_columns(result, m, confidence)
+    ]
     others = [metric for metric in estimated if metric not in by_columns]
     intervals = Metric(
         "intervals",
@@ -85,7 +88,8 @@ def _parts_of_intervals(
     }
 
 
-def _has_columns(pooled: Result, metric: AnyMetric, options: IntervalOptions) -> bool:
+def has_interval_columns(pooled: Result, metric: AnyMetric, options: IntervalOptions) -> bool:
+    """Whether a formula gives a metric's interval for all groups at once."""
     return metric.formula_column is not None and takes_formulas(pooled, options)
 
 
@@ -112,7 +116,7 @@ def interval_parts(pooled: Result, figure: Figure, options: IntervalOptions) -> 
             known[many] = {"se": spread.se, "low": low, "high": high}
         return known[many][part]
 
-    if not _has_columns(pooled, metric, options):  # one bootstrap gives all three
+    if not has_interval_columns(pooled, metric, options):  # one bootstrap gives all three
         whole = Metric(metric.name, estimate)
         return {part: Figure(whole, part) for part in Estimate._fields[1:]}
     parts = {}
@@ -202,6 +206,7 @@ class Groups(Mapping[Any, R]):
 
         `weights` names another figure to weigh the groups by, such as "n" or "positives".
         """
+        refuse_overlap("A mean", len(self._grouped.slicings))
         named = [figure] if weights is None else [figure, weights]
         values, *given = self._grouped.columns([figure_of(self._pooled, name) for name in named])
         shares = np.nan_to_num(given[0]) if given else None
@@ -210,6 +215,28 @@ class Groups(Mapping[Any, R]):
         if math.isnan(mean := mean_of(values, shares)):
             undefined(f"The mean of {figure}", "no group has it, with any weight")
         return mean
+
+    def plot(self, figure: str, ax: "Axes | None" = None, *, period: str | None = None) -> "Axes":
+        """Draw a figure of the groups, with its intervals if it has any, and return the axes.
+
+        Periods make a line over time, and other groups a row of dots for each of the 20 worst.
+        Among several slicings, `period` names one to draw over time, such as "time:week".
+        `ax` is the Matplotlib axes to draw on.
+        """
+        if not self._grouped.names:
+            raise InputError("There are no groups to plot. Give `by`.")
+        named = NamedFigure(*figure_of(self._pooled, figure))
+        require_extra("plot")
+        from .._render.plots.layout import show
+        from .group_plots import group_panels
+
+        panels = group_panels(self._pooled, named)
+        if period is not None and period not in panels:
+            periods = listing(filter(None, panels)) or "none"
+            raise InputError(
+                f"`period` is {quoted(period)}; those that can be drawn are {periods}."
+            )
+        return show(panels[period or next(iter(panels))], ax)
 
     def to_frame(self) -> "pd.DataFrame":
         """A pandas frame with a row for each group, indexed by its key, and a column a figure."""

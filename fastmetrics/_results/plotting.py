@@ -8,13 +8,14 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from .._errors import InputError, MissingExtraError, check_choice, collect_warnings, require_extra
+from .._files import StrPath, check_writable, path_of, whole_file
 from .._render.view import printable
 from .figures import all_figures
 from .kind import Drawing
 from .metric import REPLICATES, IntervalOptions
-from .names import figure_of
+from .names import NamedFigure, figure_of
 from .report import Report, report_of, with_report
-from .result import Result, kind_of
+from .result import Result, bare_groups_of, kind_of
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -69,6 +70,20 @@ def page(report: Report) -> str:
     return as_page(report.sections(), [_pictures(part) for part in report.with_companion()])
 
 
+def write_report(result: Result, path: StrPath) -> None:
+    """Write a result's report as a page or as Markdown, as the suffix says."""
+    from .._render.text import as_markdown
+
+    check_writable(path)
+    if (suffix := path_of(path).suffix.lower()) not in (".html", ".htm", ".md"):
+        raise InputError(f"`path` is {path}; end it in .html or .md.")
+    report = report_of(result)
+    with collect_warnings():  # the report shows what is undefined
+        text = as_markdown(report.sections()) + "\n" if suffix == ".md" else page(report)
+    with whole_file(path) as draft:
+        draft.write_text(text, "utf-8")
+
+
 def _pictures(report: Report) -> list["Picture"]:
     from .._render.html import Picture
     from .._render.plots.layout import inline_svg
@@ -78,7 +93,7 @@ def _pictures(report: Report) -> list["Picture"]:
         name for name in kind.plots if name in (*report.plots, *kind.main_plots, *kind.page_plots)
     ]
     panels = [p for name in names for p in _panels(result, name, Drawing(on_page=True))]
-    panels = [*_maps(report), *panels]
+    panels = [*(_maps(report) or _of_groups(report)), *panels]
     return [Picture(p.title, inline_svg(p, f"{kind.name}{i}")) for i, p in enumerate(panels)]
 
 
@@ -99,6 +114,17 @@ def _maps(report: Report) -> list["Panel"]:
         )
         for name, image in report.images(names, report.min_group_size).items()
     ]
+
+
+def _of_groups(report: Report) -> list["Panel"]:
+    """The plots of the figure that the groups are listed by."""
+    if report.groups is None or not bare_groups_of(report.result):
+        return []
+    from .group_plots import group_panels
+
+    result = with_report(report.result, report)
+    named = NamedFigure(*figure_of(result, next(iter(report.groups.columns))))
+    return list(group_panels(result, named).values())
 
 
 def _panels(result: Result, name: str, drawing: Drawing) -> list["Panel"]:

@@ -64,6 +64,40 @@ class PublicResult(Result):
 
         return as_frame(self, self._pooled_json())
 
+    def check(
+        self,
+        *rules: str,
+        baseline: "PublicResult | StrPath | None" = None,
+        min_group_size: int | None = None,
+    ) -> Self:
+        """A copy of this result that holds the verdicts of some rules, after any that it has.
+
+        Read them from the copy's `passed`, or from its report. A rule that fails raises nothing.
+
+        Args:
+            *rules: As for the flag `--require`, such as "auc>=0.8" or "each.change.f1[cat]>=-0.02".
+            baseline: An earlier result, or its file, for the rules with "change.".
+            min_group_size: The fewest samples of a group that a rule checks.
+        """
+        from .._jobs.check import check
+
+        return check(self, rules, baseline, min_group_size)
+
+    @property
+    def passed(self) -> bool | None:
+        """Whether every rule of `check`, or of a job's `require`, is met.
+
+        It is None for a result of arrays that has not been checked.
+        """
+        report = self._report
+        return None if report is None else all(verdict["passed"] for verdict in report.verdicts)
+
+    def report(self, path: StrPath) -> None:
+        """Write the report to `path`: a page if it ends in .html, or Markdown if it ends in .md."""
+        from .plotting import write_report
+
+        write_report(self, path)
+
     def _pooled_json(self) -> Json:
         """A job's figures are used as they are, since its spill or its cluster may be gone."""
         from .figures import all_figures

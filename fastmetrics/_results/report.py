@@ -4,6 +4,8 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, TypeVar
 
+import numpy as np
+
 from fastmetrics_kernels.jit import Array
 
 from .._errors import collect_warnings
@@ -14,10 +16,11 @@ from .._render.view import Rows, Section
 from .across_groups import SIZE, across_groups
 from .chosen import Chosen, added_metrics, by_name, group_columns, leading_figure, title_of
 from .figures import all_figures, reported_figure
+from .group_lists import GroupOrder
 from .kind import AnyMetric, Extras
 from .metric import Figure, IntervalOptions, Scope
 from .names import figure_of, form_of, metrics_of, parse_figure
-from .result import Result, bare_groups_of, groups_of, kind_of, twin_of
+from .result import Result, bare_groups_of, groups_of, is_by_pixel, kind_of, twin_of
 
 R = TypeVar("R", bound=Result)
 
@@ -56,7 +59,8 @@ class GroupReport:
     """Groups may be millions, so all but the worst get their figures only if JSON is asked for."""
 
     across: Json
-    worst: list[Json]
+    lists: list[Json]
+    """The groups that are shown: the worst, and the periods of each timeline."""
     columns: Mapping[str, str]
     """The heading of each figure that a list of groups shows. The first sorts them."""
     extra_forms: Sequence[str]
@@ -81,18 +85,21 @@ class GroupReport:
         wanted = overall | {name: named.figure for name, named in shown.items()}
         sizes, *values = groups.columns([SIZE, *wanted.values()])
         columns, first = dict(zip(wanted, values, strict=True)), next(iter(shown))
-        merits = -columns[first] if shown[first].metric.lower_is_better else columns[first]
-        worst = merits.argsort(kind="stable")[:MAX_SHOWN_GROUPS]
-        entries = _group_figures(result, groups.order[worst], extra, confidence, brief=True)
-        for position, entry in zip(worst.tolist(), entries, strict=True):
+        order = GroupOrder(groups, chosen.min_group_size)
+        lists = order.lists(columns[first], shown[first].metric.lower_is_better, MAX_SHOWN_GROUPS)
+        positions = np.unique(np.concatenate([listed.positions for listed in lists]))
+        figures = _group_figures(result, groups.order[positions], extra, confidence, brief=True)
+        entries = dict(zip(positions.tolist(), figures, strict=True))
+        for position, entry in entries.items():
             reported = flatten(entry)
             entry["columns"] = {
                 name: reported_figure(named, reported) or json_ready(columns[name].item(position))
                 for name, named in shown.items()
             }
-        across = json_ready(across_groups(sizes, columns))
+        across = json_ready(across_groups(sizes, columns, len(groups.slicings)))
         titles = {name: title_of(name, named) for name, named in shown.items()}
-        return cls(across, entries, titles, list(map(form_of, extra)), confidence)
+        lists_json = [listed.to_dict(entries) for listed in lists]
+        return cls(across, lists_json, titles, list(map(form_of, extra)), confidence)
 
     def extra(self, result: Result) -> list[AnyMetric]:
         """The metrics that each group reports beside those of its kind."""
@@ -103,8 +110,12 @@ class GroupReport:
         groups = groups_of(result)
         data: Json = {"across_groups": self.across}
         if brief:
-            data |= {"columns": self.columns, "groups_left_out": len(groups) - len(self.worst)}
-            return {"groups": self.worst} | data
+            shown = {
+                "columns": self.columns,
+                "group_names": groups.names,
+                "group_lists": self.lists,
+            }
+            return data | shown if groups else data
         if self.in_a_file:
             return data
         extra = self.extra(result)
@@ -162,7 +173,8 @@ class Report:
                 for name, named in leading.items()
             }
         figures |= json_ready(extras.sections(result))
-        return cls(result, figures, titles, kind.main_plots + extras.plots, groups, confidence)
+        plots, fewest = kind.main_plots + extras.plots, chosen.min_group_size
+        return cls(result, figures, titles, plots, groups, confidence, min_group_size=fewest)
 
     def images(self, names: Iterable[str], fewest: int = 0) -> dict[str, Array]:
         """Some figures of the squares of `group_map`. Those of under `fewest` samples are NaN."""
@@ -175,6 +187,15 @@ class Report:
         keys = squares.stored[squares.order[is_shown]]
         pairs = zip(figures, columns, strict=True)
         return {name: self.group_map.image(keys, column[is_shown]) for name, column in pairs}
+
+    @property
+    def is_of_map(self) -> bool:
+        """Whether it has the words of maps: rasters, their saved results and typed matrices do."""
+        if kind_of(self.result).view.is_of_maps:
+            return True
+        if self.source is None:
+            return False
+        return is_by_pixel(self.result) or not {"alignment", "matrix"}.isdisjoint(self.source)
 
     def flat(self) -> Flat:
         """The figures that the report holds already. A comparison's go by their own names."""
@@ -207,7 +228,7 @@ class Report:
 
     def sections(self, *, brief: bool = True) -> list[Section]:
         """What is printed."""
-        shown = self.rows, self.level
+        shown = self.rows, self.level, self.is_of_map
         return [
             Section(kind_of(report.result).view, report.titles, report.to_dict(brief=brief), *shown)
             for report in self.with_companion()

@@ -8,6 +8,8 @@ import pytest
 import fastmetrics as fm
 from fastmetrics import table
 
+pytestmark = pytest.mark.filterwarnings("ignore::fastmetrics.UndefinedMetricWarning")
+
 PRED = {"true": "y", "pred": "p"}
 
 

@@ -11,14 +11,16 @@ from ..._catalog import loader
 from ..._errors import InputError, listing, quoted, warn
 from ..._files import identity, is_absent, local_copy
 from ..._inputs.labels import Label, as_values, as_word
+from ..._inputs.slicings import by_slicing
 from ..._inputs.text import find_names, fold, parse_label
 from ..._plain import Json
 from ..._reductions.scratch import Scratch
-from ..._results.kind import AnyKind
+from ..._results.across_groups import refuse_overlap
+from ..._results.kind import COMMON, AnyKind
 from ..._results.metric import IntervalOptions, Scope
-from ..._results.names import class_entry
+from ..._results.names import GAPS, NamedFigure, class_entry
 from ..._results.report import Report, report_of
-from ..._results.result import Result, kind_of
+from ..._results.result import Result, bare_groups_of, kind_of
 from ..options import Options
 from .readings import Figures, OfJson, OfReport
 from .rules import Gate
@@ -30,24 +32,29 @@ class Baseline:
     """An earlier result. It is read whole at once, so the job may save its own in its place."""
 
     def __init__(self, kind: AnyKind, options: Options) -> None:
-        if not isinstance(options.baseline, str | os.PathLike):
-            raise InputError("`baseline` takes a file's path. Save the result, and give that.")
-        self.path = os.fspath(options.baseline)
+        given = options.baseline
+        if not isinstance(given, str | os.PathLike | Result):
+            raise InputError("`baseline` takes a result, or a file's path.")
+        self.path = repr(given) if isinstance(given, Result) else os.fspath(given)
+        earlier = given if isinstance(given, Result) else self._read(options)
+        self.is_saved = isinstance(earlier, Result)
         self.figures: Figures
-        with local_copy(self.path) as file:
-            self.is_saved = zipfile.is_zipfile(file)
-            if self.is_saved:
-                scratch = Scratch(options.memory, options.spill_dir)
-                result = loader([file], options.threads, scratch)(file)
-                self.figures = OfReport(report_of(result), IntervalOptions())
-                self._is_weighted = kind_of(result).is_weighted(result)
-            else:
-                self.figures = self._printed(Path(file))
-                data = self.figures.data
-                self._is_weighted = "weighted" in data or "weight" in data.get("source", ())
+        if isinstance(earlier, Result):
+            self.figures = OfReport(report_of(earlier), IntervalOptions())
+            self._is_weighted = kind_of(earlier).is_weighted(earlier)
+        else:
+            self.figures, data = earlier, earlier.data
+            self._is_weighted = "weighted" in data or "weight" in data.get("source", ())
         self._data = self.figures.data
         if self._data["kind"] != kind.name:
             raise self._refusal(f"is of kind {self._data['kind']}, and this job's is {kind.name}")
+
+    def _read(self, options: Options) -> Result | Figures:
+        with local_copy(self.path) as file:
+            if not zipfile.is_zipfile(file):
+                return self._printed(Path(file))
+            scratch = Scratch(options.memory, options.spill_dir)
+            return loader([file], options.threads, scratch)(file)
 
     def _printed(self, file: Path) -> Figures:
         try:
@@ -123,6 +130,17 @@ class Baseline:
                 f"is grouped by {listing(earlier)}, and this job by {listing(names)}"
             )
 
+    def expect_slicings(self, slicings: list[str]) -> None:
+        """Refuse a baseline of other slicings, whose groups would all seem to be new or lost."""
+        keys = self.figures.of_groups(NamedFigure(COMMON[0]), 0).keys
+        if (
+            keys.size
+            and (earlier := sorted(by_slicing(self.figures.group_names, keys))) != slicings
+        ):
+            raise self._refusal(
+                f"has the slicings {listing(earlier)}, and this job {listing(slicings)}"
+            )
+
     def expect_classes(self, report: Report, named: Label | None) -> None:
         """Refuse a baseline of wholly other classes. These are known only once they are counted."""
         sides = [data.get("labels", ()) for data in (self._data, report.figures)]
@@ -149,7 +167,13 @@ class Judge:
         self.waived: list[Gate] = []
         """The rules on changes, if this is the job that starts their baseline."""
         self._checks_sum = first is not None and not options.weights_are_counts
-        self._fewest = _fewest(gates, options)
+        self._options, self.fewest = options, _fewest(options)
+        for gate in gates:
+            if gate.figure.prefix not in (None, *GAPS):
+                slicings = (
+                    as_values(options.slice) if first is None else bare_groups_of(first).slicings
+                )
+                refuse_overlap(gate.figure.name, len(set(slicings)))
         self._challengers = {
             gate.challenger: _challenger(gate.challenger, options)
             for gate in gates
@@ -176,6 +200,8 @@ class Judge:
             raise InputError(
                 f"`require` is {quoted(rules[0])}, which needs the groups of `by` or `zones`."
             )
+        if not names:
+            self._options.refuse("min_group_size", because="without groups")
         if self.baseline and any(gate.reads_groups for gate in self._changes):
             self.baseline.expect_groups(names)
 
@@ -185,12 +211,14 @@ class Judge:
             report = report.challengers[self._challengers[gate.challenger]]
         if self.baseline and gate in self._changes:
             self.baseline.expect_classes(report, gate.figure_in(report).label)
+            if gate.reads_groups and (slicings := bare_groups_of(report.result).slicings):
+                self.baseline.expect_slicings(slicings)
             if self._checks_sum and report.result.n:
                 self.baseline.expect_weights(
                     gate, kind_of(report.result).is_weighted(report.result)
                 )
         baseline = self.baseline.figures if self.baseline else None
-        return gate.check(report, confidence, baseline, self._fewest)
+        return gate.check(report, confidence, baseline, self.fewest)
 
 
 def _starts_baseline(options: Options) -> bool:
@@ -201,12 +229,7 @@ def _starts_baseline(options: Options) -> bool:
     return identity(saved) == identity(baseline) and is_absent(baseline)
 
 
-def _fewest(gates: Sequence[Gate], options: Options) -> int:
-    # A mean is of all groups. The size only says which of them must not lose their data.
-    may_skip = options.missing == "skip" or not options.by or options.ignore_pred is not None
-    may_lose = may_skip or options.ignore_score is not None or options.baseline is not None
-    if not any(gate.is_of_each or (gate.reads_groups and may_lose) for gate in gates):
-        options.refuse("min_group_size", because='without a rule such as "each.auc>=0.7"')
+def _fewest(options: Options) -> int:
     fewest = 1 if options.min_group_size is None else options.min_group_size
     if not isinstance(fewest, Integral) or fewest < 0:
         raise InputError(f"`min_group_size` is {quoted(fewest)}; give a whole number, 0 or more.")

@@ -194,8 +194,8 @@ def within_window(earlier: GroupValues, today: Figures) -> GroupValues:
         return earlier
     keys = today.of_groups(NamedFigure(COMMON[0]), 0).keys
     firsts = {timeline.name: timeline.starts.min() for timeline in timelines(names, keys)}
-    for name, positions, starts, _ in of_baseline:
-        is_kept[positions] = starts >= firsts.get(name, starts)
+    for timeline in of_baseline:
+        is_kept[timeline.positions] = timeline.starts >= firsts.get(timeline.name, timeline.starts)
     return earlier.take(is_kept)
 
 

@@ -19,7 +19,7 @@ from ..._results.kind import AnyKind, AnyMetric
 from ..._results.metric import IntervalOptions, Metric, Scope
 from ..._results.names import PATTERN, PREFIXES, NamedFigure, form_of, parse_figure, with_class
 from ..._results.report import MAX_SHOWN_GROUPS, Report, named_key
-from .readings import Figures, GroupValues, OfReport, group_changes, places_of
+from .readings import Figures, GroupValues, OfReport, group_changes, places_of, within_window
 
 _COMPARISONS = {
     ">=": operator.ge,
@@ -113,7 +113,8 @@ class Gate(NamedTuple):
     def _of_each(self, groups: GroupValues, names: tuple[str, ...], fewest: int) -> Json:
         """The value of a rule on groups is the worst, and an undefined one is the worst of all."""
         values, limit = self._rounded(groups.values), self.limit
-        if not values.size:
+        has_groups = bool(values.size or groups.new_periods)
+        if not has_groups:
             warn(f"No group has {fewest:,} samples or more, so an each. rule fails.")
 
         def failure(i: int) -> Json:
@@ -126,11 +127,11 @@ class Gate(NamedTuple):
         worst = failed[margins[failed].argsort(kind="stable")[:MAX_SHOWN_GROUPS]]
         return {
             "value": values.item(margins.argmin()) if values.size else None,
-            "passed": values.size > 0 and failed.size == 0,
+            "passed": has_groups and failed.size == 0,
             "groups_checked": values.size,
             "groups_failed": failed.size,
             "failures": list(map(failure, worst.tolist())),
-        }
+        } | ({"new_periods": groups.new_periods} if groups.new_periods else {})
 
 
 def _missing_data(
@@ -154,9 +155,10 @@ def _lost_groups(
     named: NamedFigure, today: Figures, baseline: Figures, fewest: int
 ) -> list[object]:
     """The groups that had enough samples and a value, and now have no sample or no value."""
-    now, then = today.of_groups(named, 1), baseline.of_groups(named, 0)
+    now, then = today.of_groups(named, 1), within_window(baseline.of_groups(named, 0), today)
     earlier = then.keys[(then.sizes >= fewest) & ~np.isnan(then.values)]
-    keys: list[object] = earlier[places_of(earlier, now.keys[~np.isnan(now.values)]) < 0].tolist()
+    places = places_of(earlier, now.keys[~np.isnan(now.values)], today.group_names)
+    keys: list[object] = earlier[places < 0].tolist()
     return keys
 
 

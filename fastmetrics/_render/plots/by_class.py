@@ -37,9 +37,13 @@ class Estimates(NamedTuple):
 
 
 def accuracy_panel(
-    names: Sequence[str], users: Estimates, producers: Estimates, level: float | None
+    names: Sequence[str],
+    users: Estimates,
+    producers: Estimates,
+    level: float | None,
+    is_of_map: bool,
 ) -> Panel:
-    """User's and producer's accuracy side by side."""
+    """User's and producer's accuracy side by side, which only maps call so."""
     title = "Accuracy by class"
 
     def draw(ax: Axes) -> None:
@@ -60,7 +64,9 @@ def accuracy_panel(
         ax.set_xlim(np.nanmin(ends) - 0.02, np.nanmax(ends) + 0.02)
         placing: dict[str, Any] = {"loc": "lower center", "bbox_to_anchor": (0.5, 1), "ncols": 2}
         tight = {"borderaxespad": 0.1, "handletextpad": 0.1, "columnspacing": 1}
-        sides = ["User's (precision)", "Producer's (recall)"]
+        sides = (
+            ["User's (precision)", "Producer's (recall)"] if is_of_map else ["Precision", "Recall"]
+        )
         style.legend(ax, dots, sides, markerscale=5.5 / size, frameon=False, **placing, **tight)
 
     return Panel(title, WIDTH, _height(len(names)), draw)
