@@ -13,7 +13,7 @@ from ._estimate import Comparison
 from ._inputs.batch import Missing, Skipping
 from ._inputs.labels import LabelLike, declared_labels
 from ._ordering.reduction import Order
-from ._ordering.target import Target
+from ._ordering.target import Target, check_logits
 from ._reductions.reduction import Resources
 from ._results.metric import REPLICATES, IntervalOptions, Method, Scope
 from ._results.result import refuse_pixels
@@ -36,6 +36,7 @@ def compare(
     pos_label: LabelLike | None = None,
     one_vs_rest: bool = False,
     lower_is_positive: bool | tuple[bool, bool] = False,
+    logits: bool = False,
     sample_weight: object = None,
     weights_are_counts: bool = False,
     where: object = None,
@@ -78,13 +79,15 @@ def compare(
     resources = Resources(thread_count(threads))
     if named.bare_name in (m.name for m in (*ROC.metrics, *ROC.on_request)):
         _refuse(metric, "scores", labels=labels, ignore_pred=ignore_pred)
-        target = Target.given(pos_label, one_vs_rest, False)
+        check_logits(logits, bool(np.any(lower_is_positive)))
+        target = Target.given(pos_label, one_vs_rest, False, logits)
         rules = Order(target, Skipping.given(ignore_true, ignore_score, missing, "score"))
         lower = _pair(lower_is_positive)
         arrays = Arrays(*inputs, skipping=rules.skipping)
         return of_scores.compare(arrays, rules, lower, named.name, confidence, resources)
     of_one_score = {
         "one_vs_rest": one_vs_rest or None,
+        "logits": logits or None,
         "lower_is_positive": np.any(lower_is_positive) or None,
     }
     _refuse(metric, "classes", pos_label=pos_label, ignore_score=ignore_score, **of_one_score)

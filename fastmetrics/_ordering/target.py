@@ -25,12 +25,17 @@ class Target(NamedTuple):
     lower_is_positive: bool = False
     others: frozenset[Label] = frozenset()
     """The negative label, once it has been met; with `one_vs_rest`, some of them."""
+    logits: bool = False
+    """Whether the scores are the log-odds of the positive class."""
 
     @classmethod
-    def given(cls, pos_label: object, one_vs_rest: bool, lower_is_positive: bool) -> "Target":
+    def given(
+        cls, pos_label: object, one_vs_rest: bool, lower_is_positive: bool, logits: bool = False
+    ) -> "Target":
         """The target that a caller's arguments set."""
         label = None if pos_label is None else as_label(pos_label, "`pos_label`")
-        return cls(label, bool(one_vs_rest), bool(lower_is_positive))
+        check_logits(logits, lower_is_positive)
+        return cls(label, bool(one_vs_rest), bool(lower_is_positive), logits=bool(logits))
 
     @property
     def positive(self) -> Label:
@@ -55,7 +60,7 @@ class Target(NamedTuple):
                 f"{name} holds {listing(others)} apart from the positive label "
                 f"{quoted(self.positive)}. Check `pos_label`. {_THIRD_LABEL}"
             )
-        return Target(*self[:3], frozenset(others[:MAX_OTHERS]))
+        return Target(*self[:3], frozenset(others[:MAX_OTHERS]), self.logits)
 
     def join(self, other: "Target") -> "Target":
         """The target of two results together, which must agree."""
@@ -66,10 +71,23 @@ class Target(NamedTuple):
             )
         if self.lower_is_positive != other.lower_is_positive:
             raise InputError("The scores run in opposite directions: one has `lower_is_positive`.")
+        check_alike_in_logits(self.logits, other.logits)
         rest = self.one_vs_rest or other.one_vs_rest
         label = other.pos_label if self.pos_label is None else self.pos_label
         target = self._replace(pos_label=label, one_vs_rest=rest)
         return target.meeting(list(other.others), "The truth of the two results")
+
+
+def check_logits(logits: bool | None, lower_is_positive: bool) -> None:
+    """Refuse logits that are said to run the other way."""
+    if logits and lower_is_positive:
+        raise InputError("`lower_is_positive` does not apply to `logits`.")
+
+
+def check_alike_in_logits(first: bool, second: bool) -> None:
+    """Refuse to add logits to other scores."""
+    if first != second:
+        raise InputError("Only one of the results has `logits`, so they cannot be added.")
 
 
 _THIRD_LABEL = (

@@ -67,7 +67,10 @@ class Ranked(Addable):
         self._pile.storage.check_open()
         if self._merged is None:
             self._pile = pile = self._pile.merged(self._threads)
-            self._merged = Sweep(pile, self._target.lower_is_positive, self._threads)
+            target = self._target
+            self._merged = Sweep(
+                pile, target.lower_is_positive, self._threads, logits=target.logits
+            )
         return self._merged
 
     def _lacks(self, metric: str, *, needs_negatives: bool = True) -> bool:
@@ -104,7 +107,8 @@ class Ranked(Addable):
 
     def _head(self) -> Json:
         target = self._target
-        return {"pos_label": target.positive, "lower_is_positive": target.lower_is_positive}
+        head = {"pos_label": target.positive, "lower_is_positive": target.lower_is_positive}
+        return head | {"logits": True} if target.logits else head
 
     def _plus(self, other: Self) -> Self:
         for part in self, other:

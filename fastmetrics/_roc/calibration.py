@@ -1,5 +1,6 @@
 """How far scores can be taken for probabilities, in one result, its groups or its replicates."""
 
+import functools
 import math
 from numbers import Integral
 from typing import Any, NamedTuple
@@ -12,7 +13,7 @@ from fastmetrics_kernels.summing import dot
 
 from .._errors import InputError, quoted
 from .curves import Sweep, SweepBlock
-from .measures import ONE_BIN, OneRanking, Rankings, Term, one
+from .measures import ONE_BIN, OneRanking, Rankings, Term, checked_probabilities, one
 
 BINS = 10
 MAX_BINS = 100_000
@@ -50,30 +51,18 @@ def check_direction(lower_is_positive: bool) -> None:
         )
 
 
-def probabilities(scores: Array) -> Array:
-    """Return some scores, or refuse them if one cannot be a probability."""
-    low, high = scores.min(initial=0), scores.max(initial=0)
-    if low < 0 or high > 1:
-        raise InputError(
-            f"Calibration needs probabilities from 0 to 1, but a score is {float(low or high)}. "
-            "Turn logits or percentages into probabilities first."
-        )
-    return scores
-
-
 def edges_of(bins: int) -> Array:
     """The edges between equally wide bins, as scikit-learn rounds them."""
     return np.linspace(0, 1, check_bins(bins) + 1)[1:-1]
 
 
-def _surprise(scores: Array, positive: bool) -> Array:
+def surprise(scores: Array, positive: bool, *, logits: bool) -> Array:
+    """-ln of the probability that some doubles give to a positive, or to a negative."""
+    if logits:  # never by way of a probability, which rounds to 0 or 1
+        return np.asarray(np.logaddexp(0, -scores if positive else scores))
+    given = checked_probabilities(scores)
     with np.errstate(divide="ignore"):
-        logs = np.log(probabilities(scores)) if positive else np.log1p(-probabilities(scores))
-    return np.asarray(0 - logs)
-
-
-def _squared_error(scores: Array, positive: bool) -> Array:
-    return np.asarray((probabilities(scores) - positive) ** 2)
+        return np.asarray(0 - (np.log(given) if positive else np.log1p(-given)))
 
 
 def _by_bin(rankings: Rankings[Any], term: Term, edges: Array = ONE_BIN) -> Array:
@@ -84,24 +73,30 @@ def _by_bin(rankings: Rankings[Any], term: Term, edges: Array = ONE_BIN) -> Arra
 
 def log_loss(rankings: Rankings[Any]) -> Array:
     """See `Roc.log_loss`."""
-    return np.asarray(_by_bin(rankings, _surprise)[0] / rankings.mass)
+    term = functools.partial(surprise, logits=rankings.logits)
+    return np.asarray(_by_bin(rankings, term)[0] / rankings.mass)
 
 
 def brier(rankings: Rankings[Any]) -> Array:
     """See `Roc.brier`."""
-    return np.asarray(_by_bin(rankings, _squared_error)[0] / rankings.mass)
+
+    def squared_error(scores: Array, positive: bool) -> Array:
+        return np.asarray((rankings.probabilities(scores) - positive) ** 2)
+
+    return np.asarray(_by_bin(rankings, squared_error)[0] / rankings.mass)
 
 
 def ece(rankings: Rankings[Any], bins: int = BINS) -> Array:
     """See `Roc.ece`."""
     check_direction(rankings.lower_is_positive)
-    return np.asarray(rankings.bin_gaps(probabilities, edges_of(bins)) / rankings.mass)
+    return np.asarray(rankings.bin_gaps(edges_of(bins)) / rankings.mass)
 
 
 def reliability(sweep: Sweep, bins: int) -> Reliability:
     """See `Roc.reliability`."""
-    ranking, edges = OneRanking(sweep), edges_of(bins)
-    scores = _by_bin(ranking, lambda scores, _: probabilities(scores), edges)[:, 0]
+    ranking = OneRanking(sweep)
+    edges = ranking.as_scores(edges_of(bins))
+    scores = _by_bin(ranking, lambda scores, _: ranking.probabilities(scores), edges)[:, 0]
     negatives, positives = ranking.sums(one, edges)[..., 0]
     used = negatives + positives > 0
     n = (negatives + positives)[used]

@@ -65,7 +65,10 @@ class SweepBlock(NamedTuple):
 class Sweep:
     """A pile of one run, read from the end that is flagged first."""
 
-    def __init__(self, pile: SortedRuns, ascending: bool, threads: int) -> None:
+    def __init__(
+        self, pile: SortedRuns, ascending: bool, threads: int, *, logits: bool = False
+    ) -> None:
+        self.logits = logits
         run: Run = pile.runs[0] if pile.runs else []
         self.run, self.pile, self.ascending, self.threads = run, pile, ascending, threads
         positives: Mass = 0

@@ -112,12 +112,13 @@ class RocAccumulator:
         pos_label: LabelLike | None = None,
         one_vs_rest: bool = False,
         lower_is_positive: bool = False,
+        logits: bool = False,
         ignore_true: object = None,
         ignore_score: object = None,
         missing: Missing = "raise",
         threads: int | None = None,
     ) -> None:
-        target = Target.given(pos_label, one_vs_rest, lower_is_positive)
+        target = Target.given(pos_label, one_vs_rest, lower_is_positive, logits)
         skipping = Skipping.given(ignore_true, ignore_score, missing, "score")
         self._rules = Order(target, skipping, copy=True)
         self._threads, self._scratch = thread_count(threads), Scratch(memory, spill_dir)

@@ -37,8 +37,9 @@ COMPARED_POSITIVES = 150
 class ManyRocs(ManyRankings):
     """The figures of all groups as arrays. Entries of the groups that are `hard` mean nothing."""
 
-    def __init__(self, scores: GroupScores, lower_is_positive: bool, threads: int) -> None:
-        self._scores, self.lower_is_positive, self._threads = scores, lower_is_positive, threads
+    def __init__(self, scores: GroupScores, target: Target, threads: int) -> None:
+        self._scores, self._threads = scores, threads
+        self.lower_is_positive, self.logits = target.lower_is_positive, target.logits
         self.accounts, self.positives = scores.accounts[:POSITIVES], scores.accounts[POSITIVES]
         self.is_weighted = any(part.weights is not None for part in scores.parts)
         self._alone: Array = self.accounts[COUNTED] > (LARGE if self.is_weighted else MAX_SWEPT)
@@ -101,12 +102,14 @@ class ManyRocs(ManyRankings):
                 np.add.at(sums.ravel(), cells, terms if weights is None else terms * weights[used])
         return sums.transpose(1, 2, 0)
 
-    def bin_gaps(self, probabilities: Callable[[Array], Array], edges: Array) -> Array:
+    def bin_gaps(self, edges: Array) -> Array:
         sums, bounds = np.zeros(self._alone.size), np.concatenate([[-1], edges, [1]])
 
         def add(part: Segments) -> None:  # one group at a time, or memory would grow with the bins
             scores, weights = part.scores[:], None if part.weights is None else part.weights[:]
-            scores = probabilities(scores if weights is None else np.where(weights > 0, scores, 0))
+            scores = self.probabilities(
+                scores if weights is None else np.where(weights > 0, scores, 0)
+            )
             gaps, of_part = np.zeros(edges.size + 1), np.empty(part.groups.size)
             limits.sum_bin_gaps(scores, weights, part.edges, bounds, gaps, of_part)
             sums[part.groups] = of_part
@@ -201,7 +204,7 @@ class RankedGroups(Store[R]):
 
     @functools.cached_property
     def _sweeps(self) -> ManyRocs:
-        return ManyRocs(self._scores, self._target.lower_is_positive, self._threads)
+        return ManyRocs(self._scores, self._target, self._threads)
 
     def columns(self, figures: Sequence[Figure], numbers: Array) -> list[Array]:
         with np.errstate(all="ignore"):

@@ -141,8 +141,12 @@ def of_bins(support: ScoreSupport, ece: Array, bins: int) -> Trials:
     """For the ECE, which a perfectly calibrated score gets from noise alone."""
     assert support.sweep is not None
     trials, ranking = of_samples(support), OneRanking(support.sweep)
-    edges = calibration.edges_of(bins)
-    spreads = ranking.sums(lambda scores, _: scores * (1 - scores), edges)
+
+    def variance(scores: Array, positive: bool) -> Array:
+        probabilities = ranking.probabilities(scores)
+        return np.asarray(probabilities * (1 - probabilities))
+
+    spreads = ranking.sums(variance, ranking.as_scores(calibration.edges_of(bins)))
     variances = spreads.sum(axis=0) / ranking.mass
     return trials._replace(noise=noise_in(ece.item(), variances / trials.samples))
 

@@ -16,6 +16,7 @@ from fastmetrics_kernels.jit import Array
 from fastmetrics_kernels.summing import dot
 from fastmetrics_kernels.sweeping import sum_precisions
 
+from .._errors import InputError
 from .._ordering.blocks import Mass, Packed
 from .curves import Sweep, SweepBlock, captured_at
 from .limits import Reading, running_discounts
@@ -33,6 +34,23 @@ def one(scores: Array, positive: bool) -> Array:
     return np.ones(scores.size)
 
 
+def sigmoid(logits: Array) -> Array:
+    """The probabilities of some logits, in float64."""
+    with np.errstate(over="ignore"):
+        return np.asarray(1 / (1 + np.exp(-logits.astype(np.float64))))
+
+
+def checked_probabilities(scores: Array) -> Array:
+    """Return some scores, or refuse them if one cannot be a probability."""
+    low, high = scores.min(initial=0), scores.max(initial=0)
+    if low < 0 or high > 1:
+        raise InputError(
+            f"Calibration needs probabilities from 0 to 1, but a score is {float(low or high)}. "
+            "If the scores are logits, use `logits=True`. Divide percentages by 100."
+        )
+    return scores
+
+
 class Pairs(NamedTuple):
     """The masses of the two classes, and how their samples rank against each other."""
 
@@ -46,6 +64,7 @@ class Rankings(ABC, Generic[Value]):
     """The formulas of a score's figures. A subclass gives the sums, of one result or of many."""
 
     lower_is_positive: bool
+    logits: bool
     is_weighted: bool
 
     def auc(self) -> Value:
@@ -144,9 +163,19 @@ class Rankings(ABC, Generic[Value]):
     def sums(self, term: Term, edges: Array = ONE_BIN) -> Array:
         """Add a term by class (negatives first), bin of score and ranking. Bins close rightward."""
 
-    def bin_gaps(self, probabilities: Callable[[Array], Array], edges: Array) -> Array:
+    def probabilities(self, scores: Array) -> Array:
+        """The probabilities that some scores stand for."""
+        return sigmoid(scores) if self.logits else checked_probabilities(scores)
+
+    def as_scores(self, edges: Array) -> Array:
+        """The scores that stand for some probabilities, which are neither 0 nor 1."""
+        return np.log(edges / (1 - edges)) if self.logits else edges
+
+    def bin_gaps(self, edges: Array) -> Array:
         """The sum over equal bins of |Σ (probability - outcome)|, for each ranking."""
-        errors = self.sums(lambda scores, positive: probabilities(scores) - positive, edges)
+        errors = self.sums(
+            lambda scores, positive: self.probabilities(scores) - positive, self.as_scores(edges)
+        )
         return np.asarray(abs(errors.sum(axis=0)).sum(axis=0))
 
     @abstractmethod
@@ -203,6 +232,7 @@ class OneRanking(Rankings[float]):
 
     def __init__(self, sweep: Sweep) -> None:
         self._sweep, self.lower_is_positive = sweep, sweep.ascending
+        self.logits = sweep.logits
         self.is_weighted = sweep.pile.weighted
 
     @property

@@ -191,6 +191,7 @@ class Replicates(Resampled[Any], ManyRankings):
         self._options, self._entries = options, entries
         self._sample, self._chunks, self._salts = sample, chunks, salts_of(options)
         self.lower_is_positive = sample._target.lower_is_positive
+        self.logits = sample._target.logits
         self.is_weighted = sample._pile.weighted
         total = float(sample._sweep.positives + sample._sweep.negatives)
         # A power of two rounds nothing, and keeps the products of extreme weights in range.

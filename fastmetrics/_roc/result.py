@@ -47,7 +47,8 @@ class Roc(Ranked):
     A sample is flagged, or predicted as positive, if its score is at or above a threshold. With
     `lower_is_positive` it is flagged at or below it. TPR is the share of the positives that are
     flagged, and FPR that of the negatives. `log_loss`, `brier`, `brier_parts`, `ece` and
-    `reliability` need scores that are probabilities.
+    `reliability` need scores that are probabilities, or `logits=True`. Thresholds are always in the
+    units of the scores.
     """
 
     @staticmethod

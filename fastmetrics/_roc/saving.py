@@ -31,6 +31,7 @@ def write_ranked(result: Ranked, put: Put) -> Json:
         "other_labels": sorted(target.others, key=str),
         "one_vs_rest": target.one_vs_rest,
         "lower_is_positive": target.lower_is_positive,
+        "logits": target.logits,
     } | _write_pile(result._sweep.pile, put)
 
 
@@ -48,7 +49,12 @@ def read_ranked(kind: type[R], state: Json, skipped: Skipped, reader: Reader) ->
     expect(type(positives) is int and 0 <= positives <= counted(skipped), "a count is wrong")
     totals = counted(skipped) - positives, positives
     expect(pile.weighted or _totals(pile) == totals, "its total is wrong")
-    target = Target.given(state["pos_label"], state["one_vs_rest"], state["lower_is_positive"])
+    target = Target.given(
+        state["pos_label"],
+        state["one_vs_rest"],
+        state["lower_is_positive"],
+        state.get("logits", False),
+    )
     target = target.meeting([as_label(v, "a label") for v in state["other_labels"]], "it")
     return kind._make(OrderedScores(pile, positives, skipped), target, reader.resources.threads)
 

@@ -94,7 +94,8 @@ def _reliability(data: Json, title: str, observed: str) -> Iterator[Table]:
 
 def _target(data: Json) -> Iterator[tuple[str, str]]:
     direction = "lower" if data["lower_is_positive"] else "higher"
-    yield "Positive", f"{printable(data['pos_label'])}, at {direction} scores"
+    scores = "logits" if data.get("logits") else "scores"
+    yield "Positive", f"{printable(data['pos_label'])}, at {direction} {scores}"
 
 
 ROC = View(
@@ -262,7 +263,7 @@ def curve_band(
 
 def _reliability_band(roc: Ranked, replicates: Replicates, options: IntervalOptions) -> Array:
     """Rows of low and high, for the share of positives in each bin of `reliability`."""
-    edges = calibration.edges_of(calibration.BINS)
+    edges = replicates.as_scores(calibration.edges_of(calibration.BINS))
     sums = np.dstack([OneRanking(roc._sweep).sums(one, edges), replicates.sums(one, edges)])
     negatives, positives = sums[:, sums[:, :, 0].sum(axis=0) > 0]
     with np.errstate(invalid="ignore"):

@@ -133,8 +133,8 @@ def test_logits_are_ranked_by_their_softmax():
     assert result.log_loss() == pytest.approx(log_loss(true, shares))
     with pytest.warns(UserWarning, match="`logits=True`"):
         assert fm.multiclass_roc(true, logits) == fm.multiclass_roc(true, logits, logits=False)
-    with pytest.raises(fm.InputError, match="float64 cannot hold"):
-        fm.multiclass_roc([0], [[0, 800]], logits=True)
+    with pytest.raises(fm.InputError, match="softmax is undefined"):
+        fm.multiclass_roc([0], [[0, np.inf]], logits=True)
 
 
 @pytest.mark.filterwarnings("ignore:The AUC is below")

@@ -15,6 +15,7 @@ from ..._inputs.dtypes import concatenated
 from ..._inputs.labels import Label, plain
 from ..._inputs.source import Source
 from ..._ordering.rows import CollectRows, Rows
+from ..._ordering.target import check_logits
 from ..._reductions.reduction import Resources
 from ..._results.grouped import Grouped
 from ..._results.result import with_keys
@@ -37,6 +38,7 @@ class Rules(NamedTuple):
 
 def evaluate(source: Source, rules: Rules, resources: Resources) -> MulticlassRoc:
     """The ROC of each class of a source, with its groups and clusters."""
+    check_logits(rules.logits, rules.lower_is_positive)
     collecting = CollectRows(rules.skipping, "Hand and Till's AUC")
     by_slicing = reduce_slicings(source, collecting, resources)
     pooled = _pooled(by_slicing[0], rules, resources.threads)
@@ -74,7 +76,7 @@ def _pooled(rows: Rows, rules: Rules, threads: int) -> MulticlassRoc:
         np.concatenate(weights, dtype=np.float64) if weights else None,
     )
     if logits:
-        data = data.softmax()
+        data = data.as_log_odds()
     elif logits is None and not lower:
         data.warn_of_logits()
     return MulticlassRoc(legend, data, row_filter.pooled()[1], lower, threads)

@@ -160,7 +160,10 @@ def _read(state: Json, skipped: Skipped, reader: Reader) -> MulticlassRoc:
         expect(dtypes.named(name) == scores[i].dtype, "its scores' type is wrong")
         scores[i] = scores[i].view(dtypes.named(name))
     truth = truth.astype(np.uint16 if len(labels) <= 2**16 else np.uint32)
-    legend, data = Legend(labels, len(labels)), ClassScores(truth, scores, weights)
+    legend, data = (
+        Legend(labels, len(labels)),
+        ClassScores(truth, scores, weights, bool(state.get("logits"))),
+    )
     lower = bool(state["lower_is_positive"])
     return MulticlassRoc(legend, data, skipped, lower, reader.resources.threads)
 

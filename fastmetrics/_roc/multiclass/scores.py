@@ -15,14 +15,13 @@ from ..._ordering.rows import Samples, in_slices
 from ..._plain import Json
 from ..._results.archive import Put
 from ..._results.total import LazySum
-from ..calibration import check_direction, probabilities
+from ..calibration import check_direction, surprise
 from ..columns import ScoredColumn
 from ..kept_rows import weights_end_to_end
+from ..measures import checked_probabilities, sigmoid
 
 SUM_TOLERANCE = 0.02
 """How far from 1 the rounded probabilities of a sample may add up to."""
-
-_LEAST_LOGIT = -700  # below about -708, exp loses digits
 
 
 class ClassScores(NamedTuple):
@@ -31,6 +30,8 @@ class ClassScores(NamedTuple):
     truth: Array
     scores: list[Array]
     weights: Array | None
+    logits: bool = False
+    """Whether each score is the log-odds of its class against the rest."""
 
     def against_rest(self, position: int) -> list[Samples]:
         """One class's samples."""
@@ -55,7 +56,7 @@ class ClassScores(NamedTuple):
         truths, columns = [p.truth for p in parts], zip(*(p.scores for p in parts), strict=True)
         scores = [dtypes.concatenated(list(column)) for column in columns]
         weights = weights_end_to_end(parts, [truth.size for truth in truths])
-        return ClassScores(np.concatenate(truths), scores, weights)
+        return ClassScores(np.concatenate(truths), scores, weights, self.logits)
 
     def arrays(self) -> list[Array]:
         """The truth and the scores."""
@@ -68,6 +69,7 @@ class ClassScores(NamedTuple):
             "scores": list(map(put, self.scores)),
             "dtypes": [dtypes.name_of(column.dtype) for column in self.scores],
             "weights": None if self.weights is None else put(self.weights),
+            "logits": self.logits,
         }
 
     def waiting(self) -> LazySum["ClassScores"]:
@@ -77,22 +79,32 @@ class ClassScores(NamedTuple):
     def take(self, index: Array) -> "ClassScores":
         """Some of the samples."""
         weights = None if self.weights is None else self.weights[index]
-        return ClassScores(self.truth[index], [scores[index] for scores in self.scores], weights)
+        scores = [column[index] for column in self.scores]
+        return ClassScores(self.truth[index], scores, weights, self.logits)
 
-    def softmax(self) -> "ClassScores":
-        """These samples with the probabilities, in float64, that their logits stand for."""
+    def as_log_odds(self) -> "ClassScores":
+        """These samples with each logit replaced by the log-odds of its softmax, in float64.
+
+        Log-odds rank as the probabilities do, but never round to 0 or 1.
+        """
         scores = np.array(self.scores, np.float64)  # axes: class, sample
-        with np.errstate(invalid="ignore"):
-            scores -= scores.max(axis=0)
-        of_truth = scores[self.truth, np.arange(self.truth.size)]
-        if np.isnan(scores).any() or ((of_truth < _LEAST_LOGIT) & np.isfinite(of_truth)).any():
+        best = scores.argmax(axis=0), np.arange(self.truth.size)
+        if not np.isfinite(scores[best]).all():
             raise InputError(
-                "A sample's largest logit is infinite, or its true class's is over 700 below that, "
-                "so float64 cannot hold its probabilities. Check that the scores are logits."
+                "A sample's logits hold +inf, or -inf for every class, so its softmax is undefined."
             )
-        np.exp(scores, out=scores)
-        scores /= functools.reduce(np.add, scores)  # in one order, however many samples there are
-        return self._replace(scores=list(scores))
+        scores -= scores[best]
+        is_top = scores == 0
+        scores[best] = -np.inf
+        # The rest are summed from their own largest, however far that lies below the top.
+        second = np.maximum(scores.max(axis=0), np.finfo(np.float64).min)
+        terms = np.exp(scores - second)
+        rest = functools.reduce(np.add, terms)  # in one order, however many samples there are
+        with np.errstate(divide="ignore"):
+            of_top = 0 - (second + np.log(rest))
+        scores -= np.log1p((rest - terms) * np.exp(second))
+        log_odds = np.where(is_top, of_top, np.minimum(scores, of_top))
+        return self._replace(scores=list(log_odds), logits=True)
 
     def warn_of_logits(self) -> None:
         """Say that scores which are no probabilities are ranked as they are."""
@@ -105,8 +117,7 @@ class ClassScores(NamedTuple):
     def surprises(self, lower: bool) -> Array:
         """-ln of the probability that each sample's own class was given."""
         self.check_probabilities(lower)
-        with np.errstate(divide="ignore"):
-            return np.asarray(0 - np.log(self._of_true_class(), dtype=np.float64))
+        return surprise(self._of_true_class().astype(np.float64), True, logits=self.logits)
 
     def squared_errors(self, lower: bool) -> Array:
         """Each sample's squared errors, summed over the classes.
@@ -116,7 +127,8 @@ class ClassScores(NamedTuple):
         self.check_probabilities(lower)
         total = np.zeros(self.truth.size)
         for position, scores in enumerate(self.scores):
-            total += (scores.astype(np.float64) - (self.truth == position)) ** 2
+            probabilities = sigmoid(scores) if self.logits else scores.astype(np.float64)
+            total += (probabilities - (self.truth == position)) ** 2
         return total / 2 if len(self.scores) == 2 else total
 
     def in_top(self, k: int, lower: bool) -> Array:
@@ -131,7 +143,7 @@ class ClassScores(NamedTuple):
         """Each sample's highest score, as that of a class 0 that it has if it was right."""
         self.check_probabilities(lower)
         highest = functools.reduce(np.maximum, self.scores)
-        return ClassScores((1 - self.in_top(1, lower)).astype(np.uint16), [highest], self.weights)
+        return self._replace(truth=(1 - self.in_top(1, lower)).astype(np.uint16), scores=[highest])
 
     def _of_true_class(self) -> Array:
         dtype = dtypes.common([scores.dtype for scores in self.scores])
@@ -143,12 +155,14 @@ class ClassScores(NamedTuple):
     def check_probabilities(self, lower: bool) -> None:
         """Refuse what cannot be probabilities, and warn of those that are not of all classes."""
         check_direction(lower)
-        total = sum(probabilities(scores).astype(np.float64) for scores in self.scores)
+        if self.logits:
+            return
+        total = sum(checked_probabilities(scores).astype(np.float64) for scores in self.scores)
         if (highest := np.max(total, initial=1)) > 1 + SUM_TOLERANCE:
             raise InputError(
                 f"The scores of a sample add up to {highest:.3g}, so they are not the "
-                "probabilities that losses and calibration need. Take a softmax of the model's "
-                "logits, or divide each sample's scores by their sum."
+                "probabilities that losses and calibration need. Give the model's logits with "
+                "`logits=True`, or divide each sample's scores by their sum."
             )
         if np.min(total, initial=1) < 1 - SUM_TOLERANCE:
             warn(
