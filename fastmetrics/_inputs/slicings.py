@@ -44,6 +44,14 @@ def slice_value(key: Hashable) -> str | None:
     return ", ".join(map(cell, key))
 
 
+def lacks_value(names: Sequence[str], key: Any) -> bool:
+    """Whether a group's key, or a part of it, is that of the rows that have none."""
+    if is_sliced(names):
+        slicing, value = key[: len(SLICED)]
+        return value is None or NO_VALUE in _parts(key, True, slicing.count(",") + 1)
+    return None in key if len(names) > 1 else key is None
+
+
 class Timeline(NamedTuple):
     """The groups whose keys hold a period of one column."""
 

@@ -9,7 +9,7 @@ from typing import TypeVar
 
 from .._errors import InputError, Warnings, collect_warnings, listing, require_extra, warn
 from .._estimate import Comparison, refuse_weights
-from .._files import StrPath, check_writable, identity, is_address, path_of, whole_file
+from .._files import StrPath, check_writable, identity, path_of, whole_file
 from .._inputs.labels import as_values
 from .._plain import Json, json_ready
 from .._results import plotting
@@ -121,9 +121,6 @@ class Request:
         self._outputs: dict[str, StrPath] = {}
         for name in outputs:
             if (path := getattr(options, name)) is not None:
-                if name in _WRITTEN_BY_THE_SOURCE and is_address(path):
-                    # These keep what an earlier file holds, and look at the files beside it.
-                    raise InputError(f"`{name}` {path} is an address. Name a local file.")
                 if not (name == "agreement" and Path(path).is_dir()):  # tiles fill a folder
                     check_writable(path)
                 self._outputs[name] = path

@@ -203,6 +203,19 @@ def test_several_ids_of_which_one_groups(cli):
     assert (groups["1"].accuracy(), groups["11"].accuracy()) == (0.5, 1)
 
 
+@pytest.mark.filterwarnings("ignore")
+@pytest.mark.parametrize("option", ["by", "slice"])
+def test_rules_pass_over_rows_whose_group_is_unknown(tables, option):
+    scores, labels = tables
+    rules = ["each.auc>0.5", "each.n>10", "each.skipped.share<0.5"]
+    keys = {"by": ["region", "judge"], "slice": ["region", "judge", "region,judge"]}[option]
+    assert table.roc(scores, truth=labels, require=rules, **{option: keys}, **ROC).passed
+    labels = labels.assign(judge=labels.judge.where(labels.case.isin(scores.case), "Di"))
+    result = table.roc(scores, truth=labels, require=rules[0], **{option: "judge"}, **ROC)
+    (failure,) = result.to_dict()["requirements"][0]["failures"]
+    assert "Di" in failure["group"].values()
+
+
 def test_a_name_that_both_tables_have(tables):
     scores, labels = tables[0], tables[1].rename(columns={"judge": "region"})
     with pytest.raises(fm.InputError, match=r"'pred\.region' for the first, or 'truth\.region'"):

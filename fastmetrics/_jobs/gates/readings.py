@@ -13,7 +13,7 @@ from fastmetrics_kernels.jit import Array
 from ..._confusion.kind import CONFUSION
 from ..._confusion.result import Confusion
 from ..._inputs.group_keys import as_keys, spelled_alike, united
-from ..._inputs.slicings import timelines
+from ..._inputs.slicings import lacks_value, timelines
 from ..._plain import Json
 from ..._render.flat import Flat, flatten
 from ..._results.across_groups import summarise
@@ -80,6 +80,21 @@ class OfReport(Figures):
         self.data, self.group_names = report.figures, self._groups.names
         self.is_of_arrays = self._groups.typed
 
+    @functools.cached_property
+    def _sizes(self) -> tuple[Array, Array, Array]:
+        """Each group's samples: those counted, those skipped, and those that lack a prediction.
+
+        In a join, a row without a partner lacks the other table's keys. Such rows make no group.
+        """
+        groups = self._groups
+        sizes, skipped, unpredicted = groups.columns(_SIZES)
+        if "id" not in (self._report.source or {}).get("true", ()):
+            return sizes, skipped, unpredicted
+        is_real = sizes > 0
+        keys = groups.stored[groups.order[~is_real]].tolist()
+        is_real[~is_real] = [not lacks_value(groups.names, key) for key in keys]
+        return sizes, skipped * is_real, unpredicted * is_real
+
     def value(self, named: NamedFigure) -> float:
         if (present := self.with_own_label(named)) is None:
             return math.nan
@@ -93,7 +108,7 @@ class OfReport(Figures):
         has only samples without a prediction is as large as those are many, and undefined.
         """
         groups, is_count = self._groups, named.metric.scope is Scope.SAMPLES
-        sizes, skipped, unpredicted = groups.columns(_SIZES)
+        sizes, skipped, unpredicted = self._sizes
         is_large = (sizes + skipped if is_count else np.where(sizes, sizes, unpredicted)) >= fewest
         numbers, sizes = groups.order[is_large], sizes[is_large]
         if (present := self.with_own_label(named)) is None:
@@ -108,7 +123,7 @@ class OfReport(Figures):
 
     def unpredicted_groups(self, fewest: int) -> Array:
         """The keys of the groups that have at least so many truths, and no prediction for any."""
-        sizes, _, unpredicted = self._groups.columns(_SIZES)
+        sizes, _, unpredicted = self._sizes
         is_unpredicted = (sizes == 0) & (unpredicted >= fewest)
         keys: Array = self._groups.stored[self._groups.order[is_unpredicted]]
         return keys
