@@ -11,6 +11,8 @@ __all__ = [
     "InputError",
     "Logits",
     "MulticlassRoc",
+    "MultilabelConfusion",
+    "MultilabelRoc",
     "Roc",
     "RocAccumulator",
     "RocSketch",
@@ -24,6 +26,8 @@ __all__ = [
     "load",
     "logits",
     "multiclass_roc",
+    "multilabel_confusion",
+    "multilabel_roc",
     "roc",
     "roc_by",
     "roc_sketch",
@@ -48,6 +52,9 @@ if TYPE_CHECKING:
     from ._errors import InputError, UndefinedMetricWarning
     from ._estimate import Estimate
     from ._logits.result import Logits
+    from ._multilabel.confusion import MultilabelConfusion
+    from ._multilabel.functions import multilabel_confusion, multilabel_roc
+    from ._multilabel.roc import MultilabelRoc
     from ._roc.evaluate import RocAccumulator
     from ._roc.multiclass.result import MulticlassRoc
     from ._roc.result import Roc, RocSketch
@@ -58,6 +65,8 @@ else:
         "InputError": "._errors",
         "Logits": "._logits.result",
         "MulticlassRoc": "._roc.multiclass.result",
+        "MultilabelConfusion": "._multilabel.confusion",
+        "MultilabelRoc": "._multilabel.roc",
         "Roc": "._roc.result",
         "RocAccumulator": "._roc.evaluate",
         "RocSketch": "._roc.result",
@@ -66,6 +75,8 @@ else:
         "compare": "._compare",
         "compare_auc": "._compare",
         "load": "._catalog",
+        "multilabel_confusion": "._multilabel.functions",
+        "multilabel_roc": "._multilabel.functions",
     }
 
     def __getattr__(name: str) -> object:

@@ -52,6 +52,9 @@ def confusion(
 ) -> Confusion:
     """Count how often each true class is predicted as each class.
 
+    Every element is a sample, as each pixel of a mask is. For a matrix of samples by labels, use
+    `multilabel_confusion`.
+
     Args:
         y_true: The true class of each sample: booleans, whole numbers or text, in any shape.
         y_pred: The predicted classes, in the same shape.
@@ -222,6 +225,9 @@ def roc(
     threads: int | None = None,
 ) -> Roc:
     """Rank samples by score, exactly, for AUC, curves and thresholds.
+
+    Every element is a sample, as each pixel of a mask is. For a matrix of samples by labels, use
+    `multilabel_roc`.
 
     Args:
         y_true: The true class of each sample, in any shape.

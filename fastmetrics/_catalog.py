@@ -1,7 +1,7 @@
 """Every kind of result, and the loading of a saved file as the kind that it names."""
 
 from collections.abc import Callable
-from typing import cast
+from typing import TypeAlias, cast
 
 from ._area.kind import AREA
 from ._confusion.kind import CONFUSION
@@ -9,6 +9,10 @@ from ._confusion.result import Confusion
 from ._files import StrPath, local_copy, size_of
 from ._logits.kind import LOGITS
 from ._logits.result import Logits
+from ._multilabel.confusion import MultilabelConfusion
+from ._multilabel.confusion_kind import MULTILABEL_CONFUSION
+from ._multilabel.roc import MultilabelRoc
+from ._multilabel.roc_kind import MULTILABEL_ROC
 from ._reductions.reduction import Resources
 from ._reductions.scratch import Scratch
 from ._results import saving
@@ -21,14 +25,20 @@ from ._roc.result import Roc, RocSketch
 from ._sample.kind import SAMPLE
 from ._threads import thread_count
 
-KINDS: tuple[AnyKind, ...] = CONFUSION, LOGITS, AREA, ROC, SKETCH, MULTICLASS, SAMPLE
+KINDS: tuple[AnyKind, ...] = (
+    *(CONFUSION, LOGITS, AREA, ROC, SKETCH, MULTICLASS),
+    *(MULTILABEL_CONFUSION, MULTILABEL_ROC, SAMPLE),
+)
+Saved: TypeAlias = (
+    Confusion | Logits | Roc | RocSketch | MulticlassRoc | MultilabelConfusion | MultilabelRoc
+)
 _EXPANSION = 8  # how much larger than its file a ranking can be while it is merged
 
 
-def load(path: StrPath) -> Confusion | Logits | Roc | RocSketch | MulticlassRoc:
+def load(path: StrPath) -> Saved:
     """The result that `save`, or the flag `--save`, wrote to the file at `path`."""
     result = _load(path, Resources(thread_count(None)))
-    return cast("Confusion | Logits | Roc | RocSketch | MulticlassRoc", result)
+    return cast("Saved", result)
 
 
 def loader(paths: list[str], threads: int | None, scratch: Scratch) -> Callable[[str], Addable]:

@@ -137,9 +137,8 @@ def _warn_of_points(job: Job) -> None:
 
 def _cut(job: Job) -> tuple[Confusion, Report]:
     options, rules = job.options, roc.rules_of(job)
-    (threshold,) = listed([options.threshold], parse_number)
-    if isinstance(threshold, str) or threshold != threshold:
-        raise InputError(f"`threshold` is {threshold!r}; give a number.")
+    threshold = options.cut_at
+    assert threshold is not None
     cut = Cut(threshold, options.lower_is_positive, rules.skipping.ignore_pred)
     of_flags = replace(
         rules,

@@ -167,7 +167,7 @@ class TableConfusion(_Confusion, _Columns, total=False):
 
 
 class TableRoc(_Roc, _Columns, total=False):
-    """But for `sketch` and `class_scores`, which decide the type of the result."""
+    """But for `sketch`, `class_scores` and `multilabel`, which decide the type of the result."""
 
     lower: Names | None
 

@@ -198,6 +198,11 @@ class Options:
     class_scores: Names | None = _table(
         "confusion roc", "A column of scores for each class, as a,b,c."
     )
+    multilabel: bool = _table(
+        "confusion roc",
+        "Rows have several labels: --true and --pred or --score name a column for each, as a,b,c.",
+        bool,
+    )
     lower: Names | None = _table(
         "roc", "A --score whose low values are positive. Repeatable.", list[str]
     )
@@ -339,6 +344,14 @@ class Options:
     def text_encoding(self) -> str:
         """The encoding of text files."""
         return self.encoding or "utf-8"
+
+    @property
+    def cut_at(self) -> float | None:
+        """The `threshold` as a number, if there is one."""
+        (threshold,) = listed([self.threshold], parse_number)
+        if isinstance(threshold, str) or threshold != threshold:
+            raise InputError(f"`threshold` is {threshold!r}; give a number.")
+        return threshold
 
     @property
     def clustered(self) -> bool:

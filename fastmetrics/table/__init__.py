@@ -8,7 +8,7 @@ such as a data frame. The flags are keywords: `--by region` is `by="region"`. Th
 
 import functools
 from collections.abc import Mapping
-from typing import Literal, Unpack, overload
+from typing import TYPE_CHECKING, Literal, Unpack, overload
 
 from .._area.result import Stratified
 from .._confusion.result import Confusion
@@ -22,19 +22,38 @@ from .._roc.multiclass.result import MulticlassRoc
 from .._roc.result import Roc, RocSketch
 from ._opening import plan_tables, with_names_as_text
 
+if TYPE_CHECKING:
+    from .._multilabel.confusion import MultilabelConfusion
+    from .._multilabel.roc import MultilabelRoc
+
 __all__ = ["area", "confusion", "roc"]
 
 
-def confusion(*files: Tables, **options: Unpack[TableConfusion]) -> Confusion:
+@overload
+def confusion(
+    *files: Tables, multilabel: Literal[False] = False, **options: Unpack[TableConfusion]
+) -> Confusion: ...
+@overload
+def confusion(
+    *files: Tables, multilabel: Literal[True], **options: Unpack[TableConfusion]
+) -> "MultilabelConfusion": ...
+def confusion(*files: Tables, **options: object) -> object:
     """The matrix of `true` against `pred`, `class_scores`, or a `score` at a `threshold`.
 
     With `matrix="pred"` or `"true"`, the file is a typed error matrix whose rows are that side.
+    With `multilabel=True`, `true` and the predictions name a column for each label, and the result
+    is a `MultilabelConfusion`.
 
     Args:
         *files: Paths, folders, addresses or data frames.
         **options: The flags of `fastmetrics confusion`.
     """
-    return confusion_job.confusion(_opener(files, "`pred`"), _options("confusion", options))
+    opener, given = _opener(files, "`pred`"), _options("confusion", options)
+    if given.multilabel:
+        from .._jobs import multilabel
+
+        return multilabel.confusion(opener, given)
+    return confusion_job.confusion(opener, given)
 
 
 @overload
@@ -45,14 +64,26 @@ def roc(*files: Tables, sketch: Literal[True], **options: Unpack[TableRoc]) -> R
 def roc(*files: Tables, sketch: bool, **options: Unpack[TableRoc]) -> Roc | RocSketch: ...
 @overload
 def roc(*files: Tables, class_scores: Names, **options: Unpack[TableRoc]) -> MulticlassRoc: ...
+@overload
+def roc(
+    *files: Tables, multilabel: Literal[True], **options: Unpack[TableRoc]
+) -> "MultilabelRoc": ...
 def roc(*files: Tables, **options: object) -> object:
     """The `Roc` of the columns `true` and `score`, or the `MulticlassRoc` of `class_scores`.
+
+    With `multilabel=True`, `true` and `score` name a column for each label, and the result is a
+    `MultilabelRoc`.
 
     Args:
         *files: Paths, folders, addresses or data frames.
         **options: The flags of `fastmetrics roc`.
     """
-    return roc_job.roc(_opener(files, "`score`"), _options("roc", options))
+    opener, given = _opener(files, "`score`"), _options("roc", options)
+    if given.multilabel:
+        from .._jobs import multilabel
+
+        return multilabel.roc(opener, given)
+    return roc_job.roc(opener, given)
 
 
 def area(*files: Tables, **options: Unpack[TableArea]) -> Stratified:

@@ -46,26 +46,27 @@ def split_columns(
     scored: list[Listed],
     truth: list[Listed],
     wanted: list[Wanted],
+    truths: int,
     ids: tuple[str, ...],
     dialect: Dialect,
 ) -> list[Stack]:
     """The scored table and that of the truth, each with the wanted columns that it supplies.
 
-    The first column is the truth's. The ids come last in both, at negative positions.
+    The first `truths` columns are the truth's. The ids come last in both, at negative positions.
     """
-    true, tables = wanted[0].name, (scored, truth)
+    true, tables = [name for name, _ in wanted[:truths]], (scored, truth)
     titles = list(map(title_of, tables))
-    others = [name for name, _ in wanted[1:]]
+    others = [name for name, _ in wanted[truths:]]
     others += [name.removeprefix(p) for name in others for p in _PREFIXES if name.startswith(p)]
     headers = [
         offered_names(files, [*ids, *sought], dialect)
-        for files, sought in zip(tables, (others, [true, *others]), strict=True)
+        for files, sought in zip(tables, (others, [*true, *others]), strict=True)
     ]
-    chosen: list[dict[int, Wanted]] = [{}, {0: wanted[0]}]
-    for position, column in enumerate(wanted[1:], 1):
+    chosen: list[dict[int, Wanted]] = [{}, dict(enumerate(wanted[:truths]))]
+    for position, column in enumerate(wanted[truths:], truths):
         if column.is_key and fold(column.name) in map(fold, ids):
             sides = [0, 1]  # so that a row without a partner is in its own group too
-        elif column.use == "scores" or (not column.is_key and fold(column.name) == fold(true)):
+        elif column.use == "scores" or (not column.is_key and fold(column.name) in map(fold, true)):
             sides = [0]
         else:
             side, name = _table_of(column.name, headers, titles)

@@ -38,8 +38,11 @@ def plan_tables(files: tuple[object, ...], needed: str, pool: OptionPool) -> Ope
 
     of_classes = listed(pool.take("class_scores"), clean)
     scores = of_classes or tuple(as_values(pool.take("score")))
+    true, *other_truths = as_values(pool.take("true")) or [""]
+    pool.take("multilabel")
     columns = Columns(
-        true=pool.take("true"),
+        true=true,
+        other_truths=tuple(other_truths),
         classes=() if scores else tuple(as_values(pool.take("pred"))),
         scores=scores,
         in_lists=len(of_classes) == 1,
@@ -94,13 +97,16 @@ def _plan_matrix(files: tuple[object, ...], pool: OptionPool) -> Opening:
 
 def with_names_as_text(options: Mapping[str, object]) -> dict[str, object]:
     """The keywords of a call, in which a frame's column 0 is named "0"."""
+    naming_one = set(_NAMING_ONE) - ({"true"} if options.get("multilabel") else set())
     return {
-        option: _as_text(option, given) if option in _NAMING and given is not None else given
+        option: _as_text(option, given, is_one=option in naming_one)
+        if option in _NAMING and given is not None
+        else given
         for option, given in options.items()
     }
 
 
-def _as_text(option: str, given: object) -> str | list[str]:
+def _as_text(option: str, given: object, *, is_one: bool) -> str | list[str]:
     if isinstance(given, str):
         return given
     names = as_values(given)
@@ -109,7 +115,7 @@ def _as_text(option: str, given: object) -> str | list[str]:
             f"`{option}` takes a column's name, not its values. Put the column in the table and "
             "name it, or give the columns themselves to fastmetrics.confusion or fastmetrics.roc."
         )
-    if option not in _NAMING_ONE and isinstance(given, Iterable):
+    if not is_one and isinstance(given, Iterable):
         return list(map(str, names))
     if len(names) != 1:
         raise InputError(f"`{option}` takes the name of one column, not {len(names):,} values.")

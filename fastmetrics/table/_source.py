@@ -52,6 +52,8 @@ class Columns(NamedTuple):
     cluster: str | None
     slices: tuple[str, ...] = ()
     """Each slicing as it was typed, such as "region,time:week"."""
+    other_truths: tuple[str, ...] = ()
+    """Those of the labels after the first, if rows have several. They lead a batch's `preds`."""
 
 
 class _Grouping(NamedTuple):
@@ -157,14 +159,16 @@ class Tables(Source, Labeling):
         self._grouping = _Grouping.of(names, has_column)
         others = *as_values(names.strata), *as_values(names.cluster)
         keys = [*self._grouping.wanted, *(Wanted(name, "key") for name in others)]
-        wanted = [Wanted(names.true, "label"), *preds, *weights, *keys]
-        self._counts = len(preds), len(weights)
+        truths = [Wanted(name, "label") for name in (names.true, *names.other_truths)]
+        wanted = [*truths, *preds, *weights, *keys]
+        self._counts = len(names.other_truths) + len(preds), len(weights)
+        rivals = [] if names.other_truths else classes[1:]
         all_files = files + truth_files
         if dialect.layer is not None and all(f.reader is not VectorFields for f in all_files):
             raise InputError("`layer` does not apply to a table that is not a vector file.")
         self._versions = TableVersions(file.path for file in all_files if file.may_change)
         if pairing:
-            stacks = split_columns(files, truth_files, wanted, pairing.ids, dialect)
+            stacks = split_columns(files, truth_files, wanted, len(truths), pairing.ids, dialect)
         else:
             stacks = [Stack(files, dict(enumerate(wanted)), dialect)]
         self._designs: list[DesignCheck] = []
@@ -191,7 +195,7 @@ class Tables(Source, Labeling):
             paths=[file.path for file in all_files],
             described=described,
             clustered=names.cluster is not None,
-            challengers=tuple({"pred": {"column": rival.name}} for rival in classes[1:]),
+            challengers=tuple({"pred": {"column": rival.name}} for rival in rivals),
             group_columns=SLICED if names.slices else names.by,
             slicings=tuple(self._grouping.slicings),
             scores=tuple(scores),

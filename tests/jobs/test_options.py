@@ -61,6 +61,7 @@ SIZES = {"sizes": "0=100,1=200,2=300"}
 PRED = {"true": "t", "pred": "p"}
 SCORE = {"true": "t", "score": "s", **BINARY}
 CLASS_SCORES = {"true": "t", "class_scores": "s0,s1,s2"}
+LABELS = {"multilabel": True, "true": "t0,t1"}
 POINTS = {"true": "t", "x": "x", "y": "y", "crs": "map"}
 CUT = {"threshold": 0.5, **BINARY}
 
@@ -85,6 +86,13 @@ JOBS = {
     "sketch": (table.roc, "rows.csv", SCORE | {"sketch": True}, "missing"),
     "scores": (table.roc, "rows.csv", SCORE | {"score": ["s", "s0"]}, "missing"),
     "class scores": (table.roc, "rows.csv", CLASS_SCORES, "missing"),
+    "labels": (
+        table.confusion,
+        "rows.csv",
+        LABELS | {"pred": "p0,p1"},
+        "missing decimal ignore_true ignore_pred",
+    ),
+    "scores of labels": (table.roc, "rows.csv", LABELS | {"score": "s0,s1"}, "missing ignore_true"),
     "area of a table": (table.area, "rows.csv", PRED | SIZES, "missing decimal"),
     "matrix": (table.confusion, "matrix.csv", {"matrix": "pred"}, "missing decimal"),
     "area of a matrix": (table.area, "matrix.csv", {"matrix": "pred", **SIZES}, "missing decimal"),
@@ -107,6 +115,7 @@ def folder(tmp_path_factory):
     geo.vector(root / "boxes.gpkg", [geo.box((i, i + 1.4), (0, 8)) for i in (0, 3, 6)], t=[0, 1, 2])
     columns = {"t": true, "p": pred, "q": other, "s": score}
     columns |= {f"s{i}": (random.integers(4, size=(8, 8)) + (true == i)) / 4 for i in range(3)}
+    columns |= {f"{side}{i}": columns[side] == i for side in "tp" for i in range(2)}
     rows = pd.DataFrame({name: values.ravel() for name, values in columns.items()})
     rows["x"], rows["y"] = [point.x for point in points], [point.y for point in points]
     rows.to_csv(root / "rows.csv", index=False)

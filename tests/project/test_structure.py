@@ -50,7 +50,8 @@ def test_only_a_kinds_own_package_tests_for_its_name():
         keys = [key for node in nodes if isinstance(node, ast.Dict) for key in node.keys if key]
         found = {n.value for t in tests + keys for n in ast.walk(t) if isinstance(n, ast.Constant)}
         is_own = (
-            path.parts[0] in ("_confusion", "_roc", "_area", "_sample") or "plots" in path.parts
+            path.parts[0] in ("_confusion", "_roc", "_area", "_sample", "_multilabel")
+            or "plots" in path.parts
         )
         assert is_own or not found & names, path
 
@@ -62,7 +63,9 @@ def test_only_a_kinds_own_package_tests_for_its_name():
 def test_the_typed_keywords_are_the_options(source, command):
     typed = getattr(keywords, source.title() + command.title()).__annotations__
     wanted = {f.name for f in options_of(command) if f.metadata["source"] in ("", source)}
-    assert typed.keys() == wanted - ({"sketch", "class_scores"} if command == "roc" else set())
+    assert typed.keys() == wanted - {"multilabel"} - (
+        {"sketch", "class_scores"} if command == "roc" else set()
+    )
     assert typed.items() <= {f.name: f.type for f in fields(Options)}.items()
 
 

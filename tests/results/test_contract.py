@@ -43,6 +43,10 @@ def samples():
     scores = np.eye(3)[pred] + np.random.default_rng(1).integers(40, size=(SIZE, 3)) / 16
     true[::17] = VOID
     frame = pd.DataFrame({"t": true, "p": pred, "g": np.uint8(np.arange(SIZE) % 3 + 1)})
+    for label in range(3):  # a row has one label or two, and lacks some cells or all
+        frame[f"t{label}"] = np.where(true == VOID, VOID, (true == label) | (frame.g == label))
+        frame.loc[label::7, f"t{label}"] = VOID
+        frame[f"p{label}"] = np.uint8(scores[:, label] > 1.5)
     return frame.join(pd.DataFrame(scores, columns=["s0", "s1", "s2"], dtype="f4"))
 
 
@@ -68,18 +72,30 @@ def of_each_class(true, *scores, **options):
     return fm.multiclass_roc(true, dict(enumerate(scores)), **options)
 
 
+def of_each_label(function):
+    def evaluate(*columns, **options):
+        return function(dict(enumerate(columns[:3])), dict(enumerate(columns[3:])), **options)
+
+    return evaluate
+
+
+LABELS = {"multilabel": True, "true": "t0,t1,t2", "labels": "0,1,2"}
 ONE = {"positive": 1, "one_vs_rest": True}
 KINDS = {
     "confusion": Kind(fm.confusion, "confusion", {"pred": "p"}),
     "roc": Kind(of_class_1(fm.roc), "roc", {"score": "s1"}, ONE),
     "roc_sketch": Kind(of_class_1(fm.roc_sketch), "roc", {"score": "s1"}, ONE | {"sketch": True}),
     "multiclass_roc": Kind(of_each_class, "roc", {"class_scores": "s0,s1,s2"}),
+    "multilabel_confusion": Kind(
+        of_each_label(fm.multilabel_confusion), "confusion", {"pred": "p0,p1,p2"}, LABELS
+    ),
+    "multilabel_roc": Kind(of_each_label(fm.multilabel_roc), "roc", {"score": "s0,s1,s2"}, LABELS),
     "area": Kind(stratified, "area", {"pred": "p"}, {"sizes": SIZES}, adds=False),
 }
 
 
 def names(kind):
-    return ["t", *",".join(kind.columns.values()).split(",")]
+    return ",".join([kind.options.get("true", "t"), *kind.columns.values()]).split(",")
 
 
 def in_memory(convert):
@@ -92,7 +108,7 @@ def in_memory(convert):
 
 def made_into(make):
     def evaluate(kind, frame, name, **options):
-        options |= kind.columns | kind.options | {"true": "t", "ignore_true": VOID}
+        options |= {"true": "t", "ignore_true": VOID} | kind.columns | kind.options
         return getattr(table, kind.command)(make(frame, name), **options)
 
     return evaluate
@@ -197,7 +213,8 @@ class Source(NamedTuple):
     """The kinds that it cannot give, and "groups" or "cluster" if it has none."""
 
 
-OF_MAPS = "multiclass_roc area"
+MULTILABEL = "multilabel_confusion multilabel_roc"
+OF_MAPS = f"multiclass_roc area {MULTILABEL}"
 OF_CLASS_SCORES = f"{OF_MAPS} roc roc_sketch"
 SOURCES = {
     "numpy": Source(in_memory(np.asarray), "groups cluster"),
@@ -210,7 +227,7 @@ SOURCES = {
     "workbook": Source(in_a_table("xlsx", pd.DataFrame.to_excel)),
     "delta": Source(in_a_table("delta", as_delta)),
     "s3": Source(made_into(on_s3)),
-    "nested columns": Source(in_nested_columns),
+    "nested columns": Source(in_nested_columns, MULTILABEL),
     "pandas": Source(made_into(lambda frame, _: frame), "cluster"),
     "polars": Source(made_into(lambda frame, _: pl.from_pandas(frame)), "cluster"),
     "duckdb": Source(made_into(lambda frame, _: duckdb.from_df(frame)), "cluster"),
@@ -218,7 +235,7 @@ SOURCES = {
     "geotiff": Source(in_maps(geotiff), OF_MAPS),
     "npy": Source(in_maps(npy), f"{OF_MAPS} cluster"),
     "tiles": Source(in_maps(tiles), OF_MAPS),
-    "points": Source(in_maps(geotiff, points, true="code"), "multiclass_roc cluster"),
+    "points": Source(in_maps(geotiff, points, true="code"), f"multiclass_roc {MULTILABEL} cluster"),
     "polygons": Source(in_maps(geotiff, polygons, true="code"), OF_MAPS),
     "logits": Source(in_logits(np.asarray), f"{OF_CLASS_SCORES} groups cluster"),
     "dask logits": Source(in_logits(lambda s: da.from_array(s, 90)), f"{OF_CLASS_SCORES} groups"),

@@ -1,0 +1,89 @@
+"""The ROC of each of several labels, and their averages."""
+
+import functools
+from typing import TYPE_CHECKING, Literal
+
+from .._errors import UndefinedMetricWarning, check_choice, listing, undefined, warn
+from .._ordering.target import Target
+from .._roc.base import sweep_of
+from .._roc.columns import ColumnRocs
+from .._roc.result import Roc
+from .rows import LabelRows
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+    from .._results.kind import Kind
+
+
+class MultilabelRoc(ColumnRocs[LabelRows]):
+    """How well a score for each label ranks that label. `fastmetrics.multilabel_roc` makes one.
+
+    `result[label]` is the `Roc` of one label, with any groups and clusters. An `average` is "macro"
+    for the plain mean over the labels, "weighted" to weigh each by its positives, or "micro" to
+    rank all cells together. A mean leaves out the labels that lack the figure, with a warning.
+    """
+
+    @staticmethod
+    def _kind() -> "Kind[MultilabelRoc]":
+        from .roc_kind import MULTILABEL_ROC
+
+        return MULTILABEL_ROC
+
+    @property
+    def skipped_cells(self) -> int:
+        """The cells that were skipped for their own label only, in the `n` samples that count."""
+        return self._data.skipped_cells()
+
+    def auc(self, average: Literal["macro", "weighted", "micro"] = "macro") -> float:
+        """The mean AUC of the labels. 0 to 1."""
+        return self._averaged("auc", average)
+
+    def average_precision(self, average: Literal["macro", "weighted", "micro"] = "macro") -> float:
+        """The mean average precision (mAP) of the labels. 0 to 1."""
+        return self._averaged("average_precision", average)
+
+    def plot(
+        self,
+        kind: str = "roc",
+        ax: "Axes | None" = None,
+        *,
+        label: str | None = None,
+        intervals: bool = False,
+    ) -> "Axes":
+        """Draw the `kind` "roc", "pr" or "cap" of each label, and return the axes.
+
+        `ax` is the Matplotlib axes to draw on, `label` goes before each name in the legend, and
+        `intervals` adds bands.
+        """
+        from .._results.plotting import plot
+
+        return plot(self, kind, ax, label, intervals)
+
+    def _target(self, position: int) -> Target:
+        return Target(lower_is_positive=self._lower)
+
+    @functools.cached_property
+    def _all_cells(self) -> Roc:
+        return self._roc(self._data, range(len(self)), self._target(0), self._threads)
+
+    def _averaged(self, name: str, average: str) -> float:
+        check_choice("average", average, ("macro", "weighted", "micro"))
+        if average == "micro":
+            return float(getattr(self._all_cells, name)())
+        return super()._averaged(name, average)
+
+    def _sizes(self, name: str, average: str) -> dict[int, float]:
+        needs_negatives = name != "average_precision"
+        sizes = {
+            position: float(sweep.positives)
+            for position, sweep in enumerate(map(sweep_of, self._rocs))
+            if sweep.positives and (sweep.negatives or not needs_negatives)
+        }
+        needed = "both positives and negatives" if needs_negatives else "positives"
+        if not sizes:
+            undefined(f"{average} {name}", f"no label has {needed}")
+        elif absent := [label for i, label in enumerate(self.labels) if i not in sizes]:
+            reason = f"leave out {listing(absent)}, since a label needs {needed}"
+            warn(f"Averages of {name} {reason}.", UndefinedMetricWarning)
+        return sizes

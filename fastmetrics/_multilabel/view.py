@@ -1,0 +1,62 @@
+"""The tables of results for several labels."""
+
+from collections.abc import Iterator, Mapping
+from functools import partial
+from operator import attrgetter
+from typing import Any
+
+from .._plain import Json
+from .._render.tables import bracketed, estimated_averages, overall_table
+from .._render.view import Section, Table, View, amount, class_name
+from .._results.metric import Metric, Scope
+
+SKIPPED_CELLS: Metric[Any] = Metric(
+    "skipped_cells", attrgetter("skipped_cells"), scope=Scope.SAMPLES
+)
+
+
+def _tables(
+    sizes: Mapping[str, str], figures: Mapping[str, str], section: Section
+) -> Iterator[Table]:
+    """`sizes` and `figures` give the heading of each column, by its key in the JSON."""
+    data = section.data
+    intervals = data.get("intervals", {}).get("classes", [{}] * len(data["classes"]))
+    rows = [
+        [class_name(entry), *(amount(entry[key]) for key in sizes)]
+        + [bracketed(estimates.get(key, entry[key])) for key in figures]
+        for entry, estimates in zip(data["classes"], intervals, strict=True)
+    ]
+    averages = estimated_averages(data)
+    for name, means in averages.items():
+        cells = [bracketed(means[key]) if key in means else "" for key in figures]
+        rows.append([f"{name.title()} average", *[""] * len(sizes), *cells])
+    yield overall_table(section)
+    yield Table("Labels", ["Label", *sizes.values(), *figures.values()], rows, len(averages))
+
+
+def _facts(data: Json) -> Iterator[tuple[str, str]]:
+    yield "Labels", f"{len(data['labels']):,}"
+    if cells := data["skipped_cells"]:
+        yield "Cells skipped", f"{cells:,}, each for its own label only"
+
+
+CONFUSION = View(
+    heading="Accuracy of several labels",
+    headlines=("subset_accuracy", "hamming_loss"),
+    tables=partial(
+        _tables,
+        {"support": "True", "predicted": "Predicted"},
+        {"precision": "Precision", "recall": "Recall", "specificity": "Specificity", "f1": "F1"},
+    ),
+    facts=_facts,
+)
+ROC = View(
+    heading="Ranking of several labels",
+    headlines=("auc",),
+    tables=partial(
+        _tables,
+        {"positives": "Positives", "negatives": "Negatives"},
+        {"auc": "AUC", "average_precision": "Average precision", "ks": "KS"},
+    ),
+    facts=_facts,
+)
