@@ -46,7 +46,7 @@ def small_confusion(
     classes = 0 if declared is None else _count_positions(declared)
     if class_axis is None:
         pred = plain_array(y_pred)
-    elif (block := _as_block(y_pred, class_axis, true.shape)) is not None:
+    elif (block := as_block(y_pred, class_axis, true.shape)) is not None:
         if declared is not None and classes != block.shape[-1]:
             return None
         classes = block.shape[-1]
@@ -115,7 +115,7 @@ def _legend_of_positions(classes: int, ignored: frozenset[Label]) -> Legend:
     return Legend(declared_labels(range(classes)), classes, ignored)
 
 
-def _as_block(y_pred: object, axis: object, samples: tuple[int, ...]) -> Array | None:
+def as_block(y_pred: object, axis: object, samples: tuple[int, ...]) -> Array | None:
     """Scores with their classes last, if they fit the samples and need not be read in chunks."""
     scores = plain_scores(y_pred)
     if scores is None or not (type(axis) is int and -scores.ndim <= axis < scores.ndim):

@@ -38,6 +38,8 @@ class Column(NamedTuple):
     """The columns of a key that has several. Its `values` then only tell its length."""
     ids: Any = None
     """The Arrow array of a column that joins tables. Its `values` then only tell its length."""
+    logits: Array | None = None
+    """Of a map's predicted classes, if they are wanted: the row of logits that each came from."""
 
     def part(self, index: slice | Array) -> "Column":
         """Some of the entries."""
@@ -46,6 +48,7 @@ class Column(NamedTuple):
             values=self.values[index],
             keep=None if self.keep is None else self.keep[index],
             nulls=None if self.nulls is None else self.nulls[index],
+            logits=None if self.logits is None else self.logits[index],
             place=place and (lambda i: place(int(np.arange(self.values.size)[index][i]))),
             key_parts=self.key_parts and tuple(part.part(index) for part in self.key_parts),
         )

@@ -64,12 +64,20 @@ class ReadLogits:
     threads: int = 1
 
     def __call__(self, batch: Batch) -> Batch:
-        block = class_scores.block_of(batch, self.name, self.ignore_score)
+        block = self._block(batch)
         logits = block.values if self.scale == 1 else block.values * np.float64(self.scale)
         positions, ranks, losses = read_logits(logits, self._true_positions(batch), self.threads)
         prediction = class_scores.as_prediction(block, positions)
         of_truth = (Column(block.name, values, place=block.place) for values in (ranks, losses))
         return batch._replace(preds=(prediction, *of_truth))
+
+    def _block(self, batch: Batch) -> Column:
+        """A batch's logits: its class scores, or those that a map's predictions came from."""
+        pred = batch.preds[0]
+        if pred.logits is None:
+            return class_scores.block_of(batch, self.name, self.ignore_score)
+        keep = None if pred.keep is None else pred.keep[:, None]
+        return Column(pred.name, pred.logits, keep=keep, place=pred.place)
 
     def _true_positions(self, batch: Batch) -> Array:
         """Where each sample's class stands among the logits. The count refuses any other."""

@@ -161,7 +161,8 @@ class Npy(Pair):
         if side.classes is None:
             return self._files[side.path].decoded(stored, side)
         positions = largest(stored)
-        return positions._replace(values=side.codes().take(positions.values))
+        codes = positions._replace(values=side.codes().take(positions.values))
+        return side.with_logits(codes, stored.values, self._files[side.path].scaling[0])
 
 
 def _check_edges(side: Side) -> None:

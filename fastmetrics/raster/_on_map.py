@@ -351,7 +351,7 @@ def _may_hide(tagged: Band, other: Band) -> bool:
         return False
     if other.side.role == "score" or (is_score and (tagged.nodata != 0 or tagged.is_scaled)):
         return False
-    value = in_dtype(tagged.nodata.item(), other.dtype)
+    value = in_dtype(tagged.nodata.item(), other.value_dtype)
     spoken_for = other.nodata, *other.side.ignored, *(other.side.remap or ())
     return value is not None and value not in spoken_for
 

@@ -12,7 +12,6 @@ from rasterio.windows import Window
 from fastmetrics_kernels.jit import Array
 
 from ..._errors import InputError
-from ..._inputs.class_scores import largest_class
 from ..._inputs.column import Column, both
 from ..._inputs.dtypes import DType, unpacked
 from ..._inputs.labels import Label
@@ -37,6 +36,8 @@ class Band:
     is_one_bit = False
     scaling = 1.0, 0.0
     """The scale and the offset that the file declares."""
+    logit_scale = 1.0
+    """The scale that a file of class scores declares."""
     _mosaic: Mosaic | None = None
 
     def __init__(self, side: Side, handles: Handles | None = None) -> None:
@@ -79,6 +80,11 @@ class Band:
         """Whether the file says that its stored values stand for others."""
         return self.scaling != (1, 0)
 
+    @property
+    def value_dtype(self) -> DType:
+        """The type of its columns' values. Its pixels may hold logits too."""
+        return self.dtype["code"] if self.side.keeps_logits else self.dtype
+
     def described(self) -> Json:
         """This band in a report's "source"."""
         nodata = None if self.nodata is None else self.nodata.item()
@@ -108,6 +114,9 @@ class Band:
     def column(self, values: Array, keep: Array | None) -> Column:
         """Some of this band's pixels, row by row."""
         keep = None if keep is None else keep.ravel()
+        if self.side.keeps_logits:
+            codes = Column(self.name, values["code"].ravel(), keep=keep)
+            return self.side.with_logits(codes, values["logits"], self.logit_scale)
         remap = self.side.remap
         return Column(self.name, values.ravel(), keep=keep, nodata=self.nodata, remap=remap)
 
@@ -270,11 +279,14 @@ class ArrayBand(Band):
         if self._stored_dtype.kind == "b":
             self._stored_dtype = np.dtype(np.uint8)
         self._stored_nodata = side.given_nodata(self._stored_dtype)
-        self.dtype = self._stored_dtype if side.classes is None else side.codes().dtype
+        self.dtype = (
+            self._stored_dtype if side.classes is None else side.pixel_dtype(self._stored_dtype)
+        )
         self.nodata = self._stored_nodata if side.classes is None else None
         self.grid = Grid(width, height, rasterio.Affine.identity(), None)
         self.band, self.block, self._strips = 1, (1, width), None
-        side.check_ignored(self.dtype)
+        self.logit_scale = self._file.scaling[0]
+        side.check_ignored(self.value_dtype)
 
     def _pixels(self) -> Array:
         """The file with the axes row, column and band. Mapping it anew keeps pickles small."""
@@ -303,7 +315,7 @@ class ArrayBand(Band):
             return values.astype(self.dtype, order="C"), None
         scores = pixels.astype(self._stored_dtype, copy=False)
         block = Column(self.name, scores, nodata=self._stored_nodata)
-        return largest_class(block, self.side.codes())
+        return self.side.chosen(block)
 
     def column(self, values: Array, keep: Array | None) -> Column:
         column = super().column(values, keep)

@@ -9,7 +9,6 @@ from rasterio.windows import Window, subdivide
 from fastmetrics_kernels.jit import Array
 
 from ..._errors import InputError, listing
-from ..._inputs.class_scores import largest_class
 from ..._inputs.column import Column, both
 from ..._inputs.labels import Label
 from ..._plain import Json
@@ -33,12 +32,13 @@ class ClassBands(Band):
         self._bands = [i for i in file.indexes if all_are_scores or i != alpha_band(file)]
         side.check_class_count(len(self._bands))
         self._check_comparable(file)
-        self._codes = side.codes()
-        self.band, self.dtype = self._bands[0], self._codes.dtype
+        self.band = self._bands[0]
+        stored = np.dtype(file.dtypes[self.band - 1])
+        self.dtype, self.logit_scale = side.pixel_dtype(stored), file.scales[self.band - 1]
         self.nodata = None
         self._validities = [Validity(file, i, side, alpha=not all_are_scores) for i in self._bands]
-        self._pixel_bytes = len(self._bands) * np.dtype(file.dtypes[self.band - 1]).itemsize
-        side.check_ignored(self.dtype)
+        self._pixel_bytes = len(self._bands) * stored.itemsize
+        side.check_ignored(self.value_dtype)
 
     def _check_comparable(self, file: DatasetReader) -> None:
         kinds = sorted({file.dtypes[i - 1] for i in self._bands})
@@ -69,7 +69,7 @@ class ClassBands(Band):
                 left, top = window.col_off + part.col_off, window.row_off + part.row_off
                 block = self._read_block(file, Window(left, top, part.width, part.height))
                 here = part.toslices()
-                codes[here], has_class = largest_class(block, self._codes)
+                codes[here], has_class = self.side.chosen(block)
                 keep[here] = True if has_class is None else has_class
         return codes, keep
 

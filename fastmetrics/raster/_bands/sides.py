@@ -11,6 +11,7 @@ from fastmetrics_kernels.jit import Array
 
 from ... import _files
 from ..._errors import InputError, listing, quoted, warn
+from ..._inputs.class_scores import largest_class
 from ..._inputs.column import Column, as_bits, both
 from ..._inputs.dtypes import DType, in_dtype
 from ..._inputs.labels import Label
@@ -55,6 +56,8 @@ class Side(NamedTuple):
     """Whether any `colors` are meant for this file, because the reference cannot have them."""
     threshold: float | None = None
     """Where a score or a grey truth is cut."""
+    keeps_logits: bool = False
+    """Whether the bands of `classes` are logits, which are to be read along with their largest."""
 
     @property
     def is_graded(self) -> bool:
@@ -144,6 +147,29 @@ class Side(NamedTuple):
         codes = np.array(self.classes)
         narrow = np.min_scalar_type(codes.max()) if codes.min() >= 0 else codes.dtype
         return codes.astype(narrow)
+
+    def pixel_dtype(self, stored: DType) -> DType:
+        """What bands of class scores give for a pixel: its code, or a record with its logits too."""
+        codes = self.codes()
+        if not self.keeps_logits:
+            return codes.dtype
+        return np.dtype([("code", codes.dtype), ("logits", stored, codes.shape)], align=True)
+
+    def chosen(self, block: Column) -> tuple[Array, Array | None]:
+        """The pixels that a block of class scores gives, and where they have a class."""
+        codes, keep = largest_class(block, self.codes())
+        if not self.keeps_logits:
+            return codes, keep
+        pixels = np.empty(codes.shape, self.pixel_dtype(block.values.dtype))
+        pixels["code"], pixels["logits"] = codes, block.values
+        return pixels, keep
+
+    def with_logits(self, codes: Column, stored: Array, scale: float) -> Column:
+        """Some pixels' classes with their logits, if these are kept. An offset changes nothing."""
+        if not self.keeps_logits:
+            return codes
+        logits = stored.reshape(-1, stored.shape[-1])
+        return codes._replace(logits=logits if scale == 1 else logits * np.float64(scale))
 
     def check_ignored(self, dtype: DType) -> None:
         """Warn of values to ignore that a file cannot hold."""
