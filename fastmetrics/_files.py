@@ -180,8 +180,7 @@ def files_below(folder: Path, passed_over: Callable[[Path], bool]) -> list[Path]
 
     def walk(path: Path) -> Iterator[Path]:
         try:
-            path.stat()  # fails for a link that leads nowhere
-            if not path.is_dir():
+            if not stat.S_ISDIR(path.stat().st_mode):  # which fails for a link that leads nowhere
                 yield path
                 return
             if (first := seen.setdefault(identity(path), path)) != path:
@@ -189,11 +188,11 @@ def files_below(folder: Path, passed_over: Callable[[Path], bool]) -> list[Path]
                     f"{path} and {first} are one folder, through a link, so its samples would be "
                     "counted twice."
                 )
-            entries = sorted(entry for entry in path.iterdir() if not passed_over(entry))
+            entries = [entry for entry in path.iterdir() if not passed_over(entry)]
         except OSError as error:
             link = ", which is a link" if path.is_symlink() else ""
             raise InputError(f"Cannot read {path}{link}: {error.strerror}.") from None
-        for entry in entries:
+        for entry in sorted(entries, key=lambda entry: entry.name):
             yield from walk(entry)
 
     return list(walk(folder))
@@ -213,7 +212,8 @@ def refuse_repeats(paths: Iterable[StrPath]) -> None:
 def _version(file: str) -> Hashable:
     """What differs once a file is replaced or written to. None for a pipe, a folder or no file."""
     try:
-        target, link = Path(file).stat(), Path(file).lstat()
+        link = os.lstat(file)  # making a Path takes longer, and a mosaic has thousands of files
+        target = Path(file).stat() if stat.S_ISLNK(link.st_mode) else link
     except (OSError, ValueError):
         return None
     if not stat.S_ISREG(target.st_mode):

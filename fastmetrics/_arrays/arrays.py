@@ -57,12 +57,8 @@ class Arrays(Source):
         skipping: Skipping = _NO_SKIPPING,
         declared: tuple[Label, ...] | None = None,
         true_name: str = "y_true",
-        any_mask: bool = False,
     ) -> None:
-        """`skipping` says whether `preds` are scores, and `declared` holds the caller's `labels`.
-
-        With `any_mask`, `where` may hold numbers, of which all but 0 mean True.
-        """
+        """`skipping` says whether `preds` are scores, and `declared` is the caller's `labels`."""
         self.inputs: dict[str, Any] = {true_name: true}
         """The arrays and columns by name, the truth first."""
         self.with_classes: dict[str, tuple[object, ...]] = {}
@@ -90,7 +86,6 @@ class Arrays(Source):
             self.about = _PIXELS
         self.are_numpy = {*map(type, self.inputs.values())} == {np.ndarray}
         """If so, there is nothing to convert, align or compute."""
-        self._any_mask = any_mask
         self._skipping, self._declared = skipping, declared or ()
         self._encodings: dict[str, Encoding] = {}
         if skipping.pred_side == "score" and not self.are_numpy:
@@ -140,7 +135,7 @@ class Arrays(Source):
             )
         if size <= least or (self.with_classes and self._is_wide(inputs, size)):
             return [functools.partial(self._read, inputs, encoded, None, place, 0)] if size else []
-        if long_chunks and not (encoded or self._any_mask) and all(map(_is_plain, inputs.items())):
+        if long_chunks and not encoded and all(map(_is_plain, inputs.items())):
             least, most = 2 * CHUNK, LONG_CHUNK
         rounds = math.ceil(size / (most * threads))  # equal shares, so that threads end together
         limit = max(least, math.ceil(size / (rounds * threads)))
@@ -197,7 +192,7 @@ class Arrays(Source):
             true,
             tuple(others[: self._sides - 1]),
             columns.get("sample_weight"),
-            None if where is None else where.non_zero() if self._any_mask else _as_mask(where),
+            None if where is None else _as_mask(where),
             combined(keys) if keys else None,
         )
 

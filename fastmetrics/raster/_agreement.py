@@ -57,9 +57,11 @@ class Agreement(NamedTuple):
         codes[index] = np.uint8(HIT) + np.uint8(2) * is_negative + is_unflagged
         return codes
 
-    def are_right(self, verdicts: Array) -> Array:
-        """Whether each code says that the map is right."""
-        return np.isin(verdicts, [RIGHT] if self.positive is None else [HIT, CORRECT_REJECTION])
+    def are_right(self, judged: Batch) -> Array:
+        """Whether each sample's class, or else its flag, agrees with the truth."""
+        if self.cut:
+            return np.isin(self.verdicts(judged), [HIT, CORRECT_REJECTION])
+        return np.isin(self._replace(positive=None).verdicts(judged), [RIGHT])
 
     def in_words(self, verdicts: Array) -> Array:
         """The name of each code, or None for a sample that was skipped."""

@@ -14,6 +14,8 @@ from .._inputs.column import Column, as_bits
 MAX_REACH = 256
 """Each window is read with a margin this wide, at most."""
 
+_STRIP_BYTES = 1 << 18  # so that the steps of a filter stay in the cache
+
 
 def check_reach(reach: object) -> None:
     """Refuse a width of edges that is no number of pixels."""
@@ -39,14 +41,25 @@ def interior(true: Column, shape: Sequence[int], inner: Sequence[slice], reach: 
     if has_class is not None and has_class.all():
         has_class = None
     codes = _class_codes(true, has_class).reshape(shape)
+    has_class = None if has_class is None else has_class.reshape(shape)
+    down, *others = inner
+    is_inside = np.empty([span.stop - span.start for span in inner], bool)
+    step = max(_STRIP_BYTES // codes[0].nbytes, 8 * reach)
+    for start in range(0, len(is_inside), step):
+        rows = slice(down.start + start, min(down.start + start + step, down.stop))
+        outer, rows = with_margin(rows, len(codes), reach)
+        known = None if has_class is None else has_class[outer]
+        is_inside[start : start + step] = _are_alike(codes[outer], known, [rows, *others], reach)
+    return is_inside
+
+
+def _are_alike(codes: Array, has_class: Array | None, inner: list[slice], reach: int) -> Array:
+    """Whether the least and the greatest code near each `inner` pixel are one."""
     # The least code is the complement of the greatest complement, so 0 stands for no class in both.
-    sides = [codes, ~codes]
-    if has_class is not None:
-        has_class = has_class.reshape(shape)
-        sides = [side * has_class for side in sides]
+    sides = [side if has_class is None else side * has_class for side in (codes, ~codes)]
     greatest, of_complements = (_greatest_nearby(side, inner, reach) for side in sides)
-    is_inside: Array = greatest == ~of_complements
-    return is_inside if has_class is None else is_inside | ~has_class[*inner]
+    are_alike: Array = greatest == ~of_complements
+    return are_alike if has_class is None else are_alike | ~has_class[*inner]
 
 
 def _class_codes(true: Column, has_class: Array | None) -> Array:

@@ -26,6 +26,10 @@ from .grid import NOISE, WINDOW, Grid
 from .sides import is_array_file, is_sidecar, is_tile_folder
 from .tiff_header import read_header
 
+_TO_OPEN_A_TILE = {
+    "GDAL_DISABLE_READDIR_ON_OPEN": "TRUE",  # or each tile would list the whole folder
+    "GDAL_NETCDF_IGNORE_XY_AXIS_NAME_CHECKS": "YES",  # as `Handles` would ask of one file
+}
 _OPEN_TILES = 48
 _readers = threading.BoundedSemaphore(_OPEN_TILES - 16)  # GDAL fails if all open ones are in use
 _MAX_SIDE = 2**31 - 1
@@ -59,9 +63,9 @@ class Mosaic(Handles):
     """The rectangle around all the tiles of a folder. The gaps between them have no value."""
 
     options: ClassVar = Handles.options | {
-        "GDAL_DISABLE_READDIR_ON_OPEN": "TRUE",  # or each tile would list the whole folder
+        **_TO_OPEN_A_TILE,
+        "GDAL_GEOREF_SOURCES": "NONE",  # the places are known, and a CRS is slow to work out
         "GDAL_MAX_DATASET_POOL_SIZE": _OPEN_TILES,
-        "GDAL_NETCDF_IGNORE_XY_AXIS_NAME_CHECKS": "YES",  # as `Handles` would ask of one file
         "VRT_NUM_THREADS": 1,
     }
 
@@ -69,7 +73,7 @@ class Mosaic(Handles):
         super().__init__(folder)
         paths, sidecars = _list_files(folder)
         self.paths = [*paths, *map(str, sidecars)]
-        with rasterio.Env(**self.options):
+        with rasterio.Env(**_TO_OPEN_A_TILE):
             tiles = _open_tiles(paths, sidecars)
         distinct = list({id(tile.contents): tile for tile in reversed(tiles)}.values())
         _check_alike(tiles[0], distinct)
@@ -107,9 +111,10 @@ def handles_of(path: str) -> Handles:
 def _list_files(folder: str) -> tuple[list[str], list[Path]]:
     """The tiles of a folder, and the files that lie beside them."""
     files = files_below(Path(folder), lambda path: path.name.startswith("."))
-    if not (paths := [str(file) for file in files if not is_sidecar(file)]):
+    sidecars = set(filter(is_sidecar, files))
+    if not (paths := [str(file) for file in files if file not in sidecars]):
         raise InputError(f"{folder} holds no tiles.")
-    return paths, list(filter(is_sidecar, files))
+    return paths, sorted(sidecars)
 
 
 def _open_tiles(paths: list[str], sidecars: list[Path]) -> list[Tile]:
@@ -247,11 +252,13 @@ def _check_apart(paths: list[str], boxes: Array) -> None:
 
 def _as_vrt(tiles: list[Tile], boxes: Array, grid: Grid) -> str:
     """The XML of a raster with the bands of the tiles. It needs no place on the ground."""
-    here, placements = Path.cwd(), []
+    # The tiles' names start with that of their folder, so all are absolute or none is.
+    here = "" if Path(tiles[0].path).is_absolute() else f"{Path.cwd()}/"
+    placements = []
     for tile, (top, left, bottom, right) in zip(tiles, boxes.tolist(), strict=True):
         size = f'xSize="{right - left}" ySize="{bottom - top}"'
         placements.append(
-            f'<SourceFilename shared="0">{html.escape(str(here / tile.path))}</SourceFilename>'
+            f'<SourceFilename shared="0">{html.escape(here + tile.path)}</SourceFilename>'
             f'<SrcRect xOff="0" yOff="0" {size}/><DstRect xOff="{left}" yOff="{top}" {size}/>'
         )
 

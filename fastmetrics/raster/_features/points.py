@@ -273,7 +273,7 @@ class Points(OnMap):
         classes = np.full(verdicts.size, None)
         pred = label_numbers(batch.preds[0].part(mapped), numbering)
         classes[mapped] = np.array(numbering.keys, object)[pred]
-        agrees = np.where(verdicts == SKIPPED, np.array(None), agreement.are_right(verdicts))
+        agrees = np.where(verdicts == SKIPPED, np.array(None), agreement.are_right(batch))
         added = {"map_class": classes, "agrees": agrees}
         if agreement.positive is not None:
             added["verdict"] = agreement.in_words(verdicts)
