@@ -172,9 +172,13 @@ def _groups(section: Section, listed: Json) -> Table:
     data, groups = section.data, listed["groups"]
     titles = list(map(printable, data["columns"].values()))
     header = [key_names(data["group_names"]), "Samples", *titles]
+    keys = [group["group"] for group in groups]
+    if listed["period"] and is_sliced(data["group_names"]):  # which are all of one slicing
+        header[0] = printable(listed["period"])
+        keys = [{key["slicing"]: key["value"]} for key in keys]
     rows = [
-        [group_name(group["group"]), amount(group["n"]), *map(bracketed, group["columns"].values())]
-        for group in groups
+        [group_name(key), amount(group["n"]), *map(bracketed, group["columns"].values())]
+        for key, group in zip(keys, groups, strict=True)
     ]
     if data["skipped"]["total"] and "skipped.share" not in data["columns"]:
         shares = [group["skipped"]["share"] for group in groups]

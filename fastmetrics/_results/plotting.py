@@ -117,14 +117,16 @@ def _maps(report: Report) -> list["Panel"]:
 
 
 def _of_groups(report: Report) -> list["Panel"]:
-    """The plots of the figure that the groups are listed by."""
+    """The plots of the figure that the groups are listed by, and of any false positive rate."""
     if report.groups is None or not bare_groups_of(report.result):
         return []
     from .group_plots import group_panels
 
     result = with_report(report.result, report)
-    named = NamedFigure(*figure_of(result, next(iter(report.groups.columns))))
-    return list(group_panels(result, named).values())
+    first, *others = report.groups.columns
+    names = [first, *(name for name in others if name.startswith("false_positive_rate["))]
+    figures = [NamedFigure(*figure_of(result, name)) for name in names]
+    return [panel for named in figures for panel in group_panels(result, named).values()]
 
 
 def _panels(result: Result, name: str, drawing: Drawing) -> list["Panel"]:

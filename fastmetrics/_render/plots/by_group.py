@@ -1,10 +1,9 @@
 """A figure of each group: as dots for the worst groups, or as lines over periods."""
 
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 import numpy as np
-from matplotlib import dates
 from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 
@@ -14,6 +13,7 @@ from . import style
 from .by_class import Estimates
 from .layout import Panel
 
+MAX_TICKS = 4
 MAX_MARKED = 120
 """The most periods whose points have a marker."""
 
@@ -80,17 +80,19 @@ def timeline_panel(shown: Shown, name: str, axis: str, lines: Sequence[Series]) 
         elif handles:
             _legend_above(ax, list(handles.values()), list(handles))
 
-    return Panel(title, 380, 200, draw, curves=len(lines) * (len(lines) > 1))
+    return Panel(title, 330, 200, draw, curves=len(lines) * (len(lines) > 1))
 
 
 def _mark_times(ax: Axes, starts: Array) -> None:
     """Put the ticks on the starts of periods, since one between them would stand for nothing."""
-    days = dates.date2num(starts)  # type: ignore[no-untyped-call]
-    spaced = np.linspace(days[0], days[-1], 7)
-    ticks = days[np.unique(days.searchsorted(spaced).clip(max=days.size - 1))]
-    ax.set_xticks(days if days.size <= 8 else ticks)
-    locator = ax.xaxis.get_major_locator()
-    ax.xaxis.set_major_formatter(dates.ConciseDateFormatter(locator))  # type: ignore[no-untyped-call]
+    units: tuple[Literal["M", "D", "m"], ...] = "M", "D", "m"
+    unit = next(unit for unit in units if (starts == starts.astype(f"M8[{unit}]")).all())
+    spaced = starts[0] + np.linspace(0, 1, MAX_TICKS) * (starts[-1] - starts[0])
+    ticks = np.unique(starts[starts.searchsorted(spaced, "right") - 1])
+    # A gap in time may leave two ticks too close to read.
+    ticks = ticks[np.append(True, np.diff(ticks) * 1.5 * MAX_TICKS >= starts[-1] - starts[0])]
+    texts = np.datetime_as_string(ticks, unit).tolist()
+    ax.set_xticks(ticks, [text.replace("T", "\n") for text in texts])
 
 
 def _legend_above(ax: Axes, handles: list[Artist], names: list[str]) -> None:
