@@ -22,6 +22,7 @@ from ._inputs.labels import Label, LabelLike, declared_labels
 from ._logits import evaluate as of_logits
 from ._logits.reading import ReadLogits
 from ._logits.result import Logits
+from ._logits.small import small_logits
 from ._ordering.reduction import Order
 from ._ordering.target import Target
 from ._reductions.reduction import Resources
@@ -88,10 +89,8 @@ def confusion(
     arrays, rules = _with_class_scores(
         y_true, scores, sample_weight, where, by, clusters, skipping, declared
     )
-    argmax, size = (
-        Argmax("y_pred", threads=_threads_of_steps(arrays, resources)),
-        scores.columns.size,
-    )
+    argmax = Argmax("y_pred", threads=_threads_of_steps(arrays, resources))
+    size = scores.columns.size
     matrices = of_classes.count_largest(arrays, argmax, scores.classes, rules, resources, size)
     return of_classes.result_of(matrices, arrays.about)
 
@@ -124,6 +123,11 @@ def logits(
 
     The other arguments are those of `confusion`.
     """
+    is_plain = labels is by is clusters is sample_weight is where is ignore_pred is None
+    if is_plain and missing in _MISSING:
+        small = small_logits(y_true, y_logits, class_axis, ignore_true, threads)
+        if small is not None:
+            return small
     skipping = Skipping.given(ignore_true, ignore_pred, missing, "pred")
     declared = None if labels is None else declared_labels(labels)
     scores = GivenScores.of("y_logits", y_logits, class_axis)
@@ -155,14 +159,8 @@ def _with_class_scores(
     """The source of class scores, and the rules by which their largest is counted."""
     y_true, declared = read_one_hot(y_true, scores, declared)
     scores.check_for_matrix(known_shape("y_true", y_true))
-    inputs = (
-        y_true,
-        {scores.name: scores.as_block()},
-        weights,
-        where,
-        Keying.of(y_true, by, clusters),
-    )
-    arrays = Arrays(*inputs, skipping=skipping, declared=declared)
+    block, keys = {scores.name: scores.as_block()}, Keying.of(y_true, by, clusters)
+    arrays = Arrays(y_true, block, weights, where, keys, skipping=skipping, declared=declared)
     scores.check_coordinates(arrays.inputs)
     if declared is None and are_positions(scores.columns.names):
         declared = declared_labels(range(scores.columns.size))
@@ -215,6 +213,7 @@ def roc(
     pos_label: LabelLike | None = None,
     one_vs_rest: bool = False,
     lower_is_positive: bool = False,
+    logits: bool = False,
     sample_weight: object = None,
     where: object = None,
     ignore_true: object = None,
@@ -235,6 +234,8 @@ def roc(
         pos_label: The class to find. Implied for booleans, 0 and 1, or -1 and 1.
         one_vs_rest: Take every other class as negative; otherwise a third label is an error.
         lower_is_positive: Flag low scores first.
+        logits: The scores are logits, so that losses and calibration take their sigmoid. They are
+            still ranked as given, and thresholds are logits too.
         sample_weight: A finite weight, 0 or more, for each sample.
         where: Booleans, True to use the sample.
         ignore_true: One value or several; a sample with such a truth is skipped.
@@ -246,7 +247,7 @@ def roc(
             They change no figure, but intervals then resample whole clusters.
         threads: By default FASTMETRICS_THREADS, or else all cores.
     """
-    target = Target.given(pos_label, one_vs_rest, lower_is_positive)
+    target = Target.given(pos_label, one_vs_rest, lower_is_positive, logits)
     if by is clusters is sample_weight is where is ignore_score is None and missing in _MISSING:
         small = small_roc(y_true, y_score, target, ignore_true, threads)
         if small is not None:
@@ -268,6 +269,7 @@ def roc_by(
     pos_label: LabelLike | None = None,
     one_vs_rest: bool = False,
     lower_is_positive: bool = False,
+    logits: bool = False,
     sample_weight: object = None,
     where: object = None,
     ignore_true: object = None,
@@ -286,6 +288,7 @@ def roc_by(
         pos_label=pos_label,
         one_vs_rest=one_vs_rest,
         lower_is_positive=lower_is_positive,
+        logits=logits,
         sample_weight=sample_weight,
         where=where,
         ignore_true=ignore_true,
@@ -313,7 +316,7 @@ def roc_sketch(
 ) -> RocSketch:
     """Approximate `roc` in one pass and a fixed size, with bounds that hold the exact AUC.
 
-    The arguments are those of `roc`. With `by`, each group has a sketch of its own.
+    The arguments are among those of `roc`. With `by`, each group has a sketch of its own.
     """
     target = Target.given(pos_label, one_vs_rest, lower_is_positive)
     rules = Order(target, Skipping.given(ignore_true, ignore_score, missing, "score"), sketch=True)
@@ -353,8 +356,6 @@ def multiclass_roc(
     The other arguments are those of `roc`.
     """
     skipping = Skipping.given(ignore_true, ignore_score, missing, "score")
-    if logits and lower_is_positive:
-        raise InputError("`lower_is_positive` does not apply to `logits`.")
     scores = GivenScores.of("y_score", y_score, class_axis)
     declared = None if labels is None else declared_labels(labels)
     y_true, declared = read_one_hot(y_true, scores, declared)

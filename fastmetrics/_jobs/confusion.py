@@ -12,7 +12,7 @@ from .._confusion.result import Confusion, relabelled
 from .._errors import InputError, listing, quoted, warn
 from .._inputs.class_columns import ClassColumns
 from .._inputs.class_scores import Argmax
-from .._inputs.labels import as_label, as_values, as_word
+from .._inputs.labels import Label, as_label, as_values, as_word
 from .._inputs.source import Cut, Mapped
 from .._inputs.text import refuse_split_classes
 from .._results.grouped import Grouped
@@ -37,7 +37,12 @@ def confusion(open_source: Open, options: Options, cut_by: str = "score") -> Con
         task = _task("`class_scores`", (*_OF_CLASSES, "ignore_score", "ignore_pred"))
         if options.labels is None:  # the columns' classes are otherwise known only at the end
             options.refuse("ignore_pred", because="to `class_scores` without `labels`")
-        return run(task, open_source, options, _count)
+        return run(_of_logits(task) if options.logits else task, open_source, options, _count)
+    if options.logits and options.argmax:
+        options.refuse("challenger", because="with `logits`")
+        task = _task("`logits`", (*_OF_CLASSES, "ignore_pred"))
+        return run(_of_logits(task), open_source, options, _count)
+    options.refuse("logits", because="without `class_scores` or `argmax`")
     if getattr(options, cut_by) is None:
         is_comparison = len(as_values(options.pred)) > 1 or options.challenger is not None
         noun = "several predictions" if is_comparison else "predicted classes"
@@ -48,6 +53,12 @@ def confusion(open_source: Open, options: Options, cut_by: str = "score") -> Con
     return run(_task("scores at a `threshold`", _OF_CUT), open_source, options, _cut)
 
 
+def _of_logits(task: Task) -> Task:
+    from .._logits.kind import LOGITS
+
+    return task._replace(kind=LOGITS, takes=(*task.takes, "logits"))
+
+
 def count(job: Job) -> tuple[Confusion, Grouped[Confusion]]:
     """The pooled matrix, reviewed and with the job's groups; and those of any groups or strata."""
     rules = _rules(job)
@@ -56,10 +67,31 @@ def count(job: Job) -> tuple[Confusion, Grouped[Confusion]]:
         return job.reviewed(matrix), Grouped.of([], [])
     if job.options.class_scores is not None:
         argmax = Argmax("`class_scores`", listed(job.options.ignore_score, parse_number))
-        match = ClassColumns(len(job.about.scores), job.about.scores).match
-        matrices = evaluate.count_largest(job.source, argmax, match, rules, job.resources)
+        size = len(job.about.scores)
+        match = ClassColumns(size, job.about.scores).match
+        matrices = evaluate.count_largest(job.source, argmax, match, rules, job.resources, size)
         return _reviewed(job, matrices)
     return _reviewed(job, evaluate.count(job.source, rules, job.resources))
+
+
+def _read_logits(job: Job) -> Confusion:
+    """The result of columns of logits, or of bands, whose classes are the declared ones."""
+    from .._logits import evaluate as of_logits
+    from .._logits.reading import ReadLogits
+
+    rules, names = _rules(job), job.about.scores if job.options.class_scores is not None else ()
+    columns = ClassColumns(len(names or rules.declared or ()), names)
+    step = ReadLogits(
+        "`class_scores`",
+        columns,
+        rules.declared and tuple(columns.match([], rules.declared)),
+        rules.skipping.ignore_true,
+        listed(job.options.ignore_score, parse_number),
+    )
+    classes_of = columns.match if names else lambda true, declared: declared
+    result = job.reviewed(of_logits.evaluate(job.source, step, classes_of, rules, job.resources))
+    _review_classes(job, result, rules.names)
+    return result
 
 
 def _rules(job: Job) -> Rules:
@@ -73,17 +105,21 @@ def _reviewed(job: Job, matrices: Matrices) -> tuple[Confusion, Grouped[Confusio
     if classes.declared is None:
         advice.refuse_marks(matrix.labels, job.options, from_text=job.about.from_text)
         refuse_split_classes(*advice.labels_by_side(matrix))
-    advice.refuse_names_of_words(classes.names or {}, matrix.labels)
+    _review_classes(job, matrix, classes.names)
+    return matrix, by_key
+
+
+def _review_classes(job: Job, matrix: Confusion, names: dict[Label, str] | None) -> None:
+    advice.refuse_names_of_words(names or {}, matrix.labels)
     advice.on_similar(matrix.labels, "labels")
     advice.on_legends(matrix, can_remap=job.about.alignment is not None)
     job.source.labeling.review(matrix)
-    return matrix, by_key
 
 
 def _count(job: Job) -> tuple[Confusion, Report]:
     if job.about.challengers:
         return _with_challengers(job)
-    result = count(job)[0]
+    result = _read_logits(job) if job.options.logits else count(job)[0]
     _note_positive(job, result)
     _warn_of_points(job)
     if job.options.class_scores is None:

@@ -46,6 +46,7 @@ class _Addable(_Every, total=False):
     positive: LabelLike | None
     one_vs_rest: bool
     lower_is_positive: bool
+    logits: bool
     ignore_score: Values
     intervals: bool
     bootstrap: int | None

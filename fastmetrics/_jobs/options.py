@@ -82,6 +82,11 @@ class Options:
     threshold: float | str | None = _what("confusion", "Flag each score at or above this value.")
     one_vs_rest: bool = _what("confusion roc", "Take all other classes as negative.", bool)
     lower_is_positive: bool = _what("confusion roc", "Flag low scores first.", bool)
+    logits: bool = _what(
+        "confusion roc",
+        "The scores are logits. For confusion, add top-5 accuracy, log loss and perplexity.",
+        bool,
+    )
     ignore_true: Values = _what(_EVALUATING, "Skip samples whose truth is one of these values.")
     ignore_pred: Values = _what(
         "confusion area sample", "Skip samples whose prediction is one of these."

@@ -35,10 +35,11 @@ R = TypeVar("R", bound=Ranked)
 
 _OF_ANY = "ignore_true", "ignore_score", "lower_is_positive", "memory"
 _OF_TWO_CLASSES = *_OF_ANY, "positive", "one_vs_rest", "lower", "spill_dir"
-_BY_CLASS = Task(MULTICLASS, "`class_scores`", (*_OF_ANY, "labels"), takes_slices=True)
-_COMPARISON = Task(ROC, "several scores", _OF_TWO_CLASSES, takes_slices=True)
-_ONE_SCORE = Task(ROC, "one score", (*_OF_TWO_CLASSES, "scheduler"), takes_slices=True)
-_SKETCH = Task(SKETCH, "one score in a `sketch`", (*_ONE_SCORE.takes, "sketch"), takes_slices=True)
+_OF_ONE_SCORE = *_OF_TWO_CLASSES, "scheduler"
+_BY_CLASS = Task(MULTICLASS, "`class_scores`", (*_OF_ANY, "labels", "logits"), takes_slices=True)
+_COMPARISON = Task(ROC, "several scores", (*_OF_TWO_CLASSES, "logits"), takes_slices=True)
+_ONE_SCORE = Task(ROC, "one score", (*_OF_ONE_SCORE, "logits"), takes_slices=True)
+_SKETCH = Task(SKETCH, "one score in a `sketch`", (*_OF_ONE_SCORE, "sketch"), takes_slices=True)
 
 
 def roc(open_source: Open, options: Options) -> Roc | RocSketch | MulticlassRoc:
@@ -66,7 +67,7 @@ def rules_of(job: Job, score: int = 0) -> Order:
     skipping = job.skipping(scores=True)
     positive = options.positive
     label = job.source.labeling.label(positive) if isinstance(positive, str) else positive
-    target = Target.given(label, options.one_vs_rest, lower)
+    target = Target.given(label, options.one_vs_rest, lower, options.logits)
     return Order(target, skipping, job.about.from_text, options.sketch)
 
 
@@ -150,7 +151,9 @@ def _by_class(job: Job) -> tuple[MulticlassRoc, Report]:
     options, columns, labels = job.options, job.about.scores, job.declared_labels()
     skipping = job.skipping(scores=True)
     named = ClassColumns(len(columns), columns)
-    rules = of_class_scores.Rules(skipping, named, labels, options.lower_is_positive)
+    rules = of_class_scores.Rules(
+        skipping, named, labels, options.lower_is_positive, options.logits
+    )
     resources = job.resources._replace(scratch=Scratch(options.memory))
     result = job.reviewed(of_class_scores.evaluate(job.source, rules, resources))
     return result, job.report(result, score={"columns": ", ".join(columns)})

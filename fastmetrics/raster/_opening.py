@@ -265,7 +265,8 @@ def _side(path: str, role: str, pool: OptionPool, *, is_array: bool = False) -> 
         if (colors := pool.take("colors")) is not None:
             side = side._replace(colors=Colors.of(colors, pool.options.text_encoding))
     if role == "pred" and pool.take("argmax"):
-        return side._replace(classes=_band_classes(pool.take("labels")))
+        classes = _band_classes(pool.take("labels"))
+        return side._replace(classes=classes, keeps_logits=pool.take("logits"))
     if role == "score" and (given := pool.take("threshold")) is not None:
         (threshold,) = listed([given], parse_number)
         if isinstance(threshold, Real):  # the job refuses any other

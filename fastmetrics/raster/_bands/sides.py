@@ -149,7 +149,7 @@ class Side(NamedTuple):
         return codes.astype(narrow)
 
     def pixel_dtype(self, stored: DType) -> DType:
-        """What bands of class scores give for a pixel: its code, or a record with its logits too."""
+        """The type of a pixel of class scores: its code, or a record of that and its logits."""
         codes = self.codes()
         if not self.keeps_logits:
             return codes.dtype
