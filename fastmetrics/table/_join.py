@@ -85,10 +85,14 @@ def split_columns(
 def _table_of(name: str, headers: list[list[str] | None], titles: list[str]) -> tuple[int, str]:
     """Which of the two tables has a column, and its name there. An unknown header may have any."""
 
-    def has(header: list[str] | None, name: str) -> bool:
-        return header is None or bool(matching_names([split_name(name, header)[0]], header)[0])
-
     is_literal = any(matching_names([name], header or [])[0] for header in headers)
+
+    def has(header: list[str] | None, name: str) -> bool:
+        if header is None:
+            return True
+        stored = name if is_literal else split_name(name, header)[0]  # of a struct or a list
+        return bool(matching_names([stored], header)[0])
+
     for side, prefix in enumerate(_PREFIXES):
         if name.startswith(prefix) and not is_literal and has(headers[side], name[len(prefix) :]):
             return side, name[len(prefix) :]
@@ -120,6 +124,7 @@ class Join(ABC):
             raise InputError(f"{truth.title} has no rows.")
         for column in self._held.values():
             column.finish()
+        pa.default_memory_pool().release_unused()
         scored.agree()  # only now, since a database may have one query open at a time
 
     @abstractmethod

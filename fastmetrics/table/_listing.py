@@ -73,6 +73,11 @@ class Listed(NamedTuple):
     may_change: bool = True
     """False for a frame, and for the files of a Delta Lake table, which are never rewritten."""
 
+    @property
+    def is_read_once(self) -> bool:
+        """Whether this is a pipe, whose header cannot be looked at ahead of its rows."""
+        return self.path == "-" or _is_pipe(self.path)
+
 
 def listed_files(tables: Sequence[object], role: str = "") -> list[Listed]:
     """Each file once. A table is a path, an address, or data with an Arrow stream.

@@ -31,7 +31,7 @@ from ._design import DesignCheck, Sampling, design_check
 from ._format import Dialect, Slice, Use, Wanted, not_a_list
 from ._join import ById, ByPosition, Join, Pairing, split_columns
 from ._listing import Listed, Part, listed_files
-from ._stack import Stack, can_look, offered_names, title_of
+from ._stack import Stack, offered_names, title_of
 from ._storage import TableVersions
 from ._typed import is_text
 
@@ -204,7 +204,7 @@ class Tables(Source, Labeling):
 
     def _with_design(self, stack: Stack, width: int, sampling: Sampling) -> Stack:
         """A table with any columns that say how it was sampled, after the job's `width` others."""
-        design = design_check(stack.parts[0], sampling) if can_look(stack.files) else None
+        design = None if stack.files[0].is_read_once else design_check(stack.parts[0], sampling)
         if design is None:
             return stack
         width += sum(len(earlier.wanted) for earlier in self._designs)

@@ -4,7 +4,6 @@ import copy
 import functools
 from collections.abc import Iterator
 from itertools import chain
-from pathlib import Path
 from typing import Any, Self
 
 import pyarrow as pa
@@ -82,18 +81,12 @@ def title_of(files: list[Listed]) -> str:
     return files[0].path + (f" and {len(files) - 1:,} more" if files[1:] else "")
 
 
-def can_look(files: list[Listed]) -> bool:
-    """Whether a table's header can be read ahead of its rows. A pipe is read only once."""
-    path = files[0].path
-    return path != "-" and not (Path(path).is_fifo() or Path(path).is_char_device())
-
-
 def offered_names(files: list[Listed], sought: list[str], dialect: Dialect) -> list[str] | None:
     """A table's columns, with those that its folders supply. None if only reading it would tell.
 
     In text, the header is the row that has most of the names sought.
     """
-    if not can_look(files):
+    if files[0].is_read_once:
         return None
     wanted = [Wanted(name, "key") for name in dict.fromkeys(sought)]
     for file in files:

@@ -5,12 +5,12 @@ import os
 import posixpath
 import re
 import shlex
-import shutil
 import subprocess
 import sys
 import textwrap
 from pathlib import Path
 
+import manual
 import pandas as pd
 import pytest
 
@@ -54,22 +54,21 @@ def test_every_metric_is_in_the_index():
 
 
 def recipe(heading):
-    """The first block of code under a heading of the page on jobs."""
-    section = (ROOT / "docs" / "jobs.md").read_text("utf-8").partition(f"## {heading}\n")[2]
+    """The first block of code under a heading of the page on training."""
+    section = (ROOT / "docs" / "training.md").read_text("utf-8").partition(f"## {heading}\n")[2]
     return re.search(r"```\w+\n(.*?)```", section, re.DOTALL)[1]
 
 
-@pytest.mark.skipif(not shutil.which("sh"), reason="there is no POSIX shell")
-def test_the_nightly_job(example_files):
-    command = f'fastmetrics() {{ {shlex.quote(sys.executable)} -m fastmetrics "$@"; }}\n'
-    Path("nightly.sh").write_text(command + recipe("A nightly job"))
-    frame = pd.read_csv("scores.csv")
-    frame.to_parquet("scores.parquet")
-    frame.assign(model=frame.model + frame.label).to_parquet("better.parquet")
-    nights = ["scores", "better", "scores", "scores", "absent"]
-    statuses = [subprocess.run(["sh", "nightly.sh", f"{n}.parquet"]).returncode for n in nights]
+def test_the_nightly_job(cli, example_files):
+    (command, _), *_ = manual.COMMAND.findall((ROOT / "docs" / "jobs.md").read_text("utf-8"))
+    job, served = shlex.split(command.replace("\\\n", ""))[1:], pd.read_csv("served.csv")
+    is_fraud = served.case.isin(pd.read_csv("outcomes.csv").query("fraud == 1").case)
+    statuses = []
+    for scores in served.model, served.model + is_fraud, served.model, served.model, "none":
+        served.assign(model=scores).to_csv("served.csv")
+        statuses.append(cli(*job).status)
     assert statuses == [0, 0, 1, 1, 2]
-    assert fm.load("last.npz").auc() == fm.roc(frame.label, frame.model + frame.label).auc()
+    assert fm.load("nightly.npz").auc() == 1
 
 
 def test_the_trackers_names(example_files):
