@@ -33,8 +33,6 @@ from ._roc.result import Roc, RocSketch
 from ._roc.small import small_roc
 from ._threads import thread_count
 
-_MISSING = "raise", "skip"  # both the same to the short way, which takes no missing value
-
 
 def confusion(
     y_true: object,
@@ -75,7 +73,7 @@ def confusion(
         threads: By default FASTMETRICS_THREADS, or else all cores.
     """
     declared = None if labels is None else declared_labels(labels)
-    if by is clusters is sample_weight is where is ignore_pred is None and missing in _MISSING:
+    if by is clusters is sample_weight is where is ignore_pred is None and _is_valid(missing):
         small = small_confusion(y_true, y_pred, declared, class_axis, ignore_true, threads)
         if small is not None:
             return small
@@ -124,7 +122,7 @@ def logits(
     The other arguments are those of `confusion`.
     """
     is_plain = labels is by is clusters is sample_weight is where is ignore_pred is None
-    if is_plain and missing in _MISSING:
+    if is_plain and _is_valid(missing):
         small = small_logits(y_true, y_logits, class_axis, ignore_true, threads)
         if small is not None:
             return small
@@ -248,7 +246,7 @@ def roc(
         threads: By default FASTMETRICS_THREADS, or else all cores.
     """
     target = Target.given(pos_label, one_vs_rest, lower_is_positive, logits)
-    if by is clusters is sample_weight is where is ignore_score is None and missing in _MISSING:
+    if by is clusters is sample_weight is where is ignore_score is None and _is_valid(missing):
         small = small_roc(y_true, y_score, target, ignore_true, threads)
         if small is not None:
             return small
@@ -416,6 +414,11 @@ def _categorical_order(arrays: Arrays, skipping: Skipping) -> tuple[Label, ...] 
     kept = [label for label in true if label not in skipping.ignore_true]
     order = join_orders(tuple(kept), tuple(p for p in pred if p in kept or p not in ignored))[0]
     return order or None
+
+
+def _is_valid(missing: object) -> bool:
+    """Either choice suits the short way, which takes no batch with a missing value."""
+    return isinstance(missing, str) and missing in ("raise", "skip")
 
 
 def _required(groups: object) -> object:

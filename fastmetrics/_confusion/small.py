@@ -15,6 +15,7 @@ from .._inputs.column import Column
 from .._inputs.dtypes import is_native
 from .._inputs.labels import MAX_DECLARED, Label, declared_labels, positions_of
 from .._inputs.skipped import account_of
+from .._results.result import by_pixel
 from .._results.total import LazySum
 from .._threads import asked_threads, thread_count
 from .cells import Legend, SparseMatrix
@@ -87,9 +88,7 @@ def small_confusion(
     parts = LazySum(SparseMatrix(legend.labels, rows, columns, cells[2]), entries)
     result = Confusion._make(parts, legend, account_of(n, samples - n), "counts")
     result._trace = trace
-    if true.ndim > 1 and arrays.are_images(true):
-        result._by_pixel = True
-    return result
+    return result if true.ndim == 1 else by_pixel(result, arrays.are_images(true))
 
 
 def _as_int64(labels: Array) -> Array | None:

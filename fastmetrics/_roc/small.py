@@ -16,6 +16,7 @@ from .._ordering.key_sort import sort_keys
 from .._ordering.reduction import OrderedScores
 from .._ordering.runs import SortedRuns
 from .._ordering.target import Target
+from .._results.result import by_pixel
 from .._threads import thread_count
 from .result import Roc
 
@@ -59,9 +60,7 @@ def small_roc(
     skipped = account_of(n, true.size - n)
     ordered = OrderedScores(SortedRuns((run,), scores.dtype), positives, skipped)
     result = Roc._make(ordered, target, thread_count(threads))
-    if true.ndim > 1 and arrays.are_images(true):
-        result._by_pixel = True
-    return result
+    return result if true.ndim == 1 else by_pixel(result, arrays.are_images(true))
 
 
 @functools.lru_cache(8, typed=True)  # by field, since True and 1 are different labels
