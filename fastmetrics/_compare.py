@@ -11,7 +11,7 @@ from ._confusion import evaluate as of_classes
 from ._errors import InputError, check_choice
 from ._estimate import Comparison
 from ._inputs.batch import Missing, Skipping
-from ._inputs.labels import LabelLike, declared_labels
+from ._inputs.labels import LabelLike, as_values, declared_labels
 from ._ordering.reduction import Order
 from ._ordering.target import Target, check_logits
 from ._reductions.reduction import Resources
@@ -33,6 +33,7 @@ def compare(
     seed: int = 0,
     clusters: object = None,
     labels: object = None,
+    background: object = None,
     pos_label: LabelLike | None = None,
     one_vs_rest: bool = False,
     lower_is_positive: bool | tuple[bool, bool] = False,
@@ -78,7 +79,7 @@ def compare(
     inputs = y_true, {"a": a, "b": b}, sample_weight, where, Keying.of(y_true, None, clusters)
     resources = Resources(thread_count(threads))
     if named.bare_name in (m.name for m in (*ROC.metrics, *ROC.on_request)):
-        _refuse(metric, "scores", labels=labels, ignore_pred=ignore_pred)
+        _refuse(metric, "scores", labels=labels, background=background, ignore_pred=ignore_pred)
         check_logits(logits, bool(np.any(lower_is_positive)))
         target = Target.given(pos_label, one_vs_rest, False, logits)
         rules = Order(target, Skipping.given(ignore_true, ignore_score, missing, "score"))
@@ -94,7 +95,7 @@ def compare(
     skipping = Skipping.given(ignore_true, ignore_pred, missing, "pred")
     declared = None if labels is None else declared_labels(labels)
     arrays = Arrays(*inputs, skipping=skipping, declared=declared)
-    counting = rules_of(arrays, declared, skipping)
+    counting = rules_of(arrays, declared, skipping)._replace(background=as_values(background))
     return of_classes.compare(arrays, counting, metric, confidence, resources)
 
 

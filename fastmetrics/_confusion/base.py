@@ -5,6 +5,7 @@ import functools
 import math
 from abc import abstractmethod
 from collections.abc import Callable, Collection
+from dataclasses import replace
 from fractions import Fraction
 from typing import Literal, Protocol, Self, TypeAlias, TypeVar, cast, overload
 
@@ -113,7 +114,7 @@ class Tabulated(Totalled):
     def _exact(self) -> OneMatrix:
         if self._totals is None:
             cells = self._listed() if self._basis == "counts" else self._cells
-            self._totals = OneMatrix(cells, self._legend.ignored)
+            self._totals = OneMatrix(cells, self._legend.ignored, self._legend.background)
         return self._totals
 
     @property
@@ -124,7 +125,8 @@ class Tabulated(Totalled):
         legend = self._legend
         if not (absent := set(labels).difference(legend.labels)):
             return self
-        wider = legend.join(Legend.of((), absent, legend.ignored, legend.names))
+        others = Legend.of((), absent, legend.ignored, legend.names)
+        wider = legend.join(replace(others, background=legend.background))
         result = copy.copy(self)
         result._legend, result._parts = wider, add_matrices(wider, [self._cells])
         return result
@@ -149,6 +151,8 @@ class Tabulated(Totalled):
     def __eq__(self, other: object) -> bool:
         if not isinstance(other, Tabulated):
             return NotImplemented
+        if self._legend.background != other._legend.background:
+            return False
         same_samples = (self.labels, self._skipped) == (other.labels, other._skipped)
         if not (same_samples and all(map(np.array_equal, self._cells[1:], other._cells[1:]))):
             return False
@@ -253,9 +257,16 @@ class PerClass(Totalled):
         return self._per_class("prevalence", label, average)
 
     @_by_class
+    def selection_rate(self, label: object = None, *, average: Average = None) -> Figure:
+        """(TP + FP) / N: the share of all samples that are predicted as a class. 0 to 1."""
+        return self._per_class("selection_rate", label, average)
+
+    @_by_class
     def f1(self, label: object = None, *, average: Average = None) -> Figure:
         """2 TP / (2 TP + FP + FN): the harmonic mean of precision and recall, or Dice. 0 to 1."""
         return self._per_class("f1", label, average, f_measure(1))
+
+    dice = f1
 
     @overload
     def fbeta(self, label: None = None, *, beta: float, average: None = None) -> Floats: ...

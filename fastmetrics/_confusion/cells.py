@@ -54,6 +54,8 @@ class Legend:
     """Of a group's matrix: the classes of all groups, which it can be asked about too."""
     sole_truth: Label | None = None
     """The one class of a reference that marks nothing else, and so cannot show false alarms."""
+    background: frozenset[Label] = frozenset()
+    """Classes that are counted, but are left out of every average."""
 
     @classmethod
     def of(
@@ -68,6 +70,16 @@ class Legend:
         check_class_count(len(labels) - len(declared), "The matrix")
         check_declared_count(len(labels), "The matrix")
         return cls(labels, len(declared), ignored, names)
+
+    def with_background(self, background: frozenset[Label]) -> "Legend":
+        """This legend with a caller's background. A batch may lack it, but not its `labels`."""
+        check_one_kind(("the matrix", self.labels), ("`background`", background))
+        if self.declared and (unknown := background.difference(self.labels, self.ignored)):
+            raise InputError(
+                f"`background` holds {listing(sorted(unknown, key=sort_key))}, outside the "
+                f"declared classes ({listing(self.labels)})."
+            )
+        return replace(self, background=background)
 
     @property
     def layout(self) -> CellLayout:
@@ -130,6 +142,9 @@ class Legend:
         if other is self or self._covers(other):
             return self
         check_one_kind(("the first result", self.labels), ("the second", other.labels))
+        if self.background != other.background:
+            ours, theirs = (sorted(legend.background, key=sort_key) for legend in (self, other))
+            raise InputError(f"The results differ in `background`: {ours} and {theirs}.")
         for label in self.names.keys() & other.names.keys():
             if self.names[label] != other.names[label]:
                 raise InputError(
@@ -146,7 +161,9 @@ class Legend:
         ambiguous = ambiguous or self.ambiguous or other.ambiguous
         sole_truths = {legend.sole_truth for legend in (self, other) if legend.labels}
         sole_truth = sole_truths.pop() if len(sole_truths) == 1 else None
-        return replace(union, ambiguous=ambiguous, sole_truth=sole_truth)
+        return replace(
+            union, ambiguous=ambiguous, sole_truth=sole_truth, background=self.background
+        )
 
     def _covers(self, other: "Legend") -> bool:
         """Whether another legend adds nothing, as most batches' do not."""
@@ -159,7 +176,13 @@ class Legend:
             and self.names.items() >= other.names.items()
             and self.ambiguous >= other.ambiguous
             and self.sole_truth == other.sole_truth
+            and self.background == other.background
         )
+
+
+def background_of(given: Iterable[object]) -> frozenset[Label]:
+    """The classes that a caller gave as `background`."""
+    return frozenset(as_label(value, "`background`") for value in given)
 
 
 def _are_equal(a: tuple[Label, ...], b: tuple[Label, ...]) -> bool:

@@ -35,6 +35,7 @@ class Rules(NamedTuple):
     names: dict[Label, str] | None = None
     argmax: bool = False
     """Whether the source predicts the largest among scores of the declared classes."""
+    background: tuple[object, ...] = ()
 
     def counting(self) -> Count:
         """The reduction that counts by these rules."""
@@ -43,7 +44,14 @@ class Rules(NamedTuple):
     def classes(self, about: SourceInfo) -> Classes:
         """What these rules and a source know of the classes."""
         ignored, are_maps = self.skipping.ignore_true, about.alignment is not None
-        return Classes(self.declared, ignored, self.names, about.from_text, are_maps)
+        return Classes(
+            self.declared,
+            ignored,
+            self.names,
+            about.from_text,
+            are_maps,
+            background=self.background,
+        )
 
 
 def evaluate(source: Source, rules: Rules, resources: Resources) -> Confusion:

@@ -56,6 +56,7 @@ class ClassTotals(ABC):
     """Where each entry's class stands in `labels`."""
     labels: tuple[Label, ...]
     ignored: Collection[Label]
+    background: Collection[Label] = ()
     scale = 1
     """A power of two that keeps the digits of tiny weights in a mean, and rounds nothing."""
 
@@ -85,6 +86,11 @@ class ClassTotals(ABC):
             is_predicted &= is_counted[self.positions]
         return np.asarray((self.true > 0) | is_predicted)
 
+    @functools.cached_property
+    def is_foreground(self) -> Array:
+        """Whether each class is outside the background, and so may count in an average."""
+        return np.array([x not in self.background for x in self.labels], bool)[self.positions]
+
     def averaged(self, trials: Array) -> Array:
         """Whether each class counts in the mean of a figure that has these denominators."""
         return self.is_averaged
@@ -93,9 +99,14 @@ class ClassTotals(ABC):
 class OneMatrix(ClassTotals):
     """The exact totals of one matrix."""
 
-    def __init__(self, cells: SparseMatrix, ignored: Collection[Label] = ()) -> None:
+    def __init__(
+        self,
+        cells: SparseMatrix,
+        ignored: Collection[Label] = (),
+        background: Collection[Label] = (),
+    ) -> None:
         self.cells, self.labels, self.ignored = cells, cells.labels, ignored
-        size = len(cells.labels)
+        self.background, size = background, len(cells.labels)
         self.positions = np.arange(size)
         rows, columns, masses = cells.rows, cells.columns, summable(cells.masses)
         errors = masses * (rows != columns)
@@ -164,6 +175,7 @@ PROPORTIONS: dict[str, Proportion] = {
     "npv": lambda c: (c.tn, c.tn + c.fn),
     "iou": lambda c: (c.tp, c.tp + c.fp + c.fn),
     "prevalence": lambda c: (c.tp + c.fn, c.tp + c.fp + c.fn + c.tn),
+    "selection_rate": lambda c: (c.tp + c.fp, c.tp + c.fp + c.fn + c.tn),
 }
 """The per-class metrics that are a share of some samples, as (numerator, denominator)."""
 
@@ -190,24 +202,21 @@ def f_share(beta: float) -> Proportion:
     return lambda c: (c.tp, c.tp + of_misses * c.fn + of_alarms * c.fp)
 
 
-def class_weights(m: ClassTotals, mean: str, trials: Array, classes: Array | None = None) -> Array:
+def class_weights(m: ClassTotals, mean: str, trials: Array) -> Array:
     """How much each class counts in a "macro", "micro", "weighted" or "balanced" mean.
 
-    `trials` are the figure's denominators. `classes` has a flag for each of the labels, and leaves
-    those without one out of the mean.
+    `trials` are the figure's denominators.
     """
     if mean == "weighted":
         weights = m.true * m.scale
     else:
         weights = m.true > 0 if mean == "balanced" else m.averaged(trials)
-    return weights if classes is None else weights * classes[m.positions]
+    return weights * m.is_foreground if m.background else weights
 
 
-def average(
-    m: ClassTotals, mean: str, hits: Array, trials: Array, classes: Array | None = None
-) -> Any:
-    """The mean over classes of hits / trials. `class_weights` explains the other arguments."""
-    weights = class_weights(m, mean, trials, classes)
+def average(m: ClassTotals, mean: str, hits: Array, trials: Array) -> Any:
+    """The mean over classes of hits / trials. `class_weights` names the means."""
+    weights = class_weights(m, mean, trials)
     if mean == "micro":
         return m.divide(m.sum(weights * hits), m.sum(weights * trials))
     return m.divide(m.sum_ratios(weights * hits, trials), m.sum(weights))

@@ -23,6 +23,8 @@ from .formulas import ClassTotals, Counts, swapped
 
 EXACT_TOTAL = 2**26
 """Up to this many samples, a product of two counts is exactly a float."""
+MAX_GRADES = 128
+"""The most classes for which weighted kappa takes a table of every group and class."""
 
 
 class ManyMatrices(ClassTotals):
@@ -50,7 +52,7 @@ class ManyMatrices(ClassTotals):
         tp, fp, fn, tn = self.counts = Counts(*counts[:4, :rows])
         self.true, self.not_true, self.not_predicted = tp + fn, tn + fp, tn + fn
         self.positions, self.labels, self.ignored = labels[:rows], legend.labels, legend.ignored
-        self.total = self.sum(self.true)
+        self.background, self.total = legend.background, self.sum(self.true)
         self._of_classes: dict[int, tuple[Array, Counts]] = {}
 
     @functools.cached_property
@@ -88,6 +90,21 @@ class ManyMatrices(ClassTotals):
         groups, counts = self._of_classes[position]
         column[groups] = value(counts)
         return column
+
+    def weighted_kappa(self, power: int) -> Array | None:
+        """Kappa with each miss counted by a power of its distance. None if the grades are many."""
+        self._legend.check_ordinal()
+        if (grades := len(self.labels)) > MAX_GRADES:
+            return None
+        distances = abs(np.subtract.outer(range(grades), range(grades))) ** float(power)
+        owners = np.arange(self.total.size).repeat(np.diff(self.class_ends, prepend=0))
+        predicted = np.zeros((self.total.size, grades))
+        predicted[owners, self.positions] = self.counts.tp + self.counts.fp
+        from_predicted = np.einsum("gp,tp->gt", predicted, distances)[owners, self.positions]
+        expected = self.sum(self.true * from_predicted)
+        true, pred = self.layout.true(self.tally.cells), self.layout.pred(self.tally.cells)
+        missed = self.tally.masses * (true >= FIRST_LABEL) * abs(true - pred) ** float(power)
+        return self.divide(expected - self.total * _sums(missed, self._cell_ends), expected)
 
     @functools.cached_property
     def exchanged(self) -> Array:
@@ -135,7 +152,11 @@ class GroupedCells(Store[M]):
         labels, (rows, columns) = [whole.labels[i] for i in used.tolist()], places.reshape(2, -1)
         legend = Legend.of(whole.labels[: whole.declared], labels, whole.ignored, whole.names)
         legend = replace(
-            legend, ambiguous=whole.ambiguous, pooled=whole.labels, sole_truth=whole.sole_truth
+            legend,
+            ambiguous=whole.ambiguous,
+            pooled=whole.labels,
+            sole_truth=whole.sole_truth,
+            background=whole.background,
         )
         pairs = pairs._replace(true=rows, pred=columns)
         return matrix_of(self._kind, pairs, labels, labels, legend)

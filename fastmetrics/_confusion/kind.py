@@ -4,14 +4,13 @@ import functools
 from collections.abc import Callable
 from dataclasses import replace
 from operator import methodcaller, truediv
-from typing import get_args
 
 import numpy as np
 
 from fastmetrics_kernels.jit import Array
 
 from .._errors import check_choice
-from .._inputs.labels import as_label, declared_labels
+from .._inputs.labels import as_label, declared_labels, sort_key
 from .._inputs.skipped import Skipped, counted
 from .._plain import Json
 from .._render.tables import MAX_MATRIX_CLASSES
@@ -22,14 +21,15 @@ from .._results.methods import DICE, SIGNED, Recipe
 from .._results.metric import Metric, Scope
 from . import formulas, intervals, view
 from .base import as_chosen
-from .cells import Legend, SparseMatrix
+from .cells import Legend, SparseMatrix, background_of
 from .formulas import OVERALL, PROPORTIONS, SYNONYMS, Counts, KappaWeights, Proportion
 from .groups import read_groups
 from .result import Confusion, confusion_of
 
 SHOWN_CONFUSIONS = 20
 
-_AVERAGED = (*SYNONYMS, *(name for name in PROPORTIONS if name != "prevalence"), "f1")
+_MARGINS = "prevalence", "selection_rate"
+_AVERAGED = (*SYNONYMS, *(name for name in PROPORTIONS if name not in _MARGINS), "f1")
 _LISTED_INTERVALS = ("users_accuracy", "producers_accuracy", "precision", "recall", "specificity")
 _CLASS_TITLES = {
     "users_accuracy": "User's",
@@ -158,15 +158,20 @@ def _tally(name: str, *parts: str) -> Metric[Confusion]:
     )
 
 
-_WEIGHTED_KAPPAS: dict[KappaWeights, Metric[Confusion]] = {
-    weights: Metric(
+def _kappa_by_distance(weights: KappaWeights, power: int) -> Metric[Confusion]:
+    return Metric(
         f"kappa_{weights}",
         methodcaller("kappa", weights),
         f"Kappa, {weights} weights",
         recipe=_AGREEMENT,
         formula=functools.partial(intervals.of_kappa, weights),
+        column=lambda many, _: many.weighted_kappa(power),
     )
-    for weights in get_args(get_args(KappaWeights)[0])
+
+
+_WEIGHTED_KAPPAS: dict[KappaWeights, Metric[Confusion]] = {
+    "linear": _kappa_by_distance("linear", 1),
+    "quadratic": _kappa_by_distance("quadratic", 2),
 }
 
 
@@ -196,6 +201,7 @@ METRICS: tuple[Metric[Confusion], ...] = (
 )
 ON_REQUEST: tuple[Metric[Confusion], ...] = (
     *_WEIGHTED_KAPPAS.values(),
+    _by_class("selection_rate"),
     family(_fbeta, "beta=2"),
     *(family(functools.partial(_average_fbeta, mean), "beta=2") for mean in _MEANS),
 )
@@ -203,7 +209,9 @@ ON_REQUEST: tuple[Metric[Confusion], ...] = (
 
 def _head(cm: Confusion) -> Json:
     is_shown = len(cm.labels) <= MAX_MATRIX_CLASSES
-    return {"labels": cm.labels, "rows": "true", "matrix": cm.matrix if is_shown else None}
+    head = {"labels": cm.labels, "rows": "true", "matrix": cm.matrix if is_shown else None}
+    background = sorted(cm._legend.background, key=sort_key)
+    return head | ({"background": background} if background else {})
 
 
 def _bulk(cm: Confusion, brief: bool) -> Json:
@@ -228,6 +236,7 @@ def _write(result: Confusion, put: Put) -> Json:
         "ambiguous_order": legend.ambiguous,
         "sole_truth": legend.sole_truth,
         "ignored": sorted(legend.ignored, key=str),
+        "background": sorted(legend.background, key=sort_key),
         "names": list(legend.names.items()),
         "chosen": result._is_chosen,
         "basis": result._basis,
@@ -246,6 +255,7 @@ def _read(state: Json, skipped: Skipped, reader: Reader) -> Confusion:
     sole_truth = state.get("sole_truth")
     expect(sole_truth is None or sole_truth in labels, "its true class is unknown")
     legend = Legend(labels, declared, ignored, names, ambiguous, sole_truth=sole_truth)
+    legend = replace(legend, background=background_of(state.get("background", ())))
     rows, columns, cells = state["cells"]
     rows, columns = reader.masses(rows, False), reader.masses(columns, False)
     masses = reader.masses(cells, basis != "counts")

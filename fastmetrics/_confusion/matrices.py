@@ -22,7 +22,7 @@ from .._inputs.labels import (
 from .._inputs.text import parse_label, refuse_split_classes
 from .._results.grouped import Grouped
 from .base import matrix_of
-from .cells import Legend
+from .cells import Legend, background_of
 from .result import Confusion
 
 WHITES = 255, 65_535
@@ -46,6 +46,7 @@ class Classes(NamedTuple):
     """Whether the samples are those of whole maps or pictures, whose codes can be remapped."""
     sole_truth: Label | None = None
     """The one class of a reference that marks nothing else."""
+    background: tuple[object, ...] = ()
 
 
 class Matrices:
@@ -55,6 +56,7 @@ class Matrices:
         self.classes = classes
         self._counted, self._names = counted, classes.names or {}
         self._ignored, declared = labels_among(classes.ignore_true), classes.declared or ()
+        self._background = background_of(classes.background)
         true, pred = counted.labels
         self._all_declared = bool(declared) and {*true, *pred} <= positions_of(declared).keys()
         if (
@@ -66,6 +68,7 @@ class Matrices:
                 true, pred = list(map(as_word, true)), list(map(as_word, pred))
                 declared = tuple(map(as_word, declared))
                 self._ignored = frozenset(map(as_word, self._ignored))
+                self._background = frozenset(map(as_word, self._background))
                 self._names = {as_word(label): name for label, name in self._names.items()}
             elif kinds == {bool, int}:  # booleans stay booleans only when every label is one
                 labels = list(plain([*true, *pred]))
@@ -98,6 +101,8 @@ class Matrices:
         return matrix_of(Confusion, self._counted.pooled(), true, pred, self._marked(legend))
 
     def _marked(self, legend: Legend) -> Legend:
+        if self._background:
+            legend = legend.with_background(self._background)
         return legend if self._sole_truth is None else replace(legend, sole_truth=self._sole_truth)
 
     def by_group(self) -> Grouped[Confusion]:

@@ -17,7 +17,7 @@ from .._results.metric import REPLICATES, IntervalOptions, Method
 from .._results.result import by_pixel
 from . import formulas
 from .base import Basis, PerClass, Tabulated
-from .cells import NO_FALSE_ALARMS, Legend, SparseMatrix, summable
+from .cells import NO_FALSE_ALARMS, Legend, SparseMatrix, background_of, summable
 from .formulas import OVERALL, Counts, Disagreement, KappaWeights, ratio
 
 if TYPE_CHECKING:
@@ -39,7 +39,8 @@ class Confusion(Tabulated, PerClass):
 
     A method that takes `label` and `average` gives an array in the order of `labels`. With a
     `label` it gives that class's value. With an `average` it gives one number: "macro" is the plain
-    mean, "weighted" weighs each class by its true samples, and "micro" pools the counts.
+    mean, "weighted" weighs each class by its true samples, and "micro" pools the counts. No
+    average takes in a class of the `background`.
     """
 
     def __init__(self) -> None:
@@ -59,6 +60,7 @@ class Confusion(Tabulated, PerClass):
         *,
         rows: Literal["true", "pred"],
         ignore_true: object = None,
+        background: object = None,
     ) -> Self:
         """A result from a matrix that was counted elsewhere, such as one in a paper.
 
@@ -67,6 +69,7 @@ class Confusion(Tabulated, PerClass):
             labels: The classes in order. By default the frame's names, or else 0, 1, 2, ...
             rows: Whether the rows are the "true" classes or the "pred" ones. Papers differ.
             ignore_true: True classes to skip, as in `fastmetrics.confusion`.
+            background: Classes to leave out of every average, as there.
         """
         check_choice("rows", rows, ("true", "pred"))
         matrix, given = read_matrix(m, labels)
@@ -74,6 +77,7 @@ class Confusion(Tabulated, PerClass):
         ignored = labels_among(as_values(ignore_true))
         check_one_kind(("the matrix", declared), ("`ignore_true`", ignored))
         legend = Legend.of(given or (), declared, ignored, {})
+        legend = legend.with_background(background_of(as_values(background)))
         cells = SparseMatrix.of(matrix.T if rows == "pred" else matrix, legend.labels)
         kept = ~np.isin(cells.rows, legend.positions(ignored.intersection(declared)))
         everything = round(summable(cells.masses).sum())
@@ -138,7 +142,7 @@ class Confusion(Tabulated, PerClass):
 
         Also called mean class accuracy.
         """
-        return self._overall("balanced_accuracy")
+        return self._overall("balanced_accuracy", "the truth holds only the background")
 
     def disagreement(self) -> Disagreement:
         """The error rate in the parts of Pontius and Millones (2011). Each is 0 to 1.

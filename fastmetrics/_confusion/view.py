@@ -8,6 +8,7 @@ import numpy as np
 
 from fastmetrics_kernels.jit import Array
 
+from .._errors import listing
 from .._plain import Json
 from .._render.tables import (
     MAX_MATRIX_CLASSES,
@@ -16,7 +17,7 @@ from .._render.tables import (
     matrix_table,
     overall_table,
 )
-from .._render.view import Rivals, Section, Table, View, amount, class_name, rate
+from .._render.view import Rivals, Section, Table, View, amount, class_name, printable, rate
 from .._results.kind import Drawing
 from .._results.report import report_of
 from .._results.result import Result
@@ -75,10 +76,16 @@ def _largest_confusions(data: Json) -> Table:
     return Table("Largest confusions", header, rows, 0, note)
 
 
+def _facts(data: Json) -> Iterator[tuple[str, str]]:
+    if background := data.get("background"):
+        yield "Background", printable(f"{listing(background)}, which no average takes in")
+
+
 VIEW = View(
     heading="Classification accuracy",
     headlines=("accuracy", "kappa", "balanced_accuracy", "mcc"),
     tables=_tables,
+    facts=_facts,
     rivals=Rivals("pred", "Prediction", "accuracy", "McNemar's exact test"),
     group_figures=("accuracy", "kappa", "kappa_linear", "kappa_quadratic", "balanced_accuracy"),
 )

@@ -9,7 +9,7 @@ import numpy as np
 
 from fastmetrics_kernels.jit import Array
 
-from .._confusion.cells import Legend
+from .._confusion.cells import Legend, background_of
 from .._confusion.matrices import Classes
 from .._confusion.result import Confusion, confusion_of
 from .._errors import InputError, listing, quoted, warn
@@ -133,6 +133,7 @@ class MatrixFile(Source, Labeling):
         kept = [label for label, is_used in zip(labels, used, strict=True) if is_used]
         order = declared or tuple(label for label in kept if label not in ignored[0])
         legend = Legend.of(order, kept, ignored[0], classes.names or {})
+        legend = legend.with_background(background_of(classes.background))
         matrix = np.zeros((len(legend.labels),) * 2, cells.dtype)
         matrix[np.ix_(*[legend.positions(kept)] * 2)] = cells[np.ix_(used, used)]
         skipped = Skipped(0, true_only, pred_only, both, max(n, int(cells.any())))

@@ -113,7 +113,7 @@ class Request:
         ruled = [g for g in gates if not g.challenger and g.figure.metric not in self._of_companion]
         self._chosen = Chosen(
             self.leading,
-            [gate.figure for gate in ruled if not gate.reads_groups],
+            [gate.figure for gate in ruled],
             [gate.figure for gate in ruled if gate.reads_groups],
             self._fewest,
         )

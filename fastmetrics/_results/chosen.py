@@ -21,7 +21,7 @@ class Chosen(NamedTuple):
 
     leading: Sequence[NamedFigure] = ()
     """These lead the report, and are the columns of its groups."""
-    of_pooled_rules: Sequence[NamedFigure] = ()
+    of_rules: Sequence[NamedFigure] = ()
     of_group_rules: Sequence[NamedFigure] = ()
     min_group_size: int = 1
 

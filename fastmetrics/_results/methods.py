@@ -64,6 +64,9 @@ class Trials(NamedTuple):
     """Of an average over classes."""
     noise: float = 0
     """The bias that the figure may have in sparse bins or cells, where resampling shows none."""
+    open_ends: tuple[Any, Any] = (0, 0)
+    """For the low and the high end: the chance that a sample of this size does not reach as far as
+    the figure's limit, so that neither it nor its replicates can bound that end."""
 
 
 class Terms(NamedTuple):
@@ -125,6 +128,9 @@ def default_ends(spread: Spread, recipe: Recipe | None, level: float) -> tuple[A
             low, high = _gap_ends(spread, low, high, reach, level)
     noise = 0 if trials is None else trials.noise
     low, high = _allowing_for(bias * reach / normal_quantile(level), noise, recipe, low, high)
+    if trials is not None:
+        is_low_open, is_high_open = (chance > 1 - level for chance in trials.open_ends)
+        low, high = np.where(is_low_open, -np.inf, low), np.where(is_high_open, np.inf, high)
     return _within(spread, recipe, low, high)
 
 

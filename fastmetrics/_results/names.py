@@ -26,7 +26,7 @@ PATTERN = (
 PER_CLASS = "[class]"
 
 _NAME = re.compile(PATTERN, re.ASCII | re.IGNORECASE)
-_ALIASES = {"gini": "accuracy_ratio"}
+_ALIASES = {"gini": "accuracy_ratio", "dice": "f1"}
 
 
 class NamedFigure(NamedTuple):
@@ -62,7 +62,7 @@ def parse_figure(
     name = match["metric"].lower() if match else text
     if match:
         label = match["bracketed"] or match["slashed"]
-        form = _ALIASES.get(name, name) + ("" if label is None else PER_CLASS)
+        form = _unaliased(name) + ("" if label is None else PER_CLASS)
         if form in by_form:
             try:
                 metric = bind(by_form[form], match["arguments"] or "")
@@ -81,7 +81,12 @@ def name_without_class(text: str) -> str | None:
     """The bare name of a figure's metric, or None if the figure names a class or is no name."""
     match = _NAME.fullmatch(text.strip())
     is_plain = match and not (match["bracketed"] or match["slashed"] or match["part"])
-    return match["metric"].lower() if match and is_plain else None
+    return _unaliased(match["metric"].lower()) if match and is_plain else None
+
+
+def _unaliased(name: str) -> str:
+    average, dot, last = name.rpartition(".")
+    return average + dot + _ALIASES.get(last, last)
 
 
 def _closest(name: str, by_form: dict[str, AnyMetric]) -> list[str]:

@@ -161,7 +161,7 @@ class Report:
     ) -> "Report":
         """The report of a result, with intervals if it is said how to make them."""
         kind = kind_of(result)
-        extra = added_metrics(kind, extras.metrics, [*chosen.leading, *chosen.of_pooled_rules])
+        extra = added_metrics(kind, extras.metrics, [*chosen.leading, *chosen.of_rules])
         figures = all_figures(result, extra, confidence)
         titles = {m.name: m.title for m in (*kind.metrics, *extra) if m.title}
         is_grouped = bool(groups_of(result).names)

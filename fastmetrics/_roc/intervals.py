@@ -109,9 +109,21 @@ def of_positives(support: ScoreSupport) -> Trials:
     return Trials(support.positives, support.positive_clusters)
 
 
-def of_negatives(support: ScoreSupport) -> Trials:
-    """For a share of the negatives."""
-    return Trials(support.negatives, support.fewest_clusters)
+def at_fpr(support: ScoreSupport, fpr: float) -> Trials:
+    """For a recall whose threshold may lie past every negative of a small sample."""
+    return of_positives(support)._replace(open_ends=((1 - fpr) ** support.negatives, 0))
+
+
+def at_precision(support: ScoreSupport, precision: float, recalls: Array) -> Trials:
+    """For a recall whose few flagged samples may all be positive by chance."""
+    hits = recalls * support.positives
+    return of_positives(support)._replace(open_ends=(precision**hits, 0))
+
+
+def at_recall(support: ScoreSupport, recall: float) -> Trials:
+    """For a false positive rate whose threshold may lie past every positive of a small sample."""
+    open_ends = 0, recall**support.positives
+    return Trials(support.negatives, support.fewest_clusters, open_ends=open_ends)
 
 
 def of_flagged(support: ScoreSupport, flagged: Any) -> Trials:

@@ -48,11 +48,18 @@ def _of_order(name: str, title: str, recipe: Recipe, method: str | None = None) 
 def _partial_auc(*, max_fpr: float) -> Metric[Roc]:
     if check_max_fpr(max_fpr) == 1:
         return OF_A_SCORE[0]
+    worst = (1 - max_fpr) / (2 - max_fpr)  # from here to 1, it is the mean recall up to the limit
+    recipe = Recipe(
+        "effective_wilson",
+        lambda support, *_: intervals.at_fpr(support, max_fpr),
+        between(worst, 1),
+        GRADUAL,
+    )
     return Metric(
         "auc",
         methodcaller("auc", max_fpr=max_fpr),
         f"AUC up to FPR {max_fpr}",
-        recipe=_OF_POSITIVES._replace(step=GRADUAL),
+        recipe=recipe,
         column=lambda many, _: many.partial_auc(max_fpr),
     )
 
@@ -80,24 +87,29 @@ def _at(name: str, limit: float, title: str, recipe: Recipe = _OF_POSITIVES) -> 
 
 
 def _recall_at_fpr(fpr: float) -> Metric[Roc]:
-    return _at("recall_at_fpr", check_share("fpr", fpr), "Recall at FPR {}")
+    recipe = Recipe("effective_wilson", lambda support, *_: intervals.at_fpr(support, fpr))
+    return _at("recall_at_fpr", check_share("fpr", fpr), "Recall at FPR {}", recipe)
 
 
 def _recall_at_precision(precision: float) -> Metric[Roc]:
-    limit, recipe = check_share("precision", precision), _OF_POSITIVES
+    def trials(support: intervals.ScoreSupport, _: object, recalls: Array) -> Trials:
+        return intervals.at_precision(support, precision, recalls)
+
+    limit, recipe = check_share("precision", precision), Recipe("effective_wilson", trials)
     return _at("recall_at_precision", limit, "Recall at precision {}", recipe)
 
 
 def _precision_at_recall(recall: float) -> Metric[Roc]:
     def trials(support: intervals.ScoreSupport, _: object, precisions: Array) -> Trials:
-        return intervals.of_flagged(support, recall * support.positives / precisions)
+        flagged = intervals.of_flagged(support, recall * support.positives / precisions)
+        return flagged._replace(open_ends=(recall**support.positives, 0))
 
     limit, recipe = check_share("recall", recall), Recipe("effective_wilson", trials)
     return _at("precision_at_recall", limit, "Precision at recall {}", recipe)
 
 
 def _fpr_at_recall(recall: float) -> Metric[Roc]:
-    recipe = Recipe("effective_wilson", lambda support, *_: intervals.of_negatives(support))
+    recipe = Recipe("effective_wilson", lambda support, *_: intervals.at_recall(support, recall))
     metric = _at("fpr_at_recall", check_share("recall", recall), "FPR at recall {}", recipe)
     return replace(metric, lower_is_better=True)
 

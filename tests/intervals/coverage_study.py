@@ -20,8 +20,10 @@ from populations import (
     BrierParts,
     Classes,
     ClassScores,
+    Gaps,
     Groups,
     Map,
+    OperatingPoints,
     PairedClasses,
     PairedGroups,
     PairedScores,
@@ -69,6 +71,8 @@ ORDINARY_CASES = {
     "paired scores: 300 positives": PairedScores(1000, positives=300, confidence=2),
     "paired scores: 100 clusters": PairedScores(2000, 100, 0.3, positives=800, confidence=2),
     "best threshold: 300 positives": BestThresholds(1000, positives=300),
+    "limits: 1000 positives": OperatingPoints(4000, positives=1000, auc=0.9),
+    "gaps: 2 groups": Gaps(2000, 2, (0.2, 0.35)),
     "class scores: 600 rows": ClassScores(600),
     "groups: 200": Groups(200),
     "paired groups: 200": PairedGroups(200),
@@ -109,6 +113,20 @@ HARD_CASES = {
     "best threshold: useless": BestThresholds(40, positives=20, auc=0.5),
     "best threshold: 15 positives": BestThresholds(150, positives=15, auc=0.9),
     "best threshold: FPR of 2%": BestThresholds(200, positives=60, auc=0.9, max_fpr=0.02),
+    "limits: 30 rows": OperatingPoints(30, positives=12, auc=0.85),
+    "limits: 100 rows": OperatingPoints(100, positives=50, auc=0.9),
+    "limits: 20 of 2000 positive": OperatingPoints(2000, positives=20, auc=0.95),
+    "limits: 60 negatives": OperatingPoints(1000, positives=940, auc=0.9),
+    "limits: 200 negatives": OperatingPoints(1000, positives=800, auc=0.9, spread=0.5),
+    "limits: 320 negatives": OperatingPoints(1000, positives=680, auc=0.9, spread=0.5),
+    "limits: 520 negatives": OperatingPoints(1500, positives=980, auc=0.95),
+    "limits: AUC 0.99": OperatingPoints(300, positives=60, auc=0.99),
+    "limits: useless": OperatingPoints(200, positives=60, auc=0.5),
+    "limits: 10 uneven clusters": OperatingPoints(500, 10, 1, positives=150, auc=0.9),
+    "gaps: 2 small groups": Gaps(60, 2, (0.1, 0.3)),
+    "gaps: 3 alike": Gaps(900, 3, (0.2, 0.2)),
+    "gaps: 40 alike": Gaps(2000, 40, (0.1, 0.1)),
+    "gaps: 10 apart": Gaps(3000, 10, (0.05, 0.4)),
     "class scores: 60 rows": ClassScores(60, distance=3),
     "class scores: 10 classes": ClassScores(200, shares=falling(10)),
     "class scores: 10 uneven clusters": ClassScores(300, 10, 1),
@@ -163,6 +181,8 @@ ROWS = [
     Row("ECE", "bias_widened", "ece"),
     Row("Parts of the Brier score", "bias_widened", BrierParts.NAMES),
     Row("Figures at a best threshold", "bias_widened", populations=(BestThresholds,)),
+    Row("Figures at a limit of a rate", "effective_wilson", populations=(OperatingPoints,)),
+    Row("Gaps and ratios among groups", "mover", populations=(Gaps,)),
     Row("Differences, of classes", "paired", populations=(PairedClasses,)),
     Row("Differences, of scores", "paired", populations=(PairedScores,)),
     Row("Means over groups", "student", populations=(Groups,)),
@@ -204,8 +224,8 @@ def measure(case: str, draws: int, names: Sequence[str] = ()) -> dict[str, Measu
 def width_ratios(case: str) -> dict[str, float]:
     """Each figure's width in large samples, over that of release 0.1.0's method."""
     population = CASES[case]
-    if isinstance(population, Groups | BestThresholds):
-        return {}  # that release had no means, and took a threshold as given
+    if isinstance(population, Groups | Gaps | OperatingPoints | BestThresholds):
+        return {}  # that release lacked these, or took a threshold as given
     growth = {"size": LARGE}
     for field in "clusters", "positives":
         if count := getattr(population, field, 0):

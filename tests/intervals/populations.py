@@ -106,8 +106,6 @@ class Classes(Rows):
         truths = self.truths(self.error_rate, names.split())
         if last == 1:
             del truths["shift"]  # two classes have none
-        if self.clusters:
-            del truths["kappa_quadratic"]  # its replicates are worked out one by one, and slowly
         while True:
             owners, true = self.owners(random), random.choice(last + 1, self.size, p=self.shares)
             pred = self.predicted(random, true, owners, self.error_rate)
@@ -195,6 +193,15 @@ class BrierParts(Scores):
         truths = self.truths(*self.whole(random))
         for roc in self.results(random):
             yield Sample(truths, functools.partial(roc.interval, replicates=50))
+
+
+class OperatingPoints(Scores):
+    """Figures at a limit, whose threshold each sample chooses for itself."""
+
+    NAMES = (
+        "recall_at_fpr(0.01) recall_at_fpr(0.1) fpr_at_recall(0.9) recall_at_precision(0.8) "
+        "precision_at_recall(0.5) auc(max_fpr=0.1)"
+    )
 
 
 @dataclass(frozen=True)
@@ -304,6 +311,25 @@ class PairedGroups(Groups):
     @staticmethod
     def compare(first, second, name, **options):
         return first.compare(second, name, **options).difference
+
+
+@dataclass(frozen=True)
+class Gaps:
+    """Fixed groups of uneven size, whose error rates rise evenly from the first to the last."""
+
+    size: int
+    groups: int
+    error_rates: tuple[float, float]
+
+    def samples(self, random) -> Iterator[Sample]:
+        least, most = self.error_rates
+        truths = {"gap.error_rate": most - least, "ratio.error_rate": least / most}
+        owners = random.choice(self.groups, self.size, p=random.dirichlet([5] * self.groups))
+        rates = np.linspace(least, most, self.groups)[owners]
+        while True:
+            true = random.random(self.size) < 0.5
+            result = fm.confusion(true, true ^ (random.random(self.size) < rates), by=owners)
+            yield Sample(truths, result.interval)
 
 
 @dataclass(frozen=True)

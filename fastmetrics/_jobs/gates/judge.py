@@ -149,6 +149,8 @@ class Baseline:
             raise self._refusal(
                 f"has the classes {listing(sides[0])}, and this job {listing(sides[1])}"
             )
+        if self._data.get("background") != report.figures.get("background"):
+            raise self._refusal("and this job differ in `background`")
         if named is not None and class_entry(named, self._data["classes"]) is None:
             warn(f"`baseline` lacks the class {quoted(named)}, so its change is undefined.")
 

@@ -27,6 +27,7 @@ from ..._results.report import Report
 from ..._results.result import groups_of
 
 _COUNTS = {metric.name: Figure(metric) for metric in COMMON}
+_OF_A_MATRIX = {metric.name for metric in (*CONFUSION.metrics, *CONFUSION.on_request)}
 _SIZES = _COUNTS["n"], _COUNTS["skipped.total"], _COUNTS["skipped.pred_only"]
 
 
@@ -163,7 +164,7 @@ class OfJson(Figures):
         """A group's matrix does not list a class that it lacks, and has only true negatives of."""
         if named.label is None or class_entry(named.label, group.classes):
             return _printed(named, group)
-        if not (self.with_own_label(named) and named.metric in CONFUSION.metrics):
+        if not (self.with_own_label(named) and named.metric.bare_name in _OF_A_MATRIX):
             return math.nan
         total = sum(entry["support"] for entry in group.classes)
         lacking = Confusion.from_matrix([[0, 0], [0, total]], rows="true")
