@@ -20,15 +20,23 @@ import fastmetrics as fm
 from fastmetrics._cli import run
 from fastmetrics_kernels import jit, machine_code
 
-SMALL, LARGE = 1 << 10, 1 << 19  # either side of the sizes at which the methods change
+SIZES = 1 << 10, 1 << 14, 1 << 19  # between the sizes at which the methods change
 
-COMMANDS = """
+ON_EXAMPLE_FILES = """
+demo
+demo --files .
+confusion masks/true masks/pred --by-tile
+area points.csv map.tif --true reference
+"""
+ON_EACH_SIZE = """
 confusion {size}-a.tif {size}-b.tif
 confusion {size}-a-nodata.tif {size}-b.tif
 confusion {size}-a-nodata.tif {size}-b-nodata.tif
 confusion {size}-sick.tif {size}-sick.tif
 roc {size}-sick.tif {size}-score.tif
-confusion {size}.parquet --true a --pred b
+confusion {size}.parquet --true a --pred b --bootstrap 20
+confusion {size}.parquet --true a --pred b --by region
+confusion {size}.parquet --true topic --pred guess
 confusion {size}.csv --true topic --pred guess --by region --intervals
 confusion {size}.csv --true sick --score score --threshold 0.5
 roc {size}.csv --true sick --score score --intervals
@@ -37,16 +45,21 @@ roc {size}.parquet --true sick --score score --by b --bootstrap 20
 """
 
 
-def run_commands(size: int, columns: dict[str, np.ndarray]) -> None:
-    """Evaluate rasters and tables. A CSV's scores are read as float64, and these are float32."""
-    pyarrow.parquet.write_table(pa.table(columns), f"{size}.parquet")
-    pyarrow.csv.write_csv(pa.table(columns), f"{size}.csv")
-    for name in "a", "b", "sick":
-        write_raster(f"{size}-{name}.tif", columns[name].astype(np.uint8))
-        write_raster(f"{size}-{name}-nodata.tif", columns[name].astype(np.uint8), nodata=255)
-    write_raster(f"{size}-score.tif", columns["score"])
-    for command in COMMANDS.format(size=size).strip().splitlines():
-        assert run(command.split()) == 0, command
+def run_usual_jobs() -> None:
+    """Run every job in the current folder."""
+    run_commands(ON_EXAMPLE_FILES)
+    fm.confusion(["forest", "water"], ["water", "water"]).accuracy()
+    for size in SIZES:
+        columns = draw_columns(size)
+        write_files(size, columns)
+        run_commands(ON_EACH_SIZE.format(size=size))
+        call_on_arrays(columns)
+
+
+def run_commands(lines: str) -> None:
+    """Run each line as a command."""
+    for line in lines.strip().splitlines():
+        assert run(line.split()) == 0, line
 
 
 def call_on_arrays(columns: dict[str, np.ndarray]) -> None:
@@ -55,12 +68,13 @@ def call_on_arrays(columns: dict[str, np.ndarray]) -> None:
     fm.confusion(a, b).kappa()
     fm.confusion(a, b, ignore_true=-100).kappa()
     for scores in score, score.astype(np.float64):
-        for truth in sick, sick == 1:
+        for truth in sick, sick == 1, sick.astype(scores.dtype):
             ranking = fm.roc(truth, scores)
             ranking.auc(), ranking.average_precision()
     for shape in (-1, 16), (-1, 1024), (1, 16, -1):
         logits = score.reshape(shape)
         fm.confusion(logits.argmin(axis=1), logits, class_axis=1).accuracy()
+        fm.logits(logits.argmin(axis=1), logits, class_axis=1, ignore_true=-100).log_loss()
 
 
 def draw_columns(size: int) -> dict[str, np.ndarray]:
@@ -73,6 +87,16 @@ def draw_columns(size: int) -> dict[str, np.ndarray]:
     return {"a": a, "b": b, "sick": a % 2, "score": score, **texts}
 
 
+def write_files(size: int, columns: dict[str, np.ndarray]) -> None:
+    """Write tables and rasters. The scores are float32, which a CSV turns into float64."""
+    pyarrow.parquet.write_table(pa.table(columns), f"{size}.parquet")
+    pyarrow.csv.write_csv(pa.table(columns), f"{size}.csv")
+    for name in "a", "b", "sick":
+        write_raster(f"{size}-{name}.tif", columns[name].astype(np.uint8))
+        write_raster(f"{size}-{name}-nodata.tif", columns[name].astype(np.uint8), nodata=255)
+    write_raster(f"{size}-score.tif", columns["score"])
+
+
 def write_raster(path: str, pixels: np.ndarray, nodata: int | None = None) -> None:
     """Write a GeoTIFF of one band."""
     band = pixels.reshape(-1, 512)
@@ -81,15 +105,6 @@ def write_raster(path: str, pixels: np.ndarray, nodata: int | None = None) -> No
         path, "w", "GTiff", 512, len(band), 1, dtype=band.dtype, nodata=nodata, **grid
     ) as file:
         file.write(band, 1)
-
-
-def run_usual_jobs() -> None:
-    """Run every job in the current folder."""
-    assert run(["demo"]) == 0
-    for size in SMALL, LARGE:
-        columns = draw_columns(size)
-        run_commands(size, columns)
-        call_on_arrays(columns)
 
 
 def kernels_of_usual_jobs() -> set[str]:

@@ -292,10 +292,3 @@ def test_a_fork_while_another_thread_loads_a_kernel(monkeypatch):
     with multiprocessing.get_context("fork").Pool(1) as pool:
         assert pool.apply_async(second_of_new_types).get(timeout=60) == 3
     thread.join()
-
-
-def test_the_wheel_compiles_every_kernel_of_the_usual_jobs():
-    shipping = Path(__file__).parents[2] / "shipping"
-    called = subprocess.check_output([sys.executable, shipping / "usual_jobs.py"], text=True)
-    listed = (shipping / "signatures.txt").read_text("utf-8")
-    assert called == listed, "Run: python shipping/usual_jobs.py > shipping/signatures.txt"

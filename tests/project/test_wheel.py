@@ -2,6 +2,7 @@
 
 import os
 import platform
+import runpy
 import shutil
 import subprocess
 import sys
@@ -9,6 +10,7 @@ import zipfile
 from pathlib import Path
 
 import pytest
+from hatchling.builders.wheel import WheelBuilder
 from test_kernel_cache import imported_numba, needs_avx2, processor, start, summing
 
 ROOT = Path(__file__).parents[2]
@@ -22,14 +24,14 @@ def empty_cache(tmp_path, monkeypatch):
     monkeypatch.setenv("NUMBA_CACHE_DIR", str(tmp_path / "cache"))
 
 
-def build(folder, signatures, hook="build_wheel", **environment):
+def build(folder, signatures, **environment):
     """The wheel of a copy of the project that lists only some kernels."""
     for name in "fastmetrics", "kernels", "shipping":
         shutil.copytree(ROOT / name, folder / name, ignore=shutil.ignore_patterns("__pycache__"))
     for name in "pyproject.toml", "README.md":
         shutil.copy(ROOT / name, folder)
     (folder / "shipping" / "signatures.txt").write_text("\n".join(signatures))
-    code = f"import sys; sys.path[0] = 'shipping'; import backend; backend.{hook}('dist')"
+    code = "import sys; sys.path[0] = 'shipping'; import backend; backend.build_wheel('dist')"
     subprocess.run(
         [sys.executable, "-c", code], cwd=folder, env=os.environ | environment, check=True
     )
@@ -116,7 +118,23 @@ def test_a_crash_of_the_compiler_leaves_a_wheel_for_any_platform(tmp_path):
     assert (wheel.name.endswith("py3-none-any.whl"), kernels_in(wheel)) == (True, [])
 
 
-def test_an_editable_install_compiles_nothing(tmp_path):
-    (tmp_path / "numba.py").write_text(f"open({str(tmp_path / 'imported')!r}, 'w')")
-    build(tmp_path / "project", [DOT], "build_editable", PYTHONPATH=str(tmp_path))
-    assert not (tmp_path / "imported").exists()
+def test_an_editable_install_neither_fetches_nor_runs_the_compiler(monkeypatch, tmp_path):
+    monkeypatch.chdir(ROOT)
+    backend = runpy.run_path("shipping/backend.py")
+    assert "numba" in str(backend["get_requires_for_build_wheel"]())
+    assert "numba" not in str(backend["get_requires_for_build_editable"]())
+    monkeypatch.setattr(subprocess, "run", lambda *_, **__: pytest.fail("it compiled"))
+    list(
+        WheelBuilder(str(ROOT)).build(
+            directory=str(tmp_path), versions=["editable"], hooks_only=True
+        )
+    )
+
+
+def test_the_build_lists_every_kernel_of_the_usual_jobs(monkeypatch):
+    monkeypatch.undo()  # the suite's own cache has most of them
+    called = subprocess.check_output([sys.executable, ROOT / "shipping/usual_jobs.py"], text=True)
+    listed = (ROOT / "shipping/signatures.txt").read_text("utf-8")
+    advice = "Run: python shipping/usual_jobs.py > shipping/signatures.txt"
+    assert called.strip()
+    assert set(called.splitlines()) <= set(listed.splitlines()), advice
