@@ -210,14 +210,7 @@ class Request:
     def deliver(self, result: R, report: Report, warnings: Warnings) -> R:
         """Check the gates, write the files, and return the result with its report."""
         with collect_warnings() as of_gates:
-            waived = self._judge.waived
-            gates = [gate for gate in self._judge.gates if gate not in waived]
-            verdicts = [self._verdict(gate, report) for gate in gates]
-            if waived:
-                warn(
-                    f"The baseline {self._options.baseline} does not exist yet, so these rules are "
-                    f"not checked: {', '.join(gate.rule for gate in waived)}."
-                )
+            verdicts = [self._verdict(gate, report) for gate in self._judge.gates]
             outputs = dict(self._outputs)
             baseline = outputs.pop("save") if self._renews_baseline() else None
             # Last, and only on a pass, or a job that is run again would be compared with itself.

@@ -279,7 +279,7 @@ def test_only_an_absent_baseline_makes_a_first_night(cli, rows, line):
     cli.refuses(*job, saying="no such file")
     assert cli(*job, "--save", last, "--require", "n<0").status == 1
     assert not s3.contents(folder)
-    assert "does not exist yet" in cli.json(*job, "--save", last)["warnings"][0]
+    assert cli.json(*job, "--save", last)["requirements"][0]["waived"]
     before = s3.contents(folder)
     assert cli(*job, "--save", last).status == 1
     for line.unheard in rb"^HEAD \S+last.npz", rb"^GET \S+last.npz":

@@ -49,7 +49,7 @@ def test_three_nights_of_which_the_last_fails(cli):
         return cli("roc", *tables, *FLAGS, "--baseline", last, "--save", last, *flags)
 
     first = run(0)
-    assert (first.status, "does not exist yet" in first.err) == (0, True), first.err
+    assert (first.status, "not checked" in first.out.splitlines()[0]) == (0, True), first.err
     second = run(1, "--html", f"{folder}/report.html")
     assert (second.status, second.out.split(":")[0]) == (0, "Passed"), second.err
     scores, labels = tables_of(1)

@@ -209,6 +209,9 @@ class Judge:
 
     def verdict(self, gate: Gate, report: Report, confidence: IntervalOptions) -> Json:
         """Whether a report, or the challenger's that the rule names, meets a rule."""
+        if gate in self.waived:
+            warn("`baseline` does not exist yet, so the rules on changes are not checked.")
+            return {"rule": gate.rule, "value": None, "passed": True, "waived": True}
         if gate.challenger:
             report = report.challengers[self._challengers[gate.challenger]]
         if self.baseline and gate in self._changes:
