@@ -25,6 +25,7 @@ from .._inputs.dtypes import in_score_dtype
 from .._inputs.labels import Label
 from .._inputs.source import Cut, Source
 from .._ordering.rows import RowFilter
+from .._ordering.target import check_logits
 from .._reductions.reduction import Joinable, Resources
 from .._results import slices
 from .._results.grouped import Grouped, add_groups
@@ -50,6 +51,7 @@ class Rules(NamedTuple):
     lower_is_positive: bool = False
     threshold: float | None = None
     """Where to cut the predictions, if they are scores that are to be counted."""
+    logits: bool = False
 
 
 def confusion(source: Source, rules: Rules, resources: Resources) -> MultilabelConfusion:
@@ -62,6 +64,7 @@ def confusion(source: Source, rules: Rules, resources: Resources) -> MultilabelC
 
 def roc(source: Source, rules: Rules, resources: Resources) -> MultilabelRoc:
     """The ROC of each label of a source, with its groups and clusters."""
+    check_logits(rules.logits, rules.lower_is_positive)
     reduction = CollectCells[MultilabelRoc](rules, MultilabelRoc, RowGroups, resources.threads)
     return _evaluate(source, reduction, resources)
 
@@ -182,7 +185,7 @@ class _Collecting(Generic[R]):
                     target[:, ends[i] - parts[i].size : ends[i]] = plane
 
         list(in_order(place, range(len(parts)), threads))
-        rows = LabelRows(marks, labels)
+        rows = LabelRows(marks, labels, logits=self._rules.logits)
         if self._is_scored:
             scores = [part.scores for part in parts if part.scores is not None]
             rows = rows._replace(scores=transposed(scores or [np.zeros((0, labels))], threads))

@@ -53,6 +53,7 @@ def multilabel_roc(
     *,
     label_axis: int = -1,
     labels: object = None,
+    logits: bool = False,
     lower_is_positive: bool = False,
     sample_weight: object = None,
     where: object = None,
@@ -78,6 +79,6 @@ def multilabel_roc(
     """
     skipping = Skipping.given(ignore_true, ignore_score, missing, "score")
     matrices = Matrices.of(y_true, "y_score", y_score, label_axis, labels)
-    rules = Rules(skipping, matrices.labels, bool(lower_is_positive))
+    rules = Rules(skipping, matrices.labels, bool(lower_is_positive), logits=bool(logits))
     source = matrices.source(sample_weight, where, by, clusters)
     return evaluate.roc(source, rules, Resources(thread_count(threads)))

@@ -61,7 +61,7 @@ class MultilabelRoc(ColumnRocs[LabelRows]):
         return plot(self, kind, ax, label, intervals)
 
     def _target(self, position: int) -> Target:
-        return Target(lower_is_positive=self._lower)
+        return Target(lower_is_positive=self._lower, logits=self._logits)
 
     @functools.cached_property
     def _all_cells(self) -> Roc:
@@ -74,16 +74,10 @@ class MultilabelRoc(ColumnRocs[LabelRows]):
         return super()._averaged(name, average)
 
     def _sizes(self, name: str, average: str) -> dict[int, float]:
-        needs_negatives = name != "average_precision"
-        sizes = {
-            position: float(sweep.positives)
-            for position, sweep in enumerate(map(sweep_of, self._rocs))
-            if sweep.positives and (sweep.negatives or not needs_negatives)
-        }
-        needed = "both positives and negatives" if needs_negatives else "positives"
-        if not sizes:
-            undefined(f"{average} {name}", f"no label has {needed}")
-        elif absent := [label for i, label in enumerate(self.labels) if i not in sizes]:
-            reason = f"leave out {listing(absent)}, since a label needs {needed}"
+        masses = [float(sweep_of(roc).positives) for roc in self._outlines]
+        if not any(masses):
+            undefined(f"{average} {name}", "the truth holds no label")
+        elif absent := [label for label, mass in zip(self.labels, masses, strict=True) if not mass]:
+            reason = f"leave out {listing(absent)}, which the truth never holds"
             warn(f"Averages of {name} {reason}.", UndefinedMetricWarning)
-        return sizes
+        return {position: mass for position, mass in enumerate(masses) if mass}

@@ -37,7 +37,7 @@ class LabelRocReplicates(ColumnReplicates[MultilabelRoc, LabelRows]):
         clusters = max([support.clusters or 0 for support in each]) or None
         fields = np.array([support[: 2 if clusters is None else 4] for support in each]).T
         classes = ScoreSupport(*fields)._replace(clusters=clusters)
-        masses = np.array([sweep_of(roc).positives for roc in sample._rocs], np.float64)
+        masses = np.array([sweep_of(roc).positives for roc in sample._outlines], np.float64)
         return ColumnSupport(sample, masses, classes, clusters)
 
     @functools.cached_property
@@ -97,6 +97,7 @@ MULTILABEL_ROC: Kind[MultilabelRoc] = Kind(
         column_metrics.NEGATIVES,
         view.SKIPPED_CELLS,
     ),
+    on_request=column_metrics.ON_REQUEST,
     resample=LabelRocReplicates,
     head=column_metrics.head_of,
     classes=column_metrics.entries_of,

@@ -44,6 +44,7 @@ class LabelRows(NamedTuple):
     scores: Array | None = None
     """Axes: label, sample. A skipped cell has 0. Beside scores, no counted cell is predicted."""
     weights: Array | None = None
+    logits: bool = False
 
     @property
     def size(self) -> int:
@@ -114,8 +115,9 @@ class LabelRows(NamedTuple):
 
     def take(self, index: Array) -> "LabelRows":
         """Some of the samples."""
-        scores, weights = (None if a is None else a.take(index, -1) for a in self[2:])
-        return LabelRows(self.marks.take(index, -1), self.labels, scores, weights)
+        scores = None if self.scores is None else self.scores.take(index, axis=1)
+        weights = None if self.weights is None else self.weights[index]
+        return self._replace(marks=self.marks.take(index, axis=2), scores=scores, weights=weights)
 
     def reordered(self, positions: list[int]) -> "LabelRows":
         """These samples with the labels that stand at some positions, in that order."""
@@ -134,6 +136,7 @@ class LabelRows(NamedTuple):
             self.labels,
             np.hstack(scores).view(dtypes.holding(scores)) if scores else self.scores,
             weights_end_to_end(parts, [part.size for part in parts]),
+            self.logits,
         )
 
     def waiting(self) -> LazySum["LabelRows"]:
@@ -156,6 +159,7 @@ class LabelRows(NamedTuple):
         return state | {
             "scores": put(self.scores.ravel()),
             "dtype": dtypes.name_of(self.scores.dtype),
+            "logits": self.logits,
         }
 
 
@@ -174,6 +178,8 @@ def read_rows(kind: type[R], is_scored: bool, state: Json, skipped: Skipped, rea
     if is_scored:
         scores, dtype = reader.array(state["scores"], "biuf"), dtypes.named(state["dtype"])
         expect(dtype == scores.dtype and not np.isnan(scores).any(), "a score is wrong")
-        rows = rows._replace(scores=scores.view(dtype).reshape(len(labels), size))
+        rows = rows._replace(
+            scores=scores.view(dtype).reshape(len(labels), size), logits=bool(state["logits"])
+        )
     lower, threads = bool(state["lower_is_positive"]), reader.resources.threads
     return kind(Legend(labels, len(labels)), rows, skipped, lower, threads)

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 from .._plain import Json
 from .view import Rows, Section, input_name, printable
 
-_AT_THE_TOP = "n", "positives", "negatives", "seed"
+_AT_THE_TOP = "n", "positives", "negatives", "skipped_cells", "seed"
 
 
 class Flat(NamedTuple):

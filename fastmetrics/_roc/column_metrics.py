@@ -124,7 +124,7 @@ class ColumnReplicates(RowReplicates[C, D]):
 def _by_column(metric: Metric[Roc]) -> Metric[ColumnRocs[Any]]:
     def each(result: ColumnRocs[Any]) -> list[object]:
         with collect_warnings():  # the averages name the columns that have no value
-            return list(map(metric.value, result._rocs))
+            return list(map(metric.value, result._outlines))
 
     def formula(result: ColumnRocs[Any], labels: list[Label], options: IntervalOptions) -> Spread:
         assert metric.formula is not None
@@ -174,7 +174,7 @@ POSITIVES, NEGATIVES = map(_by_column, SIZES)
 def _of_average(average: str, metric: Metric[Roc]) -> Recipe:
     def of_classes(support: ColumnSupport, *_: object) -> Trials:
         assert metric.recipe is not None
-        values = np.array(list(map(metric.value, support.sample._rocs)))
+        values = np.array(list(map(metric.value, support.sample._outlines)))
         samples, clusters = metric.recipe.trials(support.classes, [], values)[:2]
         shares = support.masses if average == "weighted" else (support.masses > 0) * 1.0
         terms = Terms(values, ~np.isnan(values) * shares, samples, clusters)
@@ -220,7 +220,7 @@ def head_of(result: ColumnRocs[Any]) -> Json:
 
 def entries_of(result: ColumnRocs[Any]) -> list[Json]:
     """How each entry of the JSON's "classes" starts."""
-    pairs = zip(result, result._rocs, strict=True)
+    pairs = zip(result, result._outlines, strict=True)
     return [{"label": label, "positives": roc.positives} for label, roc in pairs]
 
 

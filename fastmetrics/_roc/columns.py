@@ -6,28 +6,32 @@ from abc import abstractmethod
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from operator import methodcaller
-from typing import NamedTuple, Protocol, TypeVar
+from typing import NamedTuple, Protocol, Self, TypeVar
 
 import numpy as np
 
 from fastmetrics_kernels.jit import Array
 
 from .._arrays import arrays
+from .._confusion.cells import Legend
+from .._errors import UndefinedMetricWarning, collect_warnings, listing, undefined, warn
 from .._estimate import Estimate
 from .._inputs.coding import repeated
 from .._inputs.labels import Label, LabelLike
 from .._inputs.skipped import Skipped
 from .._ordering.key_sort import sortable
+from .._ordering.outline import is_worth_outlining, outline
 from .._ordering.ranges import order
 from .._ordering.reduction import OrderedScores
 from .._ordering.rows import COUNTED, POSITIVES, in_slices
 from .._ordering.runs import SortedRuns
 from .._ordering.segments import GroupScores, Segments, Tagged
 from .._ordering.storage import MEMORY
-from .._ordering.target import Target
+from .._ordering.target import Target, check_alike_in_logits
 from .._results.grouped import Grouped
 from .._results.metric import REPLICATES, Method
 from .._results.result import bare_groups_of, by_pixel, clusters_of, with_clusters, with_groups
+from .._results.total import LazySum
 from .._threads import in_order
 from .groups import RankedGroups
 from .kept_rows import RowData, RowResult, rows_by_group
@@ -55,6 +59,10 @@ class ScoredColumn(NamedTuple):
 class ScoredRows(RowData, Protocol):
     """Rows that have a score in each column."""
 
+    @property
+    def logits(self) -> bool:
+        """Whether each score is the log-odds of its column's positives."""
+
     def column(self, position: int) -> ScoredColumn:
         """The column at a position."""
 
@@ -65,9 +73,23 @@ D = TypeVar("D", bound=ScoredRows)
 class ColumnRocs(RowResult[D]):
     """The base of `MulticlassRoc` and `MultilabelRoc`. Columns are sorted when first needed."""
 
+    def __init__(
+        self,
+        legend: Legend,
+        data: D | LazySum[D],
+        skipped: Skipped,
+        lower: bool,
+        threads: int,
+    ) -> None:
+        super().__init__(legend, data, skipped, lower, threads)
+        self._logits = not isinstance(data, LazySum) and data.logits  # `_of_rows` sets a sum's
+
+        self._sorted: dict[int, Roc] = {}
+        """The columns that have been sorted so far, by position."""
+
     def __getitem__(self, label: LabelLike) -> Roc:
         position = self._legend.position(label)
-        roc = by_pixel(self._rocs[position], self._by_pixel)
+        roc = by_pixel(self._whole(self._data, position, self._threads), self._by_pixel)
         if (clusters := clusters_of(self)) is not None:
             roc = with_clusters(roc, self._in_groups(clusters, position))
         groups = bare_groups_of(self)
@@ -107,18 +129,46 @@ class ColumnRocs(RowResult[D]):
             seed=seed,
         )
 
+    def _of_rows(self, data: D | LazySum[D], skipped: Skipped) -> Self:
+        result = super()._of_rows(data, skipped)
+        result._logits = self._logits
+        return result
+
+    def _plus(self, other: Self) -> Self:
+        check_alike_in_logits(self._logits, other._logits)
+        return super()._plus(other)
+
     @functools.cached_property
     def _rocs(self) -> list[Roc]:
+        return self._for_each_column(functools.partial(self._whole, self._data), range(len(self)))
+
+    def _whole(self, data: D, position: int, threads: int) -> Roc:
+        """One column's ROC, which is kept."""
+        if position not in self._sorted:
+            self._sorted[position] = self._roc(data, [position], self._target(position), threads)
+        return self._sorted[position]
+
+    @functools.cached_property
+    def _outlines(self) -> list[Roc]:
+        """Each column's ROC or, where that is faster, its outline: its figures without scores."""
         data = self._data
 
-        def roc(position: int, threads: int) -> Roc:
-            return self._roc(data, [position], self._target(position), threads)
+        def outlined(position: int, threads: int) -> Roc:
+            if data.weights is None and position not in self._sorted:
+                column = data.column(position)
+                positives = int(np.count_nonzero(column.positive))
+                if is_worth_outlining(self.n, positives):
+                    used = column.counted()
+                    pile = outline(column.scores[used], column.positive[used])
+                    ordered = OrderedScores(pile, positives, self._account_of(column))
+                    return Roc._make(ordered, self._target(position), 1)
+            return self._whole(data, position, threads)
 
-        return self._for_each_column(roc, range(len(self)))
+        return self._for_each_column(outlined, range(len(self)))
 
     def _target(self, position: int) -> Target:
         """What a column's scores are to find."""
-        return Target(self.labels[position], True, self._lower)
+        return Target(self.labels[position], True, self._lower, logits=self._logits)
 
     def _for_each_column(self, work: Callable[[int, int], T], positions: Sequence[int]) -> list[T]:
         """Threads take whole columns, unless those are too few or too large to share out."""
@@ -168,7 +218,7 @@ class ColumnRocs(RowResult[D]):
 
     @abstractmethod
     def _sizes(self, name: str, average: str) -> dict[int, float]:
-        """The positives' mass in each column that an average is over. None if it is undefined."""
+        """The positives' mass in each column that has any. Empty if averages are undefined."""
 
     def _averaged(self, name: str, average: str) -> float:
         return self._mean_over_columns(name, average, methodcaller(name))
@@ -176,6 +226,23 @@ class ColumnRocs(RowResult[D]):
     def _mean_over_columns(self, name: str, average: str, figure: Callable[[Roc], float]) -> float:
         if not (sizes := self._sizes(name, average)):
             return math.nan
-        shares, rocs = sizes if average == "weighted" else dict.fromkeys(sizes, 1), self._rocs
-        terms = self._for_each_column(lambda i, _: shares[i] * figure(rocs[i]), [*shares])
-        return math.fsum(terms) / math.fsum(shares.values())
+        rocs = self._outlines
+
+        def value(position: int, threads: int) -> float:
+            with collect_warnings():  # one warning names all the columns that lack it
+                return figure(rocs[position])
+
+        values = dict(zip(sizes, self._for_each_column(value, [*sizes]), strict=True))
+        shares = {
+            i: sizes[i] if average == "weighted" else 1 for i in sizes if not math.isnan(values[i])
+        }
+        if not shares:
+            return undefined(f"{average} {name}", "every sample is a positive")
+        if lacking := [self.labels[i] for i in sizes if i not in shares]:
+            warn(
+                f"Averages of {name} leave out {listing(lacking)}, which every sample has.",
+                UndefinedMetricWarning,
+            )
+        return math.fsum(share * values[i] for i, share in shares.items()) / math.fsum(
+            shares.values()
+        )

@@ -19,6 +19,7 @@ from sklearn import metrics
 import fastmetrics as fm
 from fastmetrics import table
 from fastmetrics._inputs import class_scores
+from fastmetrics._ordering import outline
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
 
@@ -324,3 +325,45 @@ def test_the_command_and_its_outputs(cli):
     scored = as_frame(pd.DataFrame)(scores).assign(id=range(90))[::-1]
     joined = table.roc(scored, truth="all.csv", id="id", multilabel=True, **columns)
     assert joined == fm.multilabel_roc(true, scores, **names)
+
+
+@pytest.mark.parametrize("dtype", ["f2", "f4", "f8", "i2", "i8", "u4"])
+@pytest.mark.parametrize("lower", [False, True])
+def test_rare_labels_have_their_own_figures_without_a_sort(dtype, lower, monkeypatch):
+    monkeypatch.setattr(outline, "FEW_SCORES", 0)
+    rng, dtype = np.random.default_rng(0), np.dtype(dtype)
+    true = np.where(rng.random((700, 8)) < 0.05, UNKNOWN, rng.random((700, 8)) < 0.07)
+    scores = rng.normal(size=true.shape) * [1, 1e-3, 3, 300, 0, 1, 1, 30] + [
+        0,
+        1,
+        0,
+        0,
+        0,
+        5,
+        -5,
+        0,
+    ]
+    scores[:, 2], scores[::3, 5] = scores[:, 2].round(), -0.0
+    scores = (abs(scores) if dtype.kind == "u" else scores).astype(dtype)
+    ends = (-np.inf, np.inf) if dtype.kind == "f" else (np.iinfo(dtype).min, np.iinfo(dtype).max)
+    scores[::5, 6], scores[1::5, 6] = ends
+    scores[(true[:, 7] == 0) & (scores[:, 7] > 20), 7] = ends[1]
+    options = {"ignore_true": UNKNOWN, "lower_is_positive": lower}
+    result = fm.multilabel_roc(true, scores, **options)
+    names = "auc", "average_precision", "ks", "captured_at_50", "recall_at_fpr(0.1)", "ndcg_at(40)"
+    for label in range(8):
+        wanted = fm.roc(true[:, label], scores[:, label], **options).figures(*names)
+        figures = result.figures(*(f"{name}[{label}]" for name in names))
+        assert list(figures.values()) == pytest.approx(list(wanted.values()), rel=1e-14)
+    assert not result._sorted
+    assert result[2] == fm.roc(true[:, 2], scores[:, 2], **options)
+
+
+def test_logits_give_each_label_its_probabilities(tmp_path):
+    true, scores = labelled(50, 3)
+    part = fm.multilabel_roc(true, 900 * scores - 400, logits=True)
+    (part + part).save(tmp_path / "total")
+    wanted = fm.roc(true[:, 1], 900 * scores[:, 1] - 400, logits=True).log_loss()
+    assert fm.load(tmp_path / "total")[1].log_loss() == pytest.approx(wanted)
+    with pytest.raises(fm.InputError, match="logits"):
+        part + fm.multilabel_roc(true, scores)

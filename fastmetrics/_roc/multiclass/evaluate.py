@@ -34,6 +34,8 @@ class Rules(NamedTuple):
     declared: tuple[Label, ...] | None
     lower_is_positive: bool
     logits: bool | None = False
+    copies: Array | None = None
+    """Each column's scores, if the source reads them from a copy that the result may keep."""
 
 
 def evaluate(source: Source, rules: Rules, resources: Resources) -> MulticlassRoc:
@@ -51,7 +53,7 @@ def evaluate(source: Source, rules: Rules, resources: Resources) -> MulticlassRo
 
 
 def _pooled(rows: Rows, rules: Rules, threads: int) -> MulticlassRoc:
-    _, columns, declared, lower, logits = rules
+    _, columns, declared, lower, logits, copies = rules
     (batches, row_filter), numbering = rows, Numbering()
     truths = list(
         in_order(lambda kept: label_numbers(kept.true, numbering, columns.size), batches, threads)
@@ -67,7 +69,11 @@ def _pooled(rows: Rows, rules: Rules, threads: int) -> MulticlassRoc:
         check_no_ids(dict(zip(columns.names, first_rows, strict=True)), unseen)
     weights = [kept.weights for kept in batches if kept.weights is not None]
 
+    skipped = row_filter.pooled()[1]
+
     def column(label: Label) -> Array:
+        if copies is not None and not skipped.total:
+            return np.asarray(copies[column_of[label]])
         return concatenated([kept.scores[column_of[label]] for kept in batches] or [np.zeros(0)])
 
     data = ClassScores(
@@ -79,4 +85,4 @@ def _pooled(rows: Rows, rules: Rules, threads: int) -> MulticlassRoc:
         data = data.as_log_odds()
     elif logits is None and not lower:
         data.warn_of_logits()
-    return MulticlassRoc(legend, data, row_filter.pooled()[1], lower, threads)
+    return MulticlassRoc(legend, data, skipped, lower, threads)

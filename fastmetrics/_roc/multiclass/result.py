@@ -11,7 +11,6 @@ import numpy as np
 from fastmetrics_kernels.jit import Array
 from fastmetrics_kernels.summing import dot
 
-from ..._confusion.cells import Legend
 from ..._errors import (
     InputError,
     UndefinedMetricWarning,
@@ -23,10 +22,7 @@ from ..._errors import (
 )
 from ..._inputs.batch import check_total_weight
 from ..._inputs.coding import tally
-from ..._inputs.skipped import Skipped
 from ..._ordering.ranges import placements
-from ..._ordering.target import Target, check_alike_in_logits
-from ..._results.total import LazySum
 from ..calibration import BINS
 from ..columns import ColumnRocs
 from ..result import Roc
@@ -44,17 +40,6 @@ class MulticlassRoc(ColumnRocs[ClassScores]):
     `result[label]` is the `Roc` of one class against the rest, with any groups and clusters. With
     `logits=True`, its scores and thresholds are the log-odds of that class's softmax.
     """
-
-    def __init__(
-        self,
-        legend: Legend,
-        data: ClassScores | LazySum[ClassScores],
-        skipped: Skipped,
-        lower: bool,
-        threads: int,
-    ) -> None:
-        super().__init__(legend, data, skipped, lower, threads)
-        self._logits = isinstance(data, ClassScores) and data.logits  # a sum's is set by `_of_rows`
 
     @staticmethod
     def _kind() -> "Kind[MulticlassRoc]":
@@ -111,14 +96,6 @@ class MulticlassRoc(ColumnRocs[ClassScores]):
         if not (isinstance(k, Integral) and k >= 1):
             raise InputError(f"`k` is {quoted(k)}; give a whole number, 1 or more.")
         return self._mean("top_k_accuracy", self._data.in_top(k, self._lower))
-
-    def _target(self, position: int) -> Target:
-        return super()._target(position)._replace(logits=self._logits)
-
-    def _of_rows(self, data: ClassScores | LazySum[ClassScores], skipped: Skipped) -> Self:
-        result = super()._of_rows(data, skipped)
-        result._logits = self._logits
-        return result
 
     def _top_class(self) -> Roc:
         return self._roc(self._data.top_class(self._lower), [0], self._target(0), self._threads)
@@ -179,10 +156,10 @@ class MulticlassRoc(ColumnRocs[ClassScores]):
         return plot(self, kind, ax, label, intervals)
 
     def _plus(self, other: Self) -> Self:
-        check_alike_in_logits(self._logits, other._logits)
         # An empty batch has no true class to say which part of a column's name is its class.
         is_renamed = len(self) == len(other) and self.labels != other.labels
-        if is_renamed and self._lower == other._lower and not (self.n and other.n):
+        is_alike = (self._lower, self._logits) == (other._lower, other._logits)
+        if is_renamed and is_alike and not (self.n and other.n):
             kept = self if self.n else other
             return kept._of_rows(kept._parts, self._skipped + other._skipped)
         return super()._plus(other)
