@@ -18,7 +18,7 @@ from ._inputs.batch import Missing, Skipping
 from ._inputs.class_columns import are_positions
 from ._inputs.class_scores import Argmax
 from ._inputs.containers import declared_order
-from ._inputs.labels import Label, LabelLike, declared_labels
+from ._inputs.labels import Label, LabelLike, as_values, declared_labels
 from ._logits import evaluate as of_logits
 from ._logits.reading import ReadLogits
 from ._logits.result import Logits
@@ -39,6 +39,7 @@ def confusion(
     y_pred: object,
     *,
     labels: object = None,
+    background: object = None,
     class_axis: int | None = None,
     by: object = None,
     clusters: object = None,
@@ -58,6 +59,8 @@ def confusion(
         y_true: The true class of each sample: booleans, whole numbers or text, in any shape.
         y_pred: The predicted classes, in the same shape.
         labels: The classes in order, unseen ones too. By default, those that occur, sorted.
+        background: One class or several that are counted, so that false alarms on them count, but
+            that no average over classes takes in.
         class_axis: A further axis of `y_pred`, which then holds a score for each class. The first
             largest is the prediction. The classes are `labels`, the names of the scores, or else
             0, 1, 2, ... A `y_true` of the same shape is read as one-hot.
@@ -73,7 +76,8 @@ def confusion(
         threads: By default FASTMETRICS_THREADS, or else all cores.
     """
     declared = None if labels is None else declared_labels(labels)
-    if by is clusters is sample_weight is where is ignore_pred is None and _is_valid(missing):
+    is_plain = by is clusters is sample_weight is where is ignore_pred is background is None
+    if is_plain and _is_valid(missing):
         small = small_confusion(y_true, y_pred, declared, class_axis, ignore_true, threads)
         if small is not None:
             return small
@@ -82,11 +86,13 @@ def confusion(
     if class_axis is None:
         inputs = y_true, {"y_pred": y_pred}, sample_weight, where, Keying.of(y_true, by, clusters)
         arrays = Arrays(*inputs, skipping=skipping, declared=declared)
-        return of_classes.evaluate(arrays, rules_of(arrays, declared, skipping), resources)
+        rules = rules_of(arrays, declared, skipping)._replace(background=as_values(background))
+        return of_classes.evaluate(arrays, rules, resources)
     scores = GivenScores.of("y_pred", y_pred, class_axis)
     arrays, rules = _with_class_scores(
         y_true, scores, sample_weight, where, by, clusters, skipping, declared
     )
+    rules = rules._replace(background=as_values(background))
     argmax = Argmax("y_pred", threads=_threads_of_steps(arrays, resources))
     size = scores.columns.size
     matrices = of_classes.count_largest(arrays, argmax, scores.classes, rules, resources, size)
@@ -99,6 +105,7 @@ def logits(
     *,
     class_axis: int,
     labels: object = None,
+    background: object = None,
     by: object = None,
     clusters: object = None,
     sample_weight: object = None,
@@ -132,6 +139,7 @@ def logits(
     arrays, rules = _with_class_scores(
         y_true, scores, sample_weight, where, by, clusters, skipping, declared
     )
+    rules = rules._replace(background=as_values(background))
     resources = Resources(thread_count(threads))
     step = ReadLogits(
         scores.name,
@@ -176,6 +184,7 @@ def confusion_by(
     y_pred: object,
     *,
     labels: object = None,
+    background: object = None,
     class_axis: int | None = None,
     sample_weight: object = None,
     where: object = None,
@@ -193,6 +202,7 @@ def confusion_by(
         y_true,
         y_pred,
         labels=labels,
+        background=background,
         class_axis=class_axis,
         by=_required(groups),
         sample_weight=sample_weight,

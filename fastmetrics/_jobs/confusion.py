@@ -8,7 +8,7 @@ from .._confusion.cells import Legend
 from .._confusion.evaluate import Rules, result_of
 from .._confusion.kind import CONFUSION
 from .._confusion.matrices import Matrices
-from .._confusion.result import Confusion, relabelled
+from .._confusion.result import Confusion, legend_of, relabelled
 from .._errors import InputError, listing, quoted, warn
 from .._inputs.class_columns import ClassColumns
 from .._inputs.class_scores import Argmax
@@ -26,7 +26,7 @@ from .options import Options, listed, parse_number
 from .run import Job, Open, Task, run
 
 _OF_ANY = "ignore_true", "scheduler"
-_OF_CLASSES = *_OF_ANY, "labels", "names"
+_OF_CLASSES = *_OF_ANY, "labels", "names", "background"
 _OF_CUT = *_OF_ANY, "threshold", "positive", "one_vs_rest", "lower_is_positive", "ignore_score"
 _task = partial(Task, CONFUSION, takes_slices=True)
 
@@ -96,7 +96,8 @@ def _read_logits(job: Job) -> Confusion:
 
 def _rules(job: Job) -> Rules:
     skipping, names = job.skipping(), job.class_names()
-    return Rules(skipping, job.declared_labels(), names, job.options.argmax)
+    background = listed(job.options.background, job.source.labeling.label)
+    return Rules(skipping, job.declared_labels(), names, job.options.argmax, background)
 
 
 def _reviewed(job: Job, matrices: Matrices) -> tuple[Confusion, Grouped[Confusion]]:
@@ -110,6 +111,12 @@ def _reviewed(job: Job, matrices: Matrices) -> tuple[Confusion, Grouped[Confusio
 
 
 def _review_classes(job: Job, matrix: Confusion, names: dict[Label, str] | None) -> None:
+    absent = legend_of(matrix).background.difference(matrix.labels)
+    if absent and job.options.save is None:  # a part that is saved may well lack it
+        raise InputError(
+            f"`background` holds {listing(sorted(absent, key=str))}, which never occurs; the "
+            f"classes are {listing(matrix.labels)}. If that is so, give all classes in `labels`."
+        )
     advice.refuse_names_of_words(names or {}, matrix.labels)
     advice.on_similar(matrix.labels, "labels")
     advice.on_legends(matrix, can_remap=job.about.alignment is not None)

@@ -60,6 +60,7 @@ class _Addable(_Every, total=False):
 
 class _Confusion(_OfClasses, _Addable, total=False):
     threshold: float | str | None
+    background: Values
     kappa_weights: KappaWeights
 
 

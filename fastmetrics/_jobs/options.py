@@ -73,6 +73,7 @@ class Options:
 
     true: str | None = _what(_EVALUATING, "The column, or the vector field, that holds the truth.")
     labels: Values = _what("confusion roc", "The classes in order, as a,b,c, unseen ones too.")
+    background: Values = _what("confusion", "Classes that count, but in no average, as a,b.")
     names: Pairs | None = _what(
         "confusion area sample", "Class names, as 1=water,2=forest or a two-column file."
     )

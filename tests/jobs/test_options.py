@@ -32,6 +32,7 @@ VALUES = {
     **dict.fromkeys(["remap_true", "remap_pred"], "2=1"),
     **dict.fromkeys(["threshold_true", "ignore_edges", "by_block"], 2),
     "labels": "2,1,0,9",
+    "background": "1",
     "names": "0=a,1=b,2=c",
     "positive": 2,
     "missing": "raise",
