@@ -37,7 +37,14 @@ def examples():
     grouped = fm.confusion(TRUE, [0, 1, 1, 1, 9, 0], labels=[1, 0], ignore_true=9)
     groups = Grouped.of([(1, "north")], [grouped]).named(("day", "site"), typed=False)
     many = np.arange(5000)
+    marks = np.where(many[:990] % 13, many[:990] % 3 == 0, 9).reshape(99, 10)
+    scores = np.float32(many[:990] % 7).reshape(99, 10)
+    of_labels = {"ignore_true": 9, "clusters": many[:99] // 2, "labels": [*"abcdefghij"]}
     return {
+        "multilabel_confusion": fm.multilabel_confusion(
+            marks, scores, threshold=4, sample_weight=many[:99] / 8, **of_labels
+        ),
+        "multilabel_roc_clusters": fm.multilabel_roc(marks, scores, by=many[:99] % 2, **of_labels),
         "confusion": with_groups(grouped, groups),
         "confusion_by": fm.confusion(TRUE, [0, 1, 1, 1, 9, 0], ignore_true=9, by=[*"aabbbc"]),
         "roc_by": fm.roc(TRUE, SCORE, ignore_true=9, sample_weight=SCORE, by=[7, -1, 7, -1, 7, 8]),

@@ -20,10 +20,14 @@ from .._inputs.class_columns import (
 )
 from .._inputs.class_scores import BFLOAT16_BITS
 from .._inputs.containers import is_instance, read, sliceable, table_columns, with_index_of
+from .._inputs.dtypes import is_native
 from .._inputs.labels import Label, check_declared_count, declared_labels
+from . import arrays
 from .alignment import check_rows, is_lazy
 from .arrays import ScoreBlock
 from .devices import is_on_device, without_copy
+from .small import plain_array
+from .transposing import transposed
 from .xarrays import encoding_of
 
 
@@ -69,6 +73,14 @@ class GivenScores(NamedTuple):
         array = self.data if stays or is_on_device(self.data) else sliceable(self.name, self.data)
         before = (slice(None),) * self.axis
         return {f"{self.name}[{i}]": array[*before, i] for i in range(self.columns.size)}
+
+    def transposed(self, threads: int) -> Array | None:
+        """A copy with a row for each class, if the scores are many and lie sample by sample."""
+        array = plain_array(self.data)
+        if array is None or not (array.ndim == 2 and self.axis == 1 and is_native(array)):
+            return None
+        is_worth_it = array.flags.c_contiguous and array.size >= arrays.CHUNK // 8
+        return transposed([array], threads) if is_worth_it else None
 
     def as_block(self) -> ScoreBlock:
         """The scores as one input, without a copy. They are as stored, in the same order."""

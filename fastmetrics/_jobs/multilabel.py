@@ -26,7 +26,7 @@ _OF_ANY = "labels", "ignore_true", "scheduler"
 _OF_SCORES = *_OF_ANY, "ignore_score", "lower_is_positive"
 _PREDICTED = Task(MULTILABEL_CONFUSION, "several labels", (*_OF_ANY, "ignore_pred"), True)
 _CUT = Task(MULTILABEL_CONFUSION, "several labels", (*_OF_SCORES, "threshold"), True)
-_RANKED = Task(MULTILABEL_ROC, "several labels", (*_OF_SCORES, "memory"), True)
+_RANKED = Task(MULTILABEL_ROC, "several labels", (*_OF_SCORES, "logits", "memory"), True)
 
 
 def confusion(open_source: Open, options: Options) -> MultilabelConfusion:
@@ -60,7 +60,7 @@ def _run(
 
     def compute(job: Job) -> tuple[R, Report]:
         skipping = job.skipping(scores=side == "score")
-        rules = Rules(skipping, labels, options.lower_is_positive, options.cut_at)
+        rules = Rules(skipping, labels, options.lower_is_positive, options.cut_at, options.logits)
         result = job.reviewed(result_of(job.source, rules, job.resources))
         sides = {"true": true, side: pred}
         described = {

@@ -262,7 +262,7 @@ class Request:
 
 def _has_challengers(options: Options) -> bool:
     predictions = *as_values(options.score), *as_values(options.pred)
-    return len(predictions) > 1 or options.challenger is not None
+    return (len(predictions) > 1 and not options.multilabel) or options.challenger is not None
 
 
 def options_taken(kind: AnyKind, options: Options) -> list[str]:

@@ -8,10 +8,11 @@ import numpy as np
 from .._arrays.alignment import check_rows, is_lazy
 from .._arrays.arrays import Arrays, ScoreBlock
 from .._arrays.class_scores import GivenScores
+from .._arrays.devices import DeviceArray, without_copy
 from .._arrays.leading_keys import Keying
 from .._errors import InputError
 from .._inputs.class_columns import Labels
-from .._inputs.containers import is_instance, ranked, sliceable
+from .._inputs.containers import is_instance, ranked
 from .._inputs.labels import declared_labels
 from .pairing import Side, pair
 
@@ -35,6 +36,7 @@ class Matrices(NamedTuple):
         cells = blocks["y_true"].scores
         if isinstance(cells, dict):
             return cls(pairing.labels, blocks, next(iter(cells.items())))
+        cells = cells.tensor if isinstance(cells, DeviceArray) else cells
         first = cells[..., 0] if true.frame is None else next(iter(true.frame.values()))
         return cls(pairing.labels, blocks, ("y_true[0]", first))
 
@@ -67,9 +69,9 @@ def _block(given: GivenScores, order: Sequence[int]) -> ScoreBlock:
         if not others and isinstance(dtype, np.dtype) and dtype.kind in "biuf":
             return ScoreBlock(data.to_numpy())
     if given.frame is None and is_in_order and not is_instance(data, "xarray", "DataArray"):
-        array = data if is_lazy(data) else sliceable(given.name, data)
+        array = data if is_lazy(data) else without_copy(given.name, data)
         others = [axis for axis in range(array.ndim) if axis != given.axis]
-        return ScoreBlock(array.transpose(*others, given.axis))
+        return ScoreBlock(array.transpose((*others, given.axis)))
     columns = list(given.by_class().items())
     return ScoreBlock(
         {name: ranked(name, cells, ()) for name, cells in map(columns.__getitem__, order)}

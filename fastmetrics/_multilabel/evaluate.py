@@ -236,8 +236,7 @@ def _block(columns: list[Column], labels: tuple[Label, ...]) -> Column:
 def _plane(block: Column, used: Array | None, advice: str) -> Array:
     """The bits of some cells, of which those that are used must hold 0 or 1."""
     values = block.values
-    plane = np.empty((plane_height(values.shape[1]), len(values)), np.uint8)
-    if values.itemsize == 1 and multilabel.pack(np.ascontiguousarray(values).view(np.uint8), plane):
+    if values.itemsize == 1 and (plane := _try_to_pack(values)) is not None:
         return plane
     flags = values.view(np.uint8) != 0 if values.dtype == bool else values != 0
     unfit = None if values.dtype == bool else both(flags & (values != 1), used)
@@ -248,6 +247,14 @@ def _plane(block: Column, used: Array | None, advice: str) -> Array:
 
 
 def _packed(flags: Array) -> Array:
-    plane = np.empty((plane_height(flags.shape[1]), len(flags)), np.uint8)
-    multilabel.pack(np.ascontiguousarray(flags).view(np.uint8), plane)
+    plane = _try_to_pack(flags)
+    assert plane is not None
     return plane
+
+
+def _try_to_pack(cells: Array) -> Array | None:
+    """The plane of cells of one byte, unless a byte is above 1."""
+    samples, height = len(cells), plane_height(cells.shape[1])
+    plane, scratch = np.empty((height, (samples + 7) // 8), np.uint64), np.empty(height, np.uint64)
+    is_fit = multilabel.pack(np.ascontiguousarray(cells).view(np.uint8), scratch, plane)
+    return plane.view(np.uint8)[:, :samples] if is_fit else None

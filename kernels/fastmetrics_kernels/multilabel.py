@@ -9,43 +9,66 @@ import numpy as np
 from .jit import Array, Out, helper, kernel
 from .summing import two_sum
 
-NARROW_SUM = 1 << 14  # so many bits add up within a lane of 16, and stay in the cache meanwhile
+NARROW_SUM = 240  # so many bits add up within a byte, in whole vectors
+_LOWEST_BITS, _EVEN_BYTES = 0x0101_0101_0101_0101, 0x00FF_00FF_00FF_00FF
 
 
 @kernel
-def pack(flags: Array, plane: Out) -> int:
-    """Write the plane of bytes that have a row for each sample. Returns 0 if one is above 1."""
+def pack(flags: Array, squares: Out, plane: Out) -> int:
+    """Write the plane of bytes that have a row for each sample. Returns 0 if one is above 1.
+
+    `plane` comes as words of eight samples, and `squares` is scratch of a word for each of its rows.
+    """
     whole, seen = flags.shape[1] // 8, np.uint64(0)
-    for i in range(flags.shape[0]):
-        words, rest = flags[i, : 8 * whole].view(np.uint64), flags[i, 8 * whole :]
-        for w in range(whole):
-            seen |= words[w]
-            plane[w, i] = _lowest_bits(words[w])
-        last = np.uint64(0)
-        for k in range(rest.size):
-            last |= np.uint64(rest[k]) << np.uint64(8 * k)
-        if rest.size:
-            seen |= last
-            plane[whole, i] = _lowest_bits(last)
-    return int(not seen & np.uint64(0xFEFE_FEFE_FEFE_FEFE))
+    for column in range(plane.shape[1]):
+        squares[:] = 0
+        for i in range(8 * column, min(8 * column + 8, flags.shape[0])):
+            words, rest = flags[i, : 8 * whole].view(np.uint64), flags[i, 8 * whole :]
+            sample = np.uint64(i & 7)
+            for w in range(whole):
+                seen |= words[w]
+                squares[w] |= words[w] << sample
+            for k in range(rest.size):
+                seen |= np.uint64(rest[k])
+                squares[whole] |= np.uint64(rest[k]) << np.uint64(8 * k) << sample
+        for w in range(squares.size):
+            squares[w] = _transposed(squares[w])
+        for w in range(squares.size):
+            plane[w, column] = squares[w]
+    return int(not seen & ~np.uint64(_LOWEST_BITS))
 
 
 @helper
-def _lowest_bits(word: np.uint64) -> np.uint8:
-    """Eight bytes of 0 and 1 as one byte. The product puts each of them in its top byte."""
-    return np.uint8(word * np.uint64(0x0102_0408_1020_4080) >> np.uint64(56))
+def _transposed(square: np.uint64) -> np.uint64:
+    """Eight bytes of eight bits, with bit i of byte k moved to bit k of byte i."""
+    square = _swapped(square, np.uint64(0x00AA_00AA_00AA_00AA), np.uint64(7))
+    square = _swapped(square, np.uint64(0x0000_CCCC_0000_CCCC), np.uint64(14))
+    return _swapped(square, np.uint64(0x0000_0000_F0F0_F0F0), np.uint64(28))
+
+
+@helper
+def _swapped(word: np.uint64, bits: np.uint64, distance: np.uint64) -> np.uint64:
+    """A word in which some bits have changed places with those at a distance above them."""
+    differing = (word ^ word >> distance) & bits
+    return word ^ differing ^ differing << distance
 
 
 @kernel
 def count_bits(row: Array, counts: Out) -> None:
     """Add to each of eight counts how many bytes have that bit set."""
-    for start in range(0, row.size, NARROW_SUM):
-        block = row[start : start + NARROW_SUM]
+    whole, even = row.size // 8, np.uint64(_EVEN_BYTES)
+    words = row[: 8 * whole].view(np.uint64)
+    for start in range(0, whole, NARROW_SUM):
+        block = words[start : start + NARROW_SUM]
         for k in range(8):
-            bit, count = np.uint8(1 << k), np.uint16(0)
+            sums = np.uint64(0)  # one in each byte
             for i in range(block.size):
-                count = np.uint16(count + np.uint16(np.uint8(block[i] & bit) != np.uint8(0)))
-            counts[k] += count
+                sums += block[i] >> np.uint64(k) & np.uint64(_LOWEST_BITS)
+            pairs = (sums & even) + (sums >> np.uint64(8) & even)
+            counts[k] += np.int64(pairs % np.uint64(0xFFFF))  # the sum of its four 16-bit parts
+    for byte in row[8 * whole :]:
+        for k in range(8):
+            counts[k] += byte >> k & 1
 
 
 @kernel

@@ -88,6 +88,18 @@ def test_multiclass_roc_and_a_one_hot_truth():
     assert fm.logits(one_hot, on_device, class_axis=1) == fm.logits(true, scores, class_axis=1)
 
 
+@pytest.mark.parametrize("dtype", [torch.float32, torch.bfloat16])
+def test_several_labels(dtype):
+    torch.manual_seed(0)
+    inputs = {"y_true": torch.rand(900, 9) < 0.3, "y_score": torch.randn(900, 9).to(dtype)}
+    result = fm.multilabel_roc(**remote(inputs))
+    check_pieces(900 * 9)
+    assert result == fm.multilabel_roc(**inputs)
+    assert result[8].at(threshold=0.3) == fm.roc(*(x[:, 8] for x in inputs.values())).at(
+        threshold=0.3
+    )
+
+
 def test_a_message_names_the_place_in_the_whole_tensor():
     scores = torch.zeros(3, 400, 5)
     scores[2, 333, 1] = np.nan

@@ -359,6 +359,15 @@ def test_rare_labels_have_their_own_figures_without_a_sort(dtype, lower, monkeyp
     assert result[2] == fm.roc(true[:, 2], scores[:, 2], **options)
 
 
+def test_the_scores_of_classes_are_copied_once_and_whole(small_chunks):
+    true, scores = np.arange(60) % 3, labelled(60, 3)[1]
+    for where in None, true != np.arange(60) % 4:
+        given = scores.copy()
+        result = fm.multiclass_roc(true, given, where=where)
+        given[:] = 0
+        assert result[2] == fm.roc(true, scores[:, 2], pos_label=2, one_vs_rest=True, where=where)
+
+
 def test_logits_give_each_label_its_probabilities(tmp_path):
     true, scores = labelled(50, 3)
     part = fm.multilabel_roc(true, 900 * scores - 400, logits=True)

@@ -84,5 +84,5 @@ def _pooled(rows: Rows, rules: Rules, threads: int) -> MulticlassRoc:
     if logits:
         data = data.as_log_odds()
     elif logits is None and not lower:
-        data.warn_of_logits()
+        data.warn_of_logits(threads if len(batches) > 1 else 1)
     return MulticlassRoc(legend, data, skipped, lower, threads)

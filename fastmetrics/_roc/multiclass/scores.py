@@ -15,6 +15,7 @@ from ..._ordering.rows import Samples, in_slices
 from ..._plain import Json
 from ..._results.archive import Put
 from ..._results.total import LazySum
+from ..._threads import in_order
 from ..calibration import check_direction, surprise
 from ..columns import ScoredColumn
 from ..kept_rows import weights_end_to_end
@@ -106,9 +107,13 @@ class ClassScores(NamedTuple):
         log_odds = np.where(is_top, of_top, np.minimum(scores, of_top))
         return self._replace(scores=list(log_odds), logits=True)
 
-    def warn_of_logits(self) -> None:
+    def warn_of_logits(self, threads: int) -> None:
         """Say that scores which are no probabilities are ranked as they are."""
-        if any(scores.min(initial=0) < 0 or scores.max(initial=0) > 1 for scores in self.scores):
+
+        def leaves_0_to_1(scores: Array) -> bool:
+            return bool(scores.min(initial=0) < 0 or scores.max(initial=0) > 1)
+
+        if any(list(in_order(leaves_0_to_1, self.scores, threads))):
             warn(
                 "The scores leave 0 to 1, and each class's are ranked as given. Give `logits=True` "
                 "to rank their softmax instead, or `logits=False` if this is meant."
