@@ -75,7 +75,7 @@ def area(points: StrPath, classified: StrPath, /, **options: Unpack[RasterArea])
 
     Args:
         points: The file of sample points, each with its true class.
-        classified: The map's file.
+        classified: The map's file, or a folder of tiles.
         **options: The flags of `fastmetrics area`.
     """
     opener = functools.partial(_opening.plan_sample, points, classified)
@@ -88,7 +88,7 @@ def sample(classified: StrPath, /, **options: Unpack[RasterSample]) -> Sample:
     Its size is `per_class`, or `size`, or what `target_se` needs given the `expected` accuracies.
 
     Args:
-        classified: The map's file, whose classes are the strata.
+        classified: The map's file or folder of tiles, whose classes are the strata.
         **options: The flags of `fastmetrics sample`.
     """
     opener = functools.partial(_opening.plan_population, classified)

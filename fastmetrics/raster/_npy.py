@@ -77,10 +77,10 @@ class Npy(Pair):
             if side.classes is not None:
                 continue
             check_axis_order((true.path, true.shape), (file.path, file.shape))
-            if self._holds_numbers:
+            if file.dtype.kind in "biuf":
                 side.check_ignored(file.dtype_for(side))
                 side.given_nodata(file.dtype_for(side))
-            if self._holds_numbers and len(self._shape) > 1 and not side.is_graded:
+            if len(self._shape) > 1 and not side.is_graded:
                 self.together.survey.note_edges(side, functools.partial(_check_edges, side))
 
     def _described(self, side: Side) -> dict[str, object]:

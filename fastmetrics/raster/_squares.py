@@ -23,7 +23,8 @@ if TYPE_CHECKING:
     from ._bands.grid import Grid
 
 _NAME = "the squares"
-_KEY_BITS = 62
+_KEY_BITS, _MAX_SIDE = 62, 2**31
+_PRECISION = 1e-3  # of a pixel, to which a key is rounded
 _AXES = {2: ["row", "column"], 3: ["i", "j", "k"]}
 
 
@@ -71,7 +72,7 @@ class Blocks(NamedTuple):
 
 def _count_squares(option: str, side: int, shape: Sequence[int]) -> list[int]:
     """The number of squares along each axis."""
-    if not (isinstance(side, Integral) and 1 <= side <= 2**31):
+    if not (isinstance(side, Integral) and side >= 1):
         raise InputError(f"`{option}` is {quoted(side)}; give a number of pixels, such as 256.")
     counts = [-(-length // int(side)) for length in shape]
     if math.prod(counts) > MAX_GROUPS:
@@ -108,6 +109,8 @@ class Squares:
     def __init__(self, side: int, shape: Sequence[int], grid: "Grid | None" = None) -> None:
         """Without a `grid`, the keys are the same for any shape, as tiles need them."""
         self._counts = _count_squares("by_block", side, shape)
+        if side > _MAX_SIDE:
+            raise InputError(f"`by_block` is {side}, but the limit is {_MAX_SIDE:,}.")
         self.side, self._grid = int(side), grid
         self._radix = 1 << _KEY_BITS // len(shape)
         if max(self._counts) > self._radix:
@@ -153,7 +156,8 @@ class Squares:
         for part, digit in zip(self._parts, digits, strict=True):
             steps = digit if part.step > 0 else self._radix - 1 - digit
             distinct, places = np.unique(part.start + part.step * steps, return_inverse=True)
-            rounded = [float(f"{value:.14g}") for value in distinct]
+            decimals = math.ceil(-math.log10(abs(part.step) / self.side * _PRECISION))
+            rounded = [round(float(value), max(decimals, 0)) for value in distinct]
             are_whole = all(value.is_integer() for value in rounded)
             spelled.append(as_keys(list(map(int, rounded)) if are_whole else rounded)[places])
         return key_table([*columns[:position], *spelled, *columns[position + 1 :]])

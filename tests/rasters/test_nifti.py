@@ -84,6 +84,10 @@ def test_other_formats_are_never_transposed(cli):
     assert counts(got) == counts(fm.confusion(TRUE[0], PRED[0]))
     np.save("turned.npy", PRED.T)
     cli.refuses("confusion", "true.nii.gz", "turned.npy", saying="opposite orders")
+    square = save("square.nii", TRUE[0, :, :6]), geo.raster("b.png", PRED[0, :, :6], None, None)
+    cli.refuses("confusion", *square, saying=["square", "--align pixels"])
+    got = raster.confusion(*square, align="pixels")
+    assert counts(got) == counts(fm.confusion(TRUE[0, :, :6], PRED[0, :, :6]))
     geo.raster("turned.png", PRED[0].T, None, None)
     cli.refuses("confusion", "slice.nii", "turned.png", saying="opposite orders")
     cli.refuses(

@@ -29,11 +29,8 @@ def square_map(
         if not defined.size:
             remark(ax, "No square has this figure.")
             return
-        low, high = defined.min(), defined.max()
-        if lower_is_better:
-            high = max(np.percentile(defined, 100 - _OUTLIERS, method="higher"), low)
-        else:
-            low = min(np.percentile(defined, _OUTLIERS, method="lower"), high)
+        percents = (0, 100 - _OUTLIERS) if lower_is_better else (_OUTLIERS, 100)
+        low, high = np.percentile(defined, percents, method="nearest")
         if low == high:
             low, high = defined.min(), defined.max()
         picture = ax.imshow(
@@ -42,7 +39,6 @@ def square_map(
             vmin=low,
             vmax=high,
             extent=(left, right, bottom, top),
-            aspect="auto",
             interpolation="nearest",
         )
         ax.ticklabel_format(style="plain", useOffset=False)
