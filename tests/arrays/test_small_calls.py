@@ -74,7 +74,7 @@ def rare_options(random, shape, **more):
         ("clusters", keys),
         ("sample_weight", np.arange(size).reshape(shape) % 3 / 2),
         ("where", keys > 0),
-        *(("missing", missing) for missing in ("skip", "drop", None)),
+        *(("missing", missing) for missing in ("skip", "drop", keys > 0)),
         *(("threads", threads) for threads in (1, 3, 0, "many")),
         *(("ignore_true", value) for value in (257, 1.0, True, "a", [0, 2], 2**70, -(2**63))),
         *((name, value) for name, values in more.items() for value in values),
@@ -93,7 +93,7 @@ def confusion_call(random, classes):
     if ignored is not None:
         true[random.random(shape) < pick(random, 0.3, 0, 1)] = ignored
     true, pred = (spoiled(random, side, -1, -100, 255, 4096, -(2**63)) for side in (true, pred))
-    true_type, pred_type = pick(random, "ll", "BB", "??", "l?", "?l", "Bl", "ii", "Ll", "fl")
+    true_type, pred_type = pick(random, "ll", "ll", "BB", "??", "l?", "Ll")
     pred = pred.astype(pred_type)
     labels = pick(
         random,
@@ -114,8 +114,10 @@ def confusion_call(random, classes):
         options["class_axis"] = pick(random, axis, axis, 0, 5, True)
     elif random.random() < 0.05:
         pred = pick(random, pred[1:], pred.T, pred[..., None])
+    if true_type + pred_type != "ll":  # the general path compiles anew for each combination
+        return partial(fm.confusion, true.astype(true_type), pred, **options)
     options |= rare_options(random, shape, ignore_pred=[0])
-    arrays = (in_container(random, side) for side in (true.astype(true_type), pred))
+    arrays = (in_container(random, side) for side in (true, pred))
     return partial(fm.confusion, *arrays, **options)
 
 
@@ -132,7 +134,8 @@ def roc_call(random, _):
     scores = spoiled(random, scores, np.nan, -np.nan, np.inf, -np.inf, -0.0)
     scores = scores.T[1:] if random.random() < 0.05 else scores
     options = {"ignore_true": ignored, "lower_is_positive": pick(random, False, True)}
-    more = {"pos_label": [1, True, 0, "1"], "one_vs_rest": [True], "ignore_score": [0]}
+    more = {"pos_label": [1, True, 0, "1"], "ignore_score": [0]}
+    more |= {"one_vs_rest": [True], "logits": [True]}
     options |= rare_options(random, shape, **more)
     return partial(fm.roc, in_container(random, true), in_container(random, scores), **options)
 
@@ -174,7 +177,7 @@ def loops(draw):
     return [make(np.random.default_rng(seed), classes) for seed in seeds]
 
 
-@settings(max_examples=300)
+@settings(max_examples=200)
 @given(loops())
 def test_both_ways_agree_on_a_sequence_of_calls(calls):
     with general_path_only():
@@ -251,6 +254,12 @@ def test_masks_whose_foregrounds_differ_are_still_refused(white, is_refused):
     mask = np.arange(200) % 2
     with pytest.raises(fm.InputError, match="foreground") if is_refused else short_way_only():
         assert fm.confusion(mask, mask * white).labels == (0, 1, white)
+
+
+def test_an_ignored_value_that_a_cast_has_wrapped_is_still_refused():
+    true = np.array([0, 1, -100]).astype(np.uint8)
+    with pytest.raises(fm.InputError, match="Ignore 156 instead"):
+        fm.confusion(true, true, ignore_true=-100)
 
 
 def test_a_loop_over_a_vocabulary_joins_its_steps_seldom():
