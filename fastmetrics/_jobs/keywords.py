@@ -9,6 +9,7 @@ from .._inputs.batch import Missing
 from .._inputs.labels import LabelLike
 from .._render.view import Rows
 from .._results.metric import Method
+from .._results.result import Result
 from .._roc.thresholds import Measure
 from .options import Align, DateOrder, DecimalMark, Names, Pairs, Tables, Values
 
@@ -26,7 +27,7 @@ class _Every(TypedDict, total=False):
     metric: Names | None
     require: Names | None
     min_group_size: int | None
-    baseline: StrPath | None
+    baseline: StrPath | Result | None
     groups: StrPath | None
     plot: StrPath | None
     html: StrPath | None

@@ -189,4 +189,4 @@ def test_a_report_names_its_methods_and_prints_plus_minus_for_walds_alone():
     value, se, *_ = textbook.interval("recall", 1)
     assert set(textbook.to_dict()["intervals"]["methods"].values()) == {"wald"}
     assert f"{value:.4f} ± {Z * se:.4f}" in str(textbook)
-    assert "±" not in str(default).partition("Error matrix")[2]
+    assert "±" not in str(default).partition("Confusion matrix")[2]

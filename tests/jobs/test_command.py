@@ -27,15 +27,15 @@ def predictions(cli):
     )
 
 
-def test_the_error_matrix(cli):
+def test_the_confusion_matrix(cli):
     assert (
-        "True \\ Predicted    land   water  Total  Producer's\n"
-        "---------------------------------------------------\n"
-        "land                   2       0      2      1.0000\n"
-        "water                  1       3      4      0.7500\n"
-        "---------------------------------------------------\n"
+        "True \\ Predicted    land   water  Total  Recall\n"
+        "-----------------------------------------------\n"
+        "land                   2       0      2  1.0000\n"
+        "water                  1       3      4  0.7500\n"
+        "-----------------------------------------------\n"
         "Total                  3       3      6\n"
-        "User's            0.6667  1.0000\n"
+        "Precision         0.6667  1.0000\n"
     ) in cli(*CONFUSION).out
 
 

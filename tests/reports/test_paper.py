@@ -106,7 +106,7 @@ def test_default_estimates_show_both_ends_and_cite_their_method(cli):
 
 def test_classes_of_one_name_keep_their_labels(cli):
     flags = *FLAGS[:4], "--names", "1=Change,2=Change,3=4", "--format", "markdown"
-    rows = markdown_tables(cli("confusion", "olofsson.csv", *flags).out)["Error matrix"]
+    rows = markdown_tables(cli("confusion", "olofsson.csv", *flags).out)["Confusion matrix"]
     assert [row[0] for row in rows[1:5]] == ["1 Change", "2 Change", "3 4", "4"]
 
 
@@ -114,7 +114,7 @@ def test_names_stay_text_in_markdown(cli):
     flags = "--true", "y", "--pred", "p", "--pred", "*q", "--by", "g", "--format", "markdown"
     out = cli("confusion", FILE, *flags, "--level", 0.9).out
     found = markdown_tables(out)
-    assert found["Error matrix"][0][1:-2] == sorted(NAMES)
+    assert found["Confusion matrix"][0][1:-2] == sorted(NAMES)
     assert sorted(row[0] for row in found["Groups"][1:]) == sorted(NAMES)
     assert found["Challengers"][1][0] == "*q"
     assert "Brackets hold 90% confidence intervals." in out
@@ -166,9 +166,9 @@ def test_wide_and_long_tables_fit_their_pages(classes, cli):
 def test_rows_turns_the_text_and_the_page(cli):
     result = table.confusion("olofsson.csv", **OPTIONS, rows="pred", html="r.html")
     text, page = str(result), Path("r.html").read_text("utf-8")
-    assert re.search(r"Predicted \\ True +1 +2 +3 +4 +Total +User's\n", text)
+    assert re.search(r"Predicted \\ True +1 +2 +3 +4 +Total +Precision\n", text)
     assert re.search(r"\n1 Deforestation +66 +0 +5 +4 +75 +0.8800\n", text)
-    assert re.search(r"\nProducer's +0.9565 ", text)
+    assert re.search(r"\nRecall +0.9565 ", text)
     for shown in text, page, result._repr_html_():
         assert "Rows are the predicted (map) class, and columns the true" in shown
     assert "Confusion matrix, by column" in page
