@@ -67,6 +67,8 @@ class Trials(NamedTuple):
     open_ends: tuple[Any, Any] = (0, 0)
     """For the low and the high end: the chance that a sample of this size does not reach as far as
     the figure's limit, so that neither it nor its replicates can bound that end."""
+    degrees: Any = math.inf
+    """Of the standard error, if a few of the samples decide it."""
 
 
 class Terms(NamedTuple):
@@ -170,7 +172,9 @@ def step_of(value: Array, trials: Trials, recipe: Recipe, *, by_cluster: bool) -
 
 def degrees_of(trials: Trials | None, replicates: float) -> Array:
     """The degrees of freedom of a standard error. NaN if it rests on one cluster."""
-    degrees = np.array(replicates - 1.0)
+    degrees = np.asarray(
+        np.minimum(replicates - 1.0, math.inf if trials is None else trials.degrees)
+    )
     if trials is None or trials.clusters is None:
         return degrees
     of_clusters = np.maximum(trials.clusters - 1, 1)

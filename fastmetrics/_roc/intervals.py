@@ -111,7 +111,8 @@ def of_positives(support: ScoreSupport) -> Trials:
 
 def at_fpr(support: ScoreSupport, fpr: float) -> Trials:
     """For a recall whose threshold may lie past every negative of a small sample."""
-    return of_positives(support)._replace(open_ends=((1 - fpr) ** support.negatives, 0))
+    open_ends, degrees = ((1 - fpr) ** support.negatives, 0), _degrees(fpr * support.negatives)
+    return of_positives(support)._replace(open_ends=open_ends, degrees=degrees)
 
 
 def at_precision(support: ScoreSupport, precision: float, recalls: Array) -> Trials:
@@ -122,8 +123,13 @@ def at_precision(support: ScoreSupport, precision: float, recalls: Array) -> Tri
 
 def at_recall(support: ScoreSupport, recall: float) -> Trials:
     """For a false positive rate whose threshold may lie past every positive of a small sample."""
-    open_ends = 0, recall**support.positives
-    return Trials(support.negatives, support.fewest_clusters, open_ends=open_ends)
+    open_ends, degrees = (0, recall**support.positives), _degrees((1 - recall) * support.positives)
+    return Trials(support.negatives, support.fewest_clusters, open_ends=open_ends, degrees=degrees)
+
+
+def _degrees(tail: Any) -> Any:
+    """Of a threshold with so many samples past it. As for a Poisson count, each gives two."""
+    return 2 * np.maximum(tail, 3)
 
 
 def of_flagged(support: ScoreSupport, flagged: Any) -> Trials:
