@@ -368,11 +368,14 @@ def multiclass_roc(
     declared = None if labels is None else declared_labels(labels)
     y_true, declared = read_one_hot(y_true, scores, declared)
     # Each class's scores are sorted on their own and in their own dtype, so they are read apart.
+    resources = Resources(thread_count(threads))
+    if (copies := scores.transposed(resources.threads)) is not None:
+        scores = scores._replace(data=copies, axis=0)
     inputs = y_true, scores.by_class(), sample_weight, where, Keying.of(y_true, by, clusters)
     columns = scores.named_columns()
     arrays = Arrays(*inputs, skipping=skipping, declared=declared)
-    rules = of_class_scores.Rules(skipping, columns, declared, lower_is_positive, logits)
-    result = of_class_scores.evaluate(arrays, rules, Resources(thread_count(threads)))
+    rules = of_class_scores.Rules(skipping, columns, declared, lower_is_positive, logits, copies)
+    result = of_class_scores.evaluate(arrays, rules, resources)
     if declared is None:
         columns.check_one_kind(result.labels)
     return result

@@ -210,8 +210,18 @@ def _blocks(batch: Batch, rules: Rules) -> tuple[Column, Column]:
     preds = [column.ignoring(skipping.ignore_pred, argument) for column in preds]
     if rules.threshold is not None:
         cut = Cut(rules.threshold, rules.lower_is_positive, ())
-        preds = [cut(Batch(batch.true, (column,))).preds[0] for column in preds]
+        preds = [_flags(cut, column) for column in preds]
     return _block(trues, labels), _block(preds, labels)
+
+
+def _flags(cut: Cut, scores: Column) -> Column:
+    """What a cut makes of some scores. Plain floats are read once, also for their NaNs."""
+    values = scores.values
+    if values.dtype.char in "fd" and values.flags.c_contiguous and not cut.lower_is_positive:
+        flags, limit = np.empty(values.shape, bool), in_score_dtype(cut.threshold, values.dtype)
+        if multilabel.cut(values.ravel(), limit, flags.ravel().view(np.uint8)):
+            return scores._replace(values=flags, keep=scores.wanted(), nodata=None)
+    return cut.flags(scores)
 
 
 def _block(columns: list[Column], labels: tuple[Label, ...]) -> Column:

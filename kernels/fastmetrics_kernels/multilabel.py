@@ -6,18 +6,39 @@ of row w. `marks` are three planes, and a cell's *code* has a bit from each, the
 
 import numpy as np
 
-from .jit import Array, Out, helper, kernel
+from .jit import Array, Out, helper, kernel, prefetch
 from .summing import two_sum
 
+LINE, BLOCK, AHEAD = 64, 256, 4096
 NARROW_SUM = 240  # so many bits add up within a byte, in whole vectors
 _LOWEST_BITS, _EVEN_BYTES = 0x0101_0101_0101_0101, 0x00FF_00FF_00FF_00FF
+
+
+@kernel
+def cut(scores: Array, threshold: float, flags: Out) -> int:
+    """Write whether each float is at or above a threshold. Returns 0 if one is NaN."""
+    limit, has_nan = scores.dtype.type(threshold), False
+    for start in range(0, scores.size, BLOCK):
+        block, flagged = scores[start : start + BLOCK], flags[start : start + BLOCK]
+        _read_ahead(block)
+        for i in range(block.size):
+            flagged[i] = block[i] >= limit
+            has_nan |= block[i] != block[i]
+    return int(not has_nan)
+
+
+@helper
+def _read_ahead(cells: Array) -> None:
+    """Ask for as much memory as some cells take, a little further on."""
+    for offset in range(0, cells.size * cells.itemsize, LINE):
+        prefetch(cells.ctypes.data + AHEAD + offset)
 
 
 @kernel
 def pack(flags: Array, squares: Out, plane: Out) -> int:
     """Write the plane of bytes that have a row for each sample. Returns 0 if one is above 1.
 
-    `plane` comes as words of eight samples, and `squares` is scratch of a word for each of its rows.
+    `plane` comes as words of eight samples, and `squares` has a spare word for each of its rows.
     """
     whole, seen = flags.shape[1] // 8, np.uint64(0)
     for column in range(plane.shape[1]):
@@ -25,6 +46,7 @@ def pack(flags: Array, squares: Out, plane: Out) -> int:
         for i in range(8 * column, min(8 * column + 8, flags.shape[0])):
             words, rest = flags[i, : 8 * whole].view(np.uint64), flags[i, 8 * whole :]
             sample = np.uint64(i & 7)
+            _read_ahead(flags[i])
             for w in range(whole):
                 seen |= words[w]
                 squares[w] |= words[w] << sample
@@ -35,6 +57,8 @@ def pack(flags: Array, squares: Out, plane: Out) -> int:
             squares[w] = _transposed(squares[w])
         for w in range(squares.size):
             plane[w, column] = squares[w]
+        for w in range(column & 7, squares.size, 8):  # more streams than the processor foresees
+            prefetch(plane[w].ctypes.data + 8 * column + 2 * LINE)
     return int(not seen & ~np.uint64(_LOWEST_BITS))
 
 

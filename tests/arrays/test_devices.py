@@ -95,9 +95,8 @@ def test_several_labels(dtype):
     result = fm.multilabel_roc(**remote(inputs))
     check_pieces(900 * 9)
     assert result == fm.multilabel_roc(**inputs)
-    assert result[8].at(threshold=0.3) == fm.roc(*(x[:, 8] for x in inputs.values())).at(
-        threshold=0.3
-    )
+    alone = fm.roc(*(cells[:, 8] for cells in inputs.values()))
+    assert result[8].at(threshold=0.3) == alone.at(threshold=0.3)
 
 
 def test_a_message_names_the_place_in_the_whole_tensor():
