@@ -14,11 +14,13 @@ from pathlib import Path
 import numpy as np
 
 HERE = Path(__file__).parent
-sys.path.insert(0, str(HERE.parent / "kernels"))
+sys.path[:0] = str(HERE.parent), str(HERE.parent / "kernels")
 
+from fastmetrics._container import memory_limit  # noqa: E402
+from fastmetrics._threads import thread_count  # noqa: E402
 from fastmetrics_kernels import machine_code, targets  # noqa: E402
 
-MAX_WORKERS = 4  # each takes some 400 MB, and a container may see far more cores than it can use
+MAX_WORKERS, WORKER_BYTES = 4, 500_000_000
 NEIGHBOURS = 3  # signatures that a worker takes at once, since they share compiled helpers
 
 
@@ -30,8 +32,10 @@ def main(folder: Path) -> None:
         del os.environ[name]
     os.environ.update(NUMBA_CPU_NAME=target.cpu, NUMBA_CPU_FEATURES=target.features)
     signatures = (HERE / "signatures.txt").read_text("utf-8").splitlines()
-    workers = min(os.cpu_count() or 1, MAX_WORKERS)
-    with ProcessPoolExecutor(workers, initializer=gc.disable) as pool:
+    room = (memory_limit() or sys.maxsize) // WORKER_BYTES
+    workers = max(min(thread_count(None), room, MAX_WORKERS), 1)
+    # Numba makes many objects that last, and Python would search them for garbage far too often.
+    with ProcessPoolExecutor(workers, initializer=gc.set_threshold, initargs=(100_000,)) as pool:
         shipped = list(pool.map(ship, signatures, repeat(folder), chunksize=NEIGHBOURS))
     sys.exit(not all(shipped))
 

@@ -71,10 +71,12 @@ def call_on_arrays(columns: dict[str, np.ndarray]) -> None:
         for truth in sick, sick == 1, sick.astype(scores.dtype):
             ranking = fm.roc(truth, scores)
             ranking.auc(), ranking.average_precision()
-    for shape in (-1, 16), (-1, 1024), (1, 16, -1):
-        logits = score.reshape(shape)
-        fm.confusion(logits.argmin(axis=1), logits, class_axis=1).accuracy()
-        fm.logits(logits.argmin(axis=1), logits, class_axis=1, ignore_true=-100).log_loss()
+    for shape in (a.size, 10), (a.size // 128, 1000), (1, 10, a.size):
+        logits = np.resize(score, shape)
+        truth = logits.argmin(axis=1)
+        fm.confusion(truth, logits, class_axis=1).accuracy()
+        fm.logits(truth, logits, class_axis=1).log_loss()
+        fm.logits(truth, logits, class_axis=1, ignore_true=-100).log_loss()
 
 
 def draw_columns(size: int) -> dict[str, np.ndarray]:
