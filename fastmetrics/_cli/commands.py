@@ -12,13 +12,10 @@ from typing import Annotated, TypeAlias, TypeVar
 
 from cyclopts import App, CycloptsError, Group, Parameter
 
-from .. import raster, table
+from .. import table
 from .._errors import InputError
-from .._jobs import demo as demo_job
-from .._jobs import merge as merge_job
 from .._jobs.options import Options, options_of
 from .._version import __version__
-from ..raster._bands.sides import is_table
 from .terminal import Format, Output
 
 Command: TypeAlias = Callable[..., Output | None]
@@ -207,6 +204,8 @@ def sample(classified: Map, /, *, format: FormatFlag = "text", **options: object
 
     Fill in each point's reference, and then run fastmetrics area.
     """
+    from .. import raster
+
     return Output(raster.sample(classified, **options), format)  # type: ignore[arg-type]
 
 
@@ -229,12 +228,16 @@ def area(*files: Files, format: FormatFlag = "text", **options: object) -> Outpu
 @_command("require save html")
 def merge(*saved: str, format: FormatFlag = "text", **options: object) -> Output:
     """Add up results that were written with --save."""
+    from .._jobs import merge as merge_job
+
     return Output(merge_job.merge(list(saved), Options.of("merge", options)), format)
 
 
 @_command("files plot html")
 def demo(*, format: FormatFlag = "text", **options: object) -> Output | None:
     """Evaluate a synthetic scene of 25 million pixels, or write example files."""
+    from .._jobs import demo as demo_job
+
     given = Options.of("demo", options)
     if given.files is None:
         return Output(demo_job.demo(given), format)
@@ -254,9 +257,13 @@ def _choose_module(files: tuple[str, ...], options: dict[str, object]) -> Module
         close = get_close_matches(mistyped, flags, 1, 0.7)
         hint = "".join(f" Is it {flag}?" for flag in close if flag != mistyped)
         raise InputError(f"This command has no option {mistyped}.{hint}")
-    names_columns = any(options.get(flag) for flag in ("pred", "score", "class_scores", "matrix"))
+    if any(options.get(flag) for flag in ("pred", "score", "class_scores", "matrix")):
+        return table
+    from .. import raster
+    from ..raster._bands.sides import is_table
+
     are_points_on_a_map = len(files) == 2 and not is_table(files[1])
-    if names_columns or (any(map(is_table, files)) and not are_points_on_a_map):
+    if any(map(is_table, files)) and not are_points_on_a_map:
         return table
     if len(files) != 2:
         raise InputError(

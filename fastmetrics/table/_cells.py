@@ -29,6 +29,7 @@ from .._inputs.text import (
     doubtful_mark,
     parse_label,
 )
+from . import _compute as pc
 from . import _periods
 from ._format import Dialect, Use
 
@@ -182,8 +183,6 @@ class DecimalMarks:
 
 def tidy_numbers(cells: pa.Array, dialect: Dialect) -> tuple[pa.Array, Shapes]:
     """Text in which Arrow can read each number, and how the numbers were written."""
-    import pyarrow.compute as pc  # slow to load, and plain Parquet does without
-
     if dialect.decimal != "," and dialect.na is None and (shapes := _plain_shapes(cells)):
         return cells, shapes
     text = pc.utf8_trim(cells, ' \t"\N{NO-BREAK SPACE}')
@@ -213,8 +212,6 @@ def _plain_shapes(cells: pa.Array) -> Shapes:
 
 
 def _find_shapes(text: pa.Array) -> Shapes:
-    import pyarrow.compute as pc
-
     doubtful = _matches(text, DOUBTFUL)
     points, commas = _matches(text, FRACTION["."]), _matches(text, FRACTION[","])
     masks: dict[Shape, pa.Array] = {
@@ -229,8 +226,6 @@ def _find_shapes(text: pa.Array) -> Shapes:
 
 
 def _matches(text: pa.Array, pattern: str) -> pa.Array:
-    import pyarrow.compute as pc
-
     return pc.match_substring_regex(text, f"^({pattern})$")
 
 

@@ -8,13 +8,13 @@ from collections.abc import Sequence
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from fastmetrics_kernels import coding, joining
 from fastmetrics_kernels.jit import Array
 
 from .._errors import InputError, quoted
 from .._inputs.column import Column
+from . import _compute as pc
 from ._cells import missing_spellings
 from ._format import Dialect
 

@@ -15,6 +15,7 @@ from fastmetrics_kernels.jit import Array
 from .._errors import InputError, quoted
 from .._inputs.column import Column
 from .._inputs.text import find_name, matching_names
+from . import _compute as pc
 
 _SPARSE = 0
 
@@ -39,8 +40,6 @@ def fields_along(kind: pa.DataType, steps: str) -> list[str]:
 
 def follow(cells: pa.ChunkedArray, steps: str, origin: Column) -> pa.ChunkedArray:
     """What steps such as .scores[1] lead to. `origin` names the column."""
-    import pyarrow.compute as pc  # slow to load, and plain Parquet does without
-
     while steps and cells.type != pa.null():
         if steps.startswith(".") and pa.types.is_struct(cells.type):
             name, steps = split_name(steps[1:], names := cells.type.names)
@@ -67,8 +66,6 @@ class Sequences:
     """A list or a vector in each row. A sparse vector lists the elements that are not 0."""
 
     def __init__(self, cells: pa.ChunkedArray, origin: Column) -> None:
-        import pyarrow.compute as pc
-
         lists = cells.chunk(0) if cells.num_chunks == 1 else cells.combine_chunks()
         self._origin, self._sparse = origin, np.zeros(len(lists), bool)
         fields = {}
@@ -82,8 +79,6 @@ class Sequences:
             self._read_indices(fields)
 
     def _read_indices(self, fields: dict[str, pa.Array]) -> None:
-        import pyarrow.compute as pc
-
         sparse = self._sparse
         indices = fields.get("indices", pa.nulls(sparse.size, pa.list_(pa.int32())))
         sizes = _numbers(fields.get("size", pa.nulls(sparse.size, pa.int32())), -1)

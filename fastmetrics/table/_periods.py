@@ -16,6 +16,7 @@ from .._inputs.containers import objects, read
 from .._inputs.periods import Period, period_key
 from .._inputs.text import clean
 from .._jobs.options import DateOrder
+from . import _compute as pc
 from ._format import Dialect
 
 _EPOCH = datetime.datetime(1970, 1, 1)
@@ -38,8 +39,6 @@ _WITH_NAMES = "%d %b %Y", "%d %B %Y", "%b %d %Y", "%B %d %Y", "%d%b%Y", "%d %b %
 
 def of_typed(cells: pa.ChunkedArray, origin: Column, period: Period, dialect: Dialect) -> Column:
     """The periods of a column that has a type. `origin` names the column."""
-    import pyarrow.compute as pc  # slow to load, and plain Parquet does without
-
     kind = cells.type.value_type if pa.types.is_dictionary(cells.type) else cells.type
     if not (pa.types.is_timestamp(kind) or (pa.types.is_date(kind) and period != "hour")):
         return of_text(read(origin.name, cells, origin.place), period, dialect)
@@ -70,8 +69,6 @@ def of_typed(cells: pa.ChunkedArray, origin: Column, period: Period, dialect: Di
 
 def of_text(column: Column, period: Period, dialect: Dialect) -> Column:
     """The periods of a column of text, or of whatever else is spelled as times are."""
-    import pyarrow.compute as pc
-
     if column.categories is None:
         codes, distinct = factorize(column.values)
         column = column._replace(values=codes, categories=distinct, nulls=column.missing())

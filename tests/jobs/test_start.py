@@ -47,7 +47,9 @@ def test_a_setting_of_the_user_stands_and_plain_parquet_loads_little(cli):
     cli(*CONFUSION)  # so that the kernels are cached
     seen = watch("launch", OPENBLAS_NUM_THREADS="2")
     assert seen["state"] == [True, True, "2"]
-    assert not {"numba", "pyarrow.compute", "numpy.ma", "rasterio", "jinja2"} & {*seen["modules"]}
+    libraries = {"numba", "pyarrow.compute", "numpy.ma", "rasterio", "jinja2"}
+    ours = {"fastmetrics.raster", "fastmetrics._catalog"}
+    assert not (libraries | ours).intersection(seen["modules"])
 
 
 @pytest.mark.parametrize("flag", ["--ignore-true 2", "--ignore_true 2", "--ignore-true=2"])

@@ -7,7 +7,6 @@ from collections.abc import Sequence
 from numbers import Integral
 from pathlib import Path
 
-from ..._catalog import loader
 from ..._errors import InputError, listing, quoted, warn
 from ..._files import identity, is_absent, local_copy
 from ..._inputs.labels import Label, as_values, as_word
@@ -50,6 +49,8 @@ class Baseline:
             raise self._refusal(f"is of kind {self._data['kind']}, and this job's is {kind.name}")
 
     def _read(self, options: Options) -> Result | Figures:
+        from ..._catalog import loader  # which loads every kind of result
+
         with local_copy(self.path) as file:
             if not zipfile.is_zipfile(file):
                 return self._printed(Path(file))
