@@ -25,6 +25,7 @@ from .._inputs.dtypes import in_score_dtype
 from .._inputs.labels import Label
 from .._inputs.source import Cut, Source
 from .._ordering.rows import RowFilter
+from .._ordering.storage import Allocate, Slabs
 from .._ordering.target import check_logits
 from .._reductions.reduction import Joinable, Resources
 from .._results import slices
@@ -117,6 +118,7 @@ class _Collecting(Generic[R]):
         self._reduction, self._rules, self._resources = reduction, reduction.rules, resources
         self._is_scored = reduction.kind is MultilabelRoc
         self._row_filter = RowFilter(Skipping())
+        self._slabs = Slabs()
         self._parts: list[_Part] = []
         self._size = self._cost = 0
 
@@ -126,9 +128,9 @@ class _Collecting(Generic[R]):
         present = self._rules.skipping.sides(Batch(true, (pred,), where=where))
         used = both(both(*present), where)
         scores = pred.values if self._is_scored else None
-        planes = [_plane(true, used, _UNFIT_TRUTH), None, None]
+        planes = [_plane(true, used, _UNFIT_TRUTH, self._slabs.empty), None, None]
         if scores is None:
-            planes[PREDICTED] = _plane(pred, used, _UNFIT_PREDICTION)
+            planes[PREDICTED] = _plane(pred, used, _UNFIT_PREDICTION, self._slabs.empty)
 
         size = len(true.values)
         has_side: list[Array | None] = [None, None]
@@ -243,28 +245,29 @@ def _block(columns: list[Column], labels: tuple[Label, ...]) -> Column:
     return Column(block.name, values, keep=by_row(keep), nulls=by_row(nulls), place=place)
 
 
-def _plane(block: Column, used: Array | None, advice: str) -> Array:
+def _plane(block: Column, used: Array | None, advice: str, allocate: Allocate) -> Array:
     """The bits of some cells, of which those that are used must hold 0 or 1."""
     values = block.values
-    if values.itemsize == 1 and (plane := _try_to_pack(values)) is not None:
+    if values.itemsize == 1 and (plane := _try_to_pack(values, allocate)) is not None:
         return plane
     flags = values.view(np.uint8) != 0 if values.dtype == bool else values != 0
     unfit = None if values.dtype == bool else both(flags & (values != 1), used)
     if unfit is not None and unfit.any():
         cell = int(unfit.argmax())
         raise InputError(f"{block.name} holds {values.flat[cell]!s}{block.at(cell)}. {advice}")
-    return _packed(flags)
+    return _packed(flags, allocate)
 
 
-def _packed(flags: Array) -> Array:
-    plane = _try_to_pack(flags)
+def _packed(flags: Array, allocate: Allocate = np.empty) -> Array:
+    plane = _try_to_pack(flags, allocate)
     assert plane is not None
     return plane
 
 
-def _try_to_pack(cells: Array) -> Array | None:
+def _try_to_pack(cells: Array, allocate: Allocate) -> Array | None:
     """The plane of cells of one byte, unless a byte is above 1."""
     samples, height = len(cells), plane_height(cells.shape[1])
-    plane, scratch = np.empty((height, (samples + 7) // 8), np.uint64), np.empty(height, np.uint64)
+    words, scratch = (samples + 7) // 8, np.empty(height, np.uint64)
+    plane = allocate(height * words, scratch.dtype).reshape(height, words)
     is_fit = multilabel.pack(np.ascontiguousarray(cells).view(np.uint8), scratch, plane)
     return plane.view(np.uint8)[:, :samples] if is_fit else None

@@ -28,7 +28,7 @@ from .key_sort import (
     to_keys,
 )
 from .rows import Samples
-from .storage import Storage
+from .storage import Allocate, Storage
 
 RANGE = 1 << 15
 """The samples that a range is meant to get."""
@@ -68,6 +68,7 @@ def partition(
     slots: list[Array] | None = None,
     scale: float = 1,
     join_up_to: int = 0,
+    allocate: Allocate = np.empty,
 ) -> Iterable[Range]:
     """The ranges that got any samples, ascending.
 
@@ -76,37 +77,37 @@ def partition(
     come as one range while they have at most `join_up_to` keys.
     """
     dtype, total = sortable(samples[0].scores.dtype), sum([part.scores.size for part in samples])
+    packed = allocate(total, np.dtype(f"u{dtype.itemsize}"))
     if total < 4 * RANGE and not slots and samples[0].weights is None:
-        return _in_halves(samples, dtype, _halves(dtype), total)
+        return _in_halves(samples, dtype, _halves(dtype), packed)
     plan = _plan(samples, dtype, min(int(total / (scale * RANGE)), MAX_RANGES), total)
-    packed, weights, sizes = _scatter(samples, dtype, plan, total, threads, slots)
+    weights, sizes = _scatter(samples, dtype, plan, packed, threads, slots)
     return _in_ranges(packed, weights, sizes, plan.first_upper, join_up_to)
 
 
-def _in_halves(samples: list[Samples], dtype: DType, plan: _Plan, total: int) -> list[Range]:
-    packed, done, lower = np.empty(total, plan.numbers.dtype), 0, 0
+def _in_halves(samples: list[Samples], dtype: DType, plan: _Plan, packed: Array) -> list[Range]:
+    done = lower = 0
     for part in samples:
         bits = as_bits(part.scores.astype(dtype, copy=False))
         lower = ordering.partition_halves(bits, plan.numbers, part.marks, done, lower, packed)
         done += bits.size
     halves = [Range(False, 0, packed[:lower], None)] if lower else []
-    return halves if lower == total else [*halves, Range(True, lower, packed[lower:], None)]
+    return halves if lower == done else [*halves, Range(True, lower, packed[lower:], None)]
 
 
 def _scatter(
     samples: list[Samples],
     dtype: DType,
     plan: _Plan,
-    total: int,
+    packed: Array,
     threads: int,
     slots: list[Array] | None,
-) -> tuple[Array, Array | None, Array]:
-    """All keys and all weights, range after range, and the size of each range."""
-    width = plan.ranges
+) -> tuple[Array | None, Array]:
+    """Fill `packed` range after range. Returns the weights beside it, and each range's size."""
+    width, total = plan.ranges, packed.size
     task_size = max(min(TASK, total // (4 * threads)), 8 * width, 4 * RANGE)
     tasks = list(batched(range(len(samples)), lambda i: samples[i].scores.size, task_size))
     cursors = np.zeros((len(tasks), width), np.int64)
-    packed = np.empty(total, plan.numbers.dtype)
     weight_types = {part.weights.dtype for part in samples if part.weights is not None}
     weights = np.empty(total, np.result_type(*weight_types)) if weight_types else None
 
@@ -136,7 +137,7 @@ def _scatter(
     sizes = cursors.sum(axis=0)
     cursors[:] = cursors.cumsum(axis=0) - cursors + (sizes.cumsum() - sizes)
     list(in_order(write, range(len(tasks)), threads))
-    return packed, weights, sizes
+    return weights, sizes
 
 
 def _in_ranges(
@@ -200,7 +201,9 @@ def _halves(dtype: DType) -> _Plan:
     return _Plan(numbers, np.array([0, 1], np.uint16), 2, 1)
 
 
-def order(samples: list[Samples], threads: int, storage: Storage) -> Run:
+def order(
+    samples: list[Samples], threads: int, storage: Storage, allocate: Allocate = np.empty
+) -> Run:
     """Sort samples into a run. They share one dtype, and either all or none have weights."""
     dtype = sortable(samples[0].scores.dtype)
     is_weighted = samples[0].weights is not None
@@ -212,7 +215,11 @@ def order(samples: list[Samples], threads: int, storage: Storage) -> Run:
 
     # Each call of a kernel costs a wait for the GIL, so one call sorts a whole block.
     ranges = partition(
-        samples, threads, scale=WEIGHTED_SCALE if is_weighted else 1, join_up_to=limit
+        samples,
+        threads,
+        scale=WEIGHTED_SCALE if is_weighted else 1,
+        join_up_to=limit,
+        allocate=allocate,
     )
     if isinstance(ranges, list):  # the two halves of few samples
         return finish(ranges)

@@ -2,7 +2,7 @@
 
 import threading
 from collections.abc import Callable, Iterable, Iterator
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple, TypeAlias, TypeVar
 
 import numpy as np
 
@@ -21,10 +21,12 @@ SLAB_BYTES = 1 << 25
 
 T = TypeVar("T")
 R = TypeVar("R")
+Allocate: TypeAlias = Callable[[int, DType], Array]
+"""`np.empty` for a flat array, or `Slabs.empty`."""
 
 
 class Slabs:
-    """Copies arrays that are to last into large allocations. Shared by the threads.
+    """Puts arrays that are to last in large allocations. Shared by the threads.
 
     NumPy asks the system for huge pages only from 4 MB on, and small pages take several times as
     long to map as to fill.
@@ -35,17 +37,22 @@ class Slabs:
         self._lock, self._free, self._used_bytes = threading.Lock(), np.empty(0, np.uint8), 0
 
     def copy(self, values: Array) -> Array:
-        """A copy of a flat array. It keeps its slab alive, so all should last about as long."""
-        padded_bytes = -(-values.nbytes // 8) * 8
+        """A copy of a flat array."""
+        kept = self.empty(values.size, values.dtype)
+        kept[:] = values
+        return kept
+
+    def empty(self, size: int, dtype: DType) -> Array:
+        """A flat array to fill. It keeps its slab alive, so all should last about as long."""
+        own_bytes = size * dtype.itemsize
+        padded_bytes = -(-own_bytes // 8) * 8
         with self._lock:
             self._used_bytes += padded_bytes
             if self._free.size < padded_bytes:
                 slab_bytes = max(min(8 * self._used_bytes, self._most_bytes), padded_bytes)
                 self._free = np.empty(slab_bytes, np.uint8)
-            room, self._free = self._free[: values.nbytes], self._free[padded_bytes:]
-        kept = room.view(values.dtype)
-        kept[:] = values
-        return kept
+            room, self._free = self._free[:own_bytes], self._free[padded_bytes:]
+        return room.view(dtype)
 
 
 class Storage:

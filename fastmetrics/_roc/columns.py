@@ -26,7 +26,7 @@ from .._ordering.reduction import OrderedScores
 from .._ordering.rows import COUNTED, POSITIVES, in_slices
 from .._ordering.runs import SortedRuns
 from .._ordering.segments import GroupScores, Segments, Tagged
-from .._ordering.storage import MEMORY
+from .._ordering.storage import MEMORY, Allocate, Slabs
 from .._ordering.target import Target, check_alike_in_logits
 from .._results.grouped import Grouped
 from .._results.metric import REPLICATES, Method
@@ -140,18 +140,20 @@ class ColumnRocs(RowResult[D]):
 
     @functools.cached_property
     def _rocs(self) -> list[Roc]:
-        return self._for_each_column(functools.partial(self._whole, self._data), range(len(self)))
+        whole = functools.partial(self._whole, self._data, allocate=Slabs().empty)
+        return self._for_each_column(whole, range(len(self)))
 
-    def _whole(self, data: D, position: int, threads: int) -> Roc:
+    def _whole(self, data: D, position: int, threads: int, allocate: Allocate = np.empty) -> Roc:
         """One column's ROC, which is kept."""
         if position not in self._sorted:
-            self._sorted[position] = self._roc(data, [position], self._target(position), threads)
+            target = self._target(position)
+            self._sorted[position] = self._roc(data, [position], target, threads, allocate)
         return self._sorted[position]
 
     @functools.cached_property
     def _outlines(self) -> list[Roc]:
         """Each column's ROC or, where that is faster, its outline: its figures without scores."""
-        data = self._data
+        data, slabs = self._data, Slabs()
 
         def outlined(position: int, threads: int) -> Roc:
             if data.weights is None and position not in self._sorted:
@@ -162,7 +164,7 @@ class ColumnRocs(RowResult[D]):
                     pile = outline(column.scores[used], column.positive[used])
                     ordered = OrderedScores(pile, positives, self._account_of(column))
                     return Roc._make(ordered, self._target(position), 1)
-            return self._whole(data, position, threads)
+            return self._whole(data, position, threads, slabs.empty)
 
         return self._for_each_column(outlined, range(len(self)))
 
@@ -176,7 +178,14 @@ class ColumnRocs(RowResult[D]):
         across = threads if len(positions) >= 2 * threads and self.n < 1 << 22 else 1
         return list(in_order(lambda i: work(i, threads // across), positions, across))
 
-    def _roc(self, data: D, positions: Sequence[int], target: Target, threads: int) -> Roc:
+    def _roc(
+        self,
+        data: D,
+        positions: Sequence[int],
+        target: Target,
+        threads: int,
+        allocate: Allocate = np.empty,
+    ) -> Roc:
         """The ranking of the cells of some columns, all together."""
         samples, positives, skipped = [], 0, Skipped()
         for column in map(data.column, positions):
@@ -185,8 +194,8 @@ class ColumnRocs(RowResult[D]):
             samples += in_slices(column.scores[used], column.positive[used], weights, arrays.CHUNK)
             positives += int(np.count_nonzero(column.positive))
             skipped += self._account_of(column)
-        runs = (run,) if samples and (run := order(samples, threads, MEMORY)) else ()
-        pile = SortedRuns(runs, column.scores.dtype, data.weights is not None)
+        run = order(samples, threads, MEMORY, allocate) if samples else []
+        pile = SortedRuns((run,) if run else (), column.scores.dtype, data.weights is not None)
         return Roc._make(OrderedScores(pile, positives, skipped), target, self._threads)
 
     def _account_of(self, column: ScoredColumn) -> Skipped:
