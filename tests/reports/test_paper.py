@@ -170,7 +170,7 @@ def test_rows_turns_the_text_and_the_page(cli):
     assert re.search(r"\n1 Deforestation +66 +0 +5 +4 +75 +0.8800\n", text)
     assert re.search(r"\nRecall +0.9565 ", text)
     for shown in text, page, result._repr_html_():
-        assert "Rows are the predicted (map) class, and columns the true" in shown
+        assert "Rows are the predicted class, and columns the true" in shown
     assert "Confusion matrix, by column" in page
     assert result.matrix.tolist() == COUNTS.T.tolist()
 
