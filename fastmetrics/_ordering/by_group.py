@@ -15,6 +15,7 @@ from .._inputs.group_codes import Places
 from .._threads import in_order
 from .blocks import Packed, cut
 from .key_sort import ascending_order, flip, sort_keys, sort_segments, sortable, to_keys
+from .ordered_groups import Piece, are_in_order, laid_out, whole_groups
 from .ranges import Range, partition
 from .rows import COUNTED, POSITIVES, Samples
 from .runs import SortedRuns
@@ -124,33 +125,40 @@ def split_by_group(
         scored, weighed = ranges
         assert scored.weights is not None
         tagged = Tagged(scored.keys, scored.weights, weighed and weighed.weights)
-        return _group_range(tagged, dtype, storage, slabs)
+        return _group_range(Segments.of(tagged, 0, dtype), tagged.scores, storage, slabs)
+
+    def run_range(pieces: list[Piece]) -> _GroupRange:
+        return _group_range(laid_out(pieces, dtype), None, storage, slabs)
 
     keyed = list(in_order(by_place, samples, threads))
-    scored = list(partition(keyed, threads, scale=GROUP_RANGE_SCALE))
-    weighed: list[Range | None] = [None] * len(scored)
-    if samples[0].weights is not None:  # partitioned alike, so they come to the same places
-        again = [k._replace(weights=p.weights) for k, p in zip(keyed, samples, strict=True)]
-        weighed = list(partition(again, threads, scale=GROUP_RANGE_SCALE))
-    ranges = list(in_order(group_range, zip(scored, weighed, strict=True), threads))
+    if are_in_order(samples, threads):
+        ranges = list(in_order(run_range, whole_groups(samples), threads))
+    else:
+        scored = list(partition(keyed, threads, scale=GROUP_RANGE_SCALE))
+        weighed: list[Range | None] = [None] * len(scored)
+        if samples[0].weights is not None:  # partitioned alike, so they come to the same places
+            again = [k._replace(weights=p.weights) for k, p in zip(keyed, samples, strict=True)]
+            weighed = list(partition(again, threads, scale=GROUP_RANGE_SCALE))
+        ranges = list(in_order(group_range, zip(scored, weighed, strict=True), threads))
     present = np.concatenate([counted.places for counted in ranges])
     return places.keys(present), _numbered(ranges, threads, storage)
 
 
-def _group_range(tagged: Tagged, dtype: DType, storage: Storage, slabs: Slabs) -> _GroupRange:
-    """Bring together each group of a range, and sort the large ones. Overwrites the scores."""
-    part = Segments.of(tagged, 0, dtype)
+def _group_range(part: Segments, room: Array | None, storage: Storage, slabs: Slabs) -> _GroupRange:
+    """Sort the large groups of a range. `room` is memory that its scores may go to, if any."""
     part = part._replace(groups=slabs.copy(part.groups), edges=slabs.copy(part.edges))
     is_large = part.edges[2::2] - part.edges[:-1:2] > LARGE
     piles = {
-        place: sorted_pile([part.between(place, place + 1).samples()], dtype, 1, storage)
+        place: sorted_pile([part.between(place, place + 1).samples()], part.dtype, 1, storage)
         for place in part.groups[is_large].tolist()
     }
     if piles:
         small = part.take((~is_large).nonzero()[0])
+    elif room is None:
+        small = part
     else:  # back in place, since copying is faster than the system's mapping of fresh memory
-        tagged.scores[:] = part.scores[:]
-        small = part._replace(scores=tagged.scores)
+        room[:] = part.scores[:]
+        small = part._replace(scores=room)
     return _GroupRange(part.groups, part.edges, small.moved(storage), piles)
 
 

@@ -131,7 +131,7 @@ def default_ends(spread: Spread, recipe: Recipe | None, level: float) -> tuple[A
     noise = 0 if trials is None else trials.noise
     low, high = _allowing_for(bias * reach / normal_quantile(level), noise, recipe, low, high)
     if trials is not None:
-        is_low_open, is_high_open = (chance > 1 - level for chance in trials.open_ends)
+        is_low_open, is_high_open = (2 * chance > 1 - level for chance in trials.open_ends)
         low, high = np.where(is_low_open, -np.inf, low), np.where(is_high_open, np.inf, high)
     return _within(spread, recipe, low, high)
 

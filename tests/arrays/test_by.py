@@ -151,3 +151,28 @@ def test_an_accumulator_and_a_stratified_sample_take_several_columns():
     design = {"sizes": {0: 500, 1: 900, 2: 70_000}, "strata": np.arange(SIZE) % 3}
     of_columns = fm.stratified(TRUE, PRED, by=by, **design).groups["east", 1]
     assert of_columns == fm.stratified(TRUE, PRED, by=rows, **design).groups[True]
+
+
+@pytest.mark.parametrize(("dtype", "weighted"), [(np.float32, False), (np.float16, True)])
+@pytest.mark.parametrize("spacing", [1, 10**9])
+def test_rows_in_the_order_of_their_groups_give_what_shuffled_ones_do(
+    dtype, weighted, spacing, monkeypatch
+):
+    monkeypatch.setattr("fastmetrics._ordering.ordered_groups.MIN_BATCH", 1)
+    monkeypatch.setattr("fastmetrics._arrays.arrays.CHUNK", 1000)
+    random = np.random.default_rng(0)
+    sizes = [*random.integers(1, 90, 60), 5000, 3, 2500, 1, 1, 999]
+    key = spacing * np.arange(len(sizes)).repeat(sizes)
+    true, score = random.random(key.size) < 0.3, random.normal(size=key.size).astype(dtype)
+    weights = random.integers(1, 4, key.size) if weighted else None
+    in_order, shuffled = (
+        fm.roc(
+            true[rows],
+            score[rows],
+            by=key[rows],
+            sample_weight=weights if weights is None else weights[rows],
+        )
+        for rows in (np.arange(key.size), random.permutation(key.size))
+    )
+    assert in_order == shuffled
+    assert in_order.groups.copy() == shuffled.groups.copy()
