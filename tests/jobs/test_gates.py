@@ -469,3 +469,10 @@ def test_a_result_of_arrays_is_a_baseline(name, verdict):
     Path("trained.json").write_text(json.dumps(trained.to_dict()))
     job = "roc", "old.parquet", *ROC, "--by", "region", "--weight", "cover", "--baseline", name
     assert verdict("each.change.auc==0", *job, "--min-group-size", 6)["passed"]
+
+
+def test_a_link_to_a_lost_baseline_is_no_first_night(cli):
+    Path("t.csv").write_text("t,p\n0,0\n1,1\n")
+    Path("last.npz").symlink_to("lost.npz")
+    flags = "--baseline", "last.npz", "--save", "last.npz", "--require", "change.accuracy>=0"
+    cli.refuses("confusion", "t.csv", "--true", "t", "--pred", "p", *flags, saying="Cannot read")

@@ -66,7 +66,7 @@ def test_the_nightly_job(cli, example_files):
     statuses = []
     for scores in served.model, served.model + is_fraud, served.model, served.model, "none":
         served.assign(model=scores).to_csv("served.csv")
-        statuses.append(cli(*job).status)
+        statuses.append(cli(*job[: job.index("--html")]).status)
     assert statuses == [0, 0, 1, 1, 2]
     assert fm.load("nightly.npz").auc() == 1
 
