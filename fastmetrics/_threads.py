@@ -22,7 +22,7 @@ R = TypeVar("R")
 
 def thread_count(threads: int | None) -> int:
     """The number asked for, else FASTMETRICS_THREADS, else the cores that this process may use."""
-    return asked_threads(threads) or _usable_cores()
+    return asked_threads(threads) or usable_cores()
 
 
 def asked_threads(threads: int | None) -> int | None:
@@ -40,7 +40,8 @@ def asked_threads(threads: int | None) -> int | None:
     return count
 
 
-def _usable_cores() -> int:
+def usable_cores() -> int:
+    """How many cores this process may use now."""
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
     return min(cores or 1, cpu_limit() or MAX_THREADS)
 

@@ -17,7 +17,7 @@ from .._ordering.reduction import OrderedScores
 from .._ordering.runs import SortedRuns
 from .._ordering.target import Target
 from .._results.result import by_pixel
-from .._threads import thread_count
+from .._threads import asked_threads, usable_cores
 from .result import Roc
 
 _DOUBLE = np.dtype(np.float64)
@@ -25,13 +25,16 @@ _KEYS: dict[DType, DType] = {np.dtype(f"f{size}"): np.dtype(f"u{size}") for size
 _READ = frozenset(map(np.dtype, "?qd"))
 _CONVERTED = frozenset(map(np.dtype, "bBhHiIQef"))  # to doubles, so that few kernels are compiled
 
+# Asking the system takes a tenth of a call, and no figure depends on the number of threads.
+_remembered_cores = functools.cache(usable_cores)
+
 
 def small_roc(
     y_true: object, y_score: object, target: Target, ignore_true: object, threads: int | None
 ) -> Roc | None:
     """What `fastmetrics.roc` gives for few floats and a truth of 0 and 1, in arrays or tensors."""
     true = plain_array(y_true)
-    if true is None or not (true.ndim and 0 < true.size <= arrays.CHUNK // 16):
+    if true is None or not (true.ndim and 0 < (samples := true.size) <= arrays.CHUNK // 16):
         return None
     scores, ignored = plain_array(y_score), ignored_label(ignore_true, true)
     if scores is None or ignored is None or scores.shape != true.shape or target.positive != 1:
@@ -40,13 +43,13 @@ def small_roc(
     if scores.dtype not in _KEYS or truths.dtype not in _READ:
         return None
 
-    keys = np.empty(true.size, _KEYS[scores.dtype])
+    keys = np.empty(samples, _KEYS[scores.dtype])
     lower, upper = divmod(pack_halves(truths.ravel(), scores.ravel(), ignored, keys), RADIX)
     n = lower + upper
-    if not n or (ignore_true is None and n < true.size):
+    if not n or (ignore_true is None and n < samples):
         return None
     run, positives = [], 0
-    for size, start, is_upper in (lower, 0, False), (upper, true.size - upper, True):
+    for size, start, is_upper in (lower, 0, False), (upper, samples - upper, True):
         if size:
             half = keys[start : start + size]
             sort_keys(half)
@@ -57,9 +60,9 @@ def small_roc(
 
     if positives < n:
         target = _having_met(False if true.dtype.kind == "b" else 0, *target)
-    skipped = account_of(n, true.size - n)
+    skipped = account_of(n, samples - n)
     ordered = OrderedScores(SortedRuns((run,), scores.dtype), positives, skipped)
-    result = Roc._make(ordered, target, thread_count(threads))
+    result = Roc._make(ordered, target, asked_threads(threads) or _remembered_cores())
     return result if true.ndim == 1 else by_pixel(result, arrays.are_images(true))
 
 
