@@ -116,7 +116,7 @@ def confusion_call(random, classes):
         pred = pick(random, pred[1:], pred.T, pred[..., None])
     if true_type + pred_type != "ll":  # the general path compiles anew for each combination
         return partial(fm.confusion, true.astype(true_type), pred, **options)
-    options |= rare_options(random, shape, ignore_pred=[0])
+    options |= rare_options(random, shape, ignore_pred=[0], background=[0])
     arrays = (in_container(random, side) for side in (true, pred))
     return partial(fm.confusion, *arrays, **options)
 
