@@ -18,9 +18,7 @@ from .._inputs.text import refuse_split_classes
 from .._results.grouped import Grouped
 from .._results.report import Report
 from .._results.result import Clustering, bare_groups_of, clusters_of, pooled_only, with_keys
-from .._roc.groups import flagged
-from .._roc.result import FLAGS, Roc
-from . import advice, roc
+from . import advice
 from .matrix_file import MatrixFile
 from .options import Options, listed, parse_number
 from .run import Job, Open, Task, run
@@ -179,6 +177,10 @@ def _warn_of_points(job: Job) -> None:
 
 
 def _cut(job: Job) -> tuple[Confusion, Report]:
+    from .._roc.groups import flagged
+    from .._roc.result import FLAGS, Roc
+    from . import roc
+
     options, rules = job.options, roc.rules_of(job)
     threshold = options.cut_at
     assert threshold is not None

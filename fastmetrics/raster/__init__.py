@@ -6,20 +6,21 @@ JSON, and its `groups` are the zones.
 """
 
 import functools
-from typing import Literal, Unpack, overload
+from typing import TYPE_CHECKING, Literal, Unpack, overload
 
 from .._area.result import Stratified
 from .._confusion.result import Confusion
 from .._files import StrPath
 from .._jobs import area as area_job
 from .._jobs import confusion as confusion_job
-from .._jobs import roc as roc_job
 from .._jobs import sample as sample_job
 from .._jobs.keywords import RasterArea, RasterConfusion, RasterRoc, RasterSample
 from .._jobs.options import Options
-from .._roc.result import Roc, RocSketch
 from .._sample.result import Sample
 from . import _opening
+
+if TYPE_CHECKING:
+    from .._roc.result import Roc, RocSketch
 
 __all__ = ["area", "confusion", "roc", "sample"]
 
@@ -49,15 +50,15 @@ def roc(
     *,
     sketch: Literal[False] = False,
     **options: Unpack[RasterRoc],
-) -> Roc: ...
+) -> "Roc": ...
 @overload
 def roc(
     reference: StrPath, score: StrPath, /, *, sketch: Literal[True], **options: Unpack[RasterRoc]
-) -> RocSketch: ...
+) -> "RocSketch": ...
 @overload
 def roc(
     reference: StrPath, score: StrPath, /, *, sketch: bool, **options: Unpack[RasterRoc]
-) -> Roc | RocSketch: ...
+) -> "Roc | RocSketch": ...
 def roc(reference: StrPath, score: StrPath, /, **options: object) -> object:
     """The ROC of a score raster against a reference, in bounded memory.
 
@@ -66,6 +67,8 @@ def roc(reference: StrPath, score: StrPath, /, **options: object) -> object:
         score: The file of scores, or a folder of tiles.
         **options: The flags of `fastmetrics roc`. With `sketch=True` the result is a `RocSketch`.
     """
+    from .._jobs import roc as roc_job
+
     opener = functools.partial(_opening.plan_pair, reference, score, "score")
     return roc_job.roc(opener, Options.of("roc", options))
 

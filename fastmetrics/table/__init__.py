@@ -14,17 +14,16 @@ from .._area.result import Stratified
 from .._confusion.result import Confusion
 from .._jobs import area as area_job
 from .._jobs import confusion as confusion_job
-from .._jobs import roc as roc_job
 from .._jobs.keywords import TableArea, TableConfusion, TableRoc
 from .._jobs.options import Names, Options, Tables
 from .._jobs.run import Open
-from .._roc.multiclass.result import MulticlassRoc
-from .._roc.result import Roc, RocSketch
 from ._opening import plan_tables, with_names_as_text
 
 if TYPE_CHECKING:
     from .._multilabel.confusion import MultilabelConfusion
     from .._multilabel.roc import MultilabelRoc
+    from .._roc.multiclass.result import MulticlassRoc
+    from .._roc.result import Roc, RocSketch
 
 __all__ = ["area", "confusion", "roc"]
 
@@ -57,13 +56,13 @@ def confusion(*files: Tables, **options: object) -> object:
 
 
 @overload
-def roc(*files: Tables, sketch: Literal[False] = False, **options: Unpack[TableRoc]) -> Roc: ...
+def roc(*files: Tables, sketch: Literal[False] = False, **options: Unpack[TableRoc]) -> "Roc": ...
 @overload
-def roc(*files: Tables, sketch: Literal[True], **options: Unpack[TableRoc]) -> RocSketch: ...
+def roc(*files: Tables, sketch: Literal[True], **options: Unpack[TableRoc]) -> "RocSketch": ...
 @overload
-def roc(*files: Tables, sketch: bool, **options: Unpack[TableRoc]) -> Roc | RocSketch: ...
+def roc(*files: Tables, sketch: bool, **options: Unpack[TableRoc]) -> "Roc | RocSketch": ...
 @overload
-def roc(*files: Tables, class_scores: Names, **options: Unpack[TableRoc]) -> MulticlassRoc: ...
+def roc(*files: Tables, class_scores: Names, **options: Unpack[TableRoc]) -> "MulticlassRoc": ...
 @overload
 def roc(
     *files: Tables, multilabel: Literal[True], **options: Unpack[TableRoc]
@@ -78,6 +77,8 @@ def roc(*files: Tables, **options: object) -> object:
         *files: Paths, folders, addresses or data frames.
         **options: The flags of `fastmetrics roc`.
     """
+    from .._jobs import roc as roc_job
+
     opener, given = _opener(files, "`score`"), _options("roc", options)
     if given.multilabel:
         from .._jobs import multilabel

@@ -48,7 +48,7 @@ def test_a_setting_of_the_user_stands_and_plain_parquet_loads_little(cli):
     seen = watch("launch", OPENBLAS_NUM_THREADS="2")
     assert seen["state"] == [True, True, "2"]
     libraries = {"numba", "pyarrow.compute", "numpy.ma", "rasterio", "jinja2"}
-    ours = {"fastmetrics.raster", "fastmetrics._catalog"}
+    ours = {"fastmetrics.raster", "fastmetrics._catalog", "fastmetrics._roc.result"}
     assert not (libraries | ours).intersection(seen["modules"])
 
 
