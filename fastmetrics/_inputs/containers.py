@@ -211,7 +211,7 @@ def objects(values: Sequence[object]) -> Array:
 
 
 def _from_numpy(name: str, piece: Array) -> Column:
-    if is_instance(piece, "numpy.ma", "MaskedArray"):
+    if type(piece) is not np.ndarray and isinstance(piece, np.ma.MaskedArray):  # np.ma loads slowly
         keep = None if piece.mask is np.ma.nomask else ~piece.mask.ravel()
         return _from_numpy(name, piece.data)._replace(keep=keep)
     values, dtype = piece.ravel(), piece.dtype
