@@ -1,6 +1,5 @@
 """Arrays in .npy and NIfTI files, which are read through memory maps and without GDAL."""
 
-import gzip
 import itertools
 import shutil
 import tempfile
@@ -128,6 +127,8 @@ class Nifti(ArrayFile):
         if not self.path.lower().endswith(".gz"):
             return self._map(self.path)
         if self._mapped is None:
+            import gzip
+
             with gzip.open(self.path) as packed, tempfile.TemporaryFile() as scratch:
                 try:
                     shutil.copyfileobj(packed, scratch, 1 << 20)

@@ -55,7 +55,7 @@ class Handles:
     """Handles are not thread-safe, so each read borrows one that is idle or opens another."""
 
     # Without these, GDAL makes up the lost part of a truncated picture or raw file.
-    options: ClassVar[dict[str, object]] = {
+    settings: ClassVar[dict[str, object]] = {
         "GDAL_ERROR_ON_LIBJPEG_WARNING": True,
         "GDAL_PNG_WHOLE_IMAGE_OPTIM": False,
         "GDAL_ONE_BIG_READ": False,
@@ -72,7 +72,7 @@ class Handles:
         """The open file. What GDAL cannot read of it is bad input."""
         try:
             server = _answering(self._name) if self._may_be_remote else contextlib.nullcontext()
-            with server, rasterio.Env(**self.options):
+            with server, rasterio.Env(**self.settings):
                 try:
                     file = self._idle.pop()
                 except IndexError:

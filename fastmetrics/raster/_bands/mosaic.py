@@ -22,7 +22,7 @@ from ..._inputs.labels import Label
 from ..._inputs.text import fold
 from . import metadata, pictures
 from .gdal import Handles, as_xml, check_complete
-from .grid import NOISE, WINDOW, Grid
+from .grid import NOISE, WINDOW, Grid, crs_name
 from .sides import is_array_file, is_sidecar, is_tile_folder
 from .tiff_header import read_header
 
@@ -62,7 +62,7 @@ class Tile(NamedTuple):
 class Mosaic(Handles):
     """The rectangle around all the tiles of a folder. The gaps between them have no value."""
 
-    options: ClassVar = Handles.options | {
+    settings: ClassVar = Handles.settings | {
         **_TO_OPEN_A_TILE,
         "GDAL_GEOREF_SOURCES": "NONE",  # the places are known, and a CRS is slow to work out
         "GDAL_MAX_DATASET_POOL_SIZE": _OPEN_TILES,
@@ -150,7 +150,7 @@ def _open_tile(path: str) -> Tile:
                 return Tile(path, grid, _read_contents(file, path))
     raise InputError(
         f"{path} is no georeferenced raster, so its folder cannot be one map. Other tiles pair "
-        "only with those of a second folder, by name."
+        "by name with those of a second folder, so check that both inputs are folders."
     )
 
 
@@ -210,9 +210,8 @@ def _lay_out(tiles: list[Tile]) -> tuple[Grid, Array]:
     first = tiles[0]
     for tile in {id(tile.grid.crs): tile for tile in tiles}.values():
         if tile.grid.crs != first.grid.crs:
-            raise _unlike(
-                first, tile, f"grid ({'; '.join(first.grid.differences(tile.grid)[-2:])})"
-            )
+            names = crs_name(first.grid.crs), crs_name(tile.grid.crs)
+            raise _unlike(first, tile, f"CRS ({' against '.join(names)})")
     a, b, c, d, e, f = np.array([tile.grid.transform[:6] for tile in tiles]).T[..., None]
     widths, heights = np.array([tile.grid[:2] for tile in tiles]).T[..., None]
     across, down = widths * [0, 1, 0, 1], heights * [0, 0, 1, 1]
