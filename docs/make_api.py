@@ -23,7 +23,7 @@ This page lists every public name, and guides such as [Arrays](arrays.md) show t
 """
 FUNCTIONS = """confusion roc multiclass_roc compare stratified load roc_sketch RocAccumulator
     confusion_by roc_by compare_auc"""
-RESULTS = "Confusion Roc MulticlassRoc RocSketch Stratified _sample.result.Sample"
+RESULTS = "Confusion Logits Roc MulticlassRoc RocSketch Stratified _sample.result.Sample"
 RECORDS = """Estimate _estimate.Comparison _confusion.formulas.Counts
     _confusion.formulas.Disagreement _roc.curves.RocCurve _roc.curves.PrCurve _roc.curves.CapCurve
     _roc.curves.Gain _roc.result.Threshold _roc.calibration.Reliability

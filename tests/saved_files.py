@@ -40,6 +40,7 @@ def examples():
     marks = np.where(many[:990] % 13, many[:990] % 3 == 0, 9).reshape(99, 10)
     scores = np.float32(many[:990] % 7).reshape(99, 10)
     of_labels = {"ignore_true": 9, "clusters": many[:99] // 2, "labels": [*"abcdefghij"]}
+    far_apart = many[:297].reshape(99, 3) % 7 * 1000.0  # so that no exponential is rounded
     return {
         "multilabel_confusion": fm.multilabel_confusion(
             marks, scores, threshold=4, sample_weight=many[:99] / 8, **of_labels
@@ -62,6 +63,11 @@ def examples():
         "confusion_pixels": fm.confusion(many.reshape(50, 100) % 3, many.reshape(50, 100) % 4),
         "roc_slices": sliced(table.roc, score="s"),
         "confusion_slices_clusters": sliced(table.confusion, pred="p", cluster="user", bootstrap=2),
+        "logits_clusters": fm.logits(
+            many[:99] % 3, far_apart, class_axis=1, by=many[:99] % 2, clusters=many[:99] // 4
+        ),
+        "roc_logits": fm.roc(TRUE, 100 * SCORE - 45, ignore_true=9, logits=True),
+        "multiclass_roc_logits": fm.multiclass_roc(many[:99] % 3, far_apart, logits=True),
         "roc_sketch": fm.roc_sketch(TRUE, SCORE, ignore_true=9),
         "multiclass_roc": fm.multiclass_roc(TRUE, {9: SCORE, 0: -SCORE, 1: SCORE**2}),
     }

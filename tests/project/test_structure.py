@@ -50,7 +50,7 @@ def test_only_a_kinds_own_package_tests_for_its_name():
         keys = [key for node in nodes if isinstance(node, ast.Dict) for key in node.keys if key]
         found = {n.value for t in tests + keys for n in ast.walk(t) if isinstance(n, ast.Constant)}
         is_own = (
-            path.parts[0] in ("_confusion", "_roc", "_area", "_sample", "_multilabel")
+            path.parts[0] in ("_confusion", "_logits", "_roc", "_area", "_sample", "_multilabel")
             or "plots" in path.parts
         )
         assert is_own or not found & names, path

@@ -72,6 +72,10 @@ def of_each_class(true, *scores, **options):
     return fm.multiclass_roc(true, dict(enumerate(scores)), **options)
 
 
+def of_logits(true, *scores, **options):
+    return fm.logits(true, dict(enumerate(scores)), class_axis=1, **options)
+
+
 def of_each_label(function):
     def evaluate(*columns, **options):
         return function(dict(enumerate(columns[:3])), dict(enumerate(columns[3:])), **options)
@@ -83,6 +87,7 @@ LABELS = {"multilabel": True, "true": "t0,t1,t2", "labels": "0,1,2"}
 ONE = {"positive": 1, "one_vs_rest": True}
 KINDS = {
     "confusion": Kind(fm.confusion, "confusion", {"pred": "p"}),
+    "logits": Kind(of_logits, "confusion", {"class_scores": "s0,s1,s2"}, {"logits": True}),
     "roc": Kind(of_class_1(fm.roc), "roc", {"score": "s1"}, ONE),
     "roc_sketch": Kind(of_class_1(fm.roc_sketch), "roc", {"score": "s1"}, ONE | {"sketch": True}),
     "multiclass_roc": Kind(of_each_class, "roc", {"class_scores": "s0,s1,s2"}),
@@ -214,7 +219,7 @@ class Source(NamedTuple):
 
 
 MULTILABEL = "multilabel_confusion multilabel_roc"
-OF_MAPS = f"multiclass_roc area {MULTILABEL}"
+OF_MAPS = f"logits multiclass_roc area {MULTILABEL}"
 OF_CLASS_SCORES = f"{OF_MAPS} roc roc_sketch"
 SOURCES = {
     "numpy": Source(in_memory(np.asarray), "groups cluster"),
@@ -235,7 +240,9 @@ SOURCES = {
     "geotiff": Source(in_maps(geotiff), OF_MAPS),
     "npy": Source(in_maps(npy), f"{OF_MAPS} cluster"),
     "tiles": Source(in_maps(tiles), OF_MAPS),
-    "points": Source(in_maps(geotiff, points, true="code"), f"multiclass_roc {MULTILABEL} cluster"),
+    "points": Source(
+        in_maps(geotiff, points, true="code"), f"logits multiclass_roc {MULTILABEL} cluster"
+    ),
     "polygons": Source(in_maps(geotiff, polygons, true="code"), OF_MAPS),
     "logits": Source(in_logits(np.asarray), f"{OF_CLASS_SCORES} groups cluster"),
     "dask logits": Source(in_logits(lambda s: da.from_array(s, 90)), f"{OF_CLASS_SCORES} groups"),
@@ -329,7 +336,7 @@ def test_a_cluster(kind, evaluate, frame, split_finely, client):
         assert_same(evaluate(kind, frame, "shared", scheduler=client), wanted)
 
 
-@pytest.mark.parametrize("name", ["confusion", "roc"])
+@pytest.mark.parametrize("name", ["confusion", "logits", "roc"])
 def test_the_bootstrap_on_a_cluster(name, frame, split_finely, client):
     evaluate = functools.partial(SOURCES["parquet"].evaluate, KINDS[name], frame, "t", bootstrap=30)
     wanted = evaluate().to_dict()["intervals"]
