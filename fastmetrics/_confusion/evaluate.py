@@ -71,10 +71,9 @@ def count_largest(
     classes_of: ClassesOf,
     rules: Rules,
     resources: Resources,
-    size: int = 0,
+    size: int,
 ) -> Matrices:
     """The matrices of a source whose prediction is the first largest of `size` class scores."""
-    size = size or len(rules.declared or ())
 
     def count_positions(skipping: Skipping) -> Counted:
         counting = Slicewise.of(Count(skipping, size), source.about)

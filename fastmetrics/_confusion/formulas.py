@@ -18,7 +18,7 @@ import numpy as np
 from fastmetrics_kernels.jit import Array
 
 from .._errors import InputError, quoted
-from .._inputs.labels import Label
+from .._inputs.labels import Label, positions_of
 from .cells import SparseMatrix, summable
 
 KappaWeights: TypeAlias = Literal["linear", "quadratic"] | None
@@ -80,16 +80,19 @@ class ClassTotals(ABC):
     @functools.cached_property
     def is_averaged(self) -> Array:
         """Whether each class occurs in the truth, or is predicted and not ignored."""
-        is_counted = np.array([label not in self.ignored for label in self.labels], bool)
         is_predicted = self.counts.fp > 0
-        if not is_counted.all():
-            is_predicted &= is_counted[self.positions]
+        if self.ignored:
+            is_predicted &= self._is_outside(self.ignored)
         return np.asarray((self.true > 0) | is_predicted)
 
     @functools.cached_property
     def is_foreground(self) -> Array:
         """Whether each class is outside the background, and so may count in an average."""
-        return np.array([x not in self.background for x in self.labels], bool)[self.positions]
+        return self._is_outside(self.background)
+
+    def _is_outside(self, classes: Collection[Label]) -> Array:
+        position = positions_of(self.labels)
+        return np.isin(self.positions, [position[x] for x in classes if x in position], invert=True)
 
     def averaged(self, trials: Array) -> Array:
         """Whether each class counts in the mean of a figure that has these denominators."""

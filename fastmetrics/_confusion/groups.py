@@ -150,7 +150,9 @@ class GroupedCells(Store[M]):
         pairs = pairs_of_group(tally, self._layout, (), ([], []))
         used, places = np.unique(np.append(pairs.true, pairs.pred), return_inverse=True)
         labels, (rows, columns) = [whole.labels[i] for i in used.tolist()], places.reshape(2, -1)
-        legend = Legend.of(whole.labels[: whole.declared], labels, whole.ignored, whole.names)
+        legend, declared = whole, whole.labels[: whole.declared]
+        if len(declared) < len(whole.labels):
+            legend = Legend.of(declared, labels, whole.ignored, whole.names)
         legend = replace(
             legend,
             ambiguous=whole.ambiguous,

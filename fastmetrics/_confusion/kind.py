@@ -24,7 +24,7 @@ from .base import as_chosen
 from .cells import Legend, SparseMatrix, background_of
 from .formulas import OVERALL, PROPORTIONS, SYNONYMS, Counts, KappaWeights, Proportion
 from .groups import read_groups
-from .result import Confusion, confusion_of
+from .result import Confusion, as_reported, confusion_of
 
 SHOWN_CONFUSIONS = 20
 
@@ -209,13 +209,16 @@ ON_REQUEST: tuple[Metric[Confusion], ...] = (
 
 def _head(cm: Confusion) -> Json:
     is_shown = len(cm.labels) <= MAX_MATRIX_CLASSES
-    head = {"labels": cm.labels, "rows": "true", "matrix": cm.matrix if is_shown else None}
+    head: Json = {"labels": cm.labels, "rows": "true", "matrix": cm.matrix if is_shown else None}
+    if cm._absent is not None:
+        head["absent_classes"] = cm._absent
     background = sorted(cm._legend.background, key=sort_key)
     return head | ({"background": background} if background else {})
 
 
 def _bulk(cm: Confusion, brief: bool) -> Json:
     """A matrix that is too large to show, or else the row, column and mass of its worst cells."""
+    cm = as_reported(cm)
     if len(cm.labels) <= MAX_MATRIX_CLASSES:
         return {}
     if not brief:
@@ -276,6 +279,7 @@ CONFUSION: Kind[Confusion] = Kind(
     metrics=METRICS,
     on_request=ON_REQUEST,
     resample=intervals.resample,
+    as_reported=as_reported,
     head=_head,
     bulk=_bulk,
     is_chosen=lambda cm: cm._is_chosen,

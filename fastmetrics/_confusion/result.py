@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any, Literal, Self
 
 import numpy as np
@@ -11,10 +12,10 @@ from fastmetrics_kernels.jit import Array
 from .._arrays.matrix import read_matrix
 from .._errors import InputError, check_choice, listing, undefined
 from .._estimate import Estimate
-from .._inputs.labels import LabelLike, as_values, check_one_kind, labels_among
+from .._inputs.labels import MAX_CLASSES, LabelLike, as_values, check_one_kind, labels_among
 from .._inputs.skipped import Skipped
 from .._results.metric import REPLICATES, IntervalOptions, Method
-from .._results.result import by_pixel
+from .._results.result import by_pixel, twin_of
 from . import formulas
 from .base import Basis, PerClass, Tabulated
 from .cells import NO_FALSE_ALARMS, Legend, SparseMatrix, background_of, summable
@@ -42,6 +43,9 @@ class Confusion(Tabulated, PerClass):
     mean, "weighted" weighs each class by its true samples, and "micro" pools the counts. No
     average takes in a class of the `background`.
     """
+
+    _absent: int | None = None
+    """How many classes `as_reported` has left out, if it made this result."""
 
     def __init__(self) -> None:
         raise TypeError("Use fastmetrics.confusion or Confusion.from_matrix.")
@@ -252,6 +256,23 @@ def confusion_of(
     if not isinstance(cells, SparseMatrix):
         cells = SparseMatrix.of(cells, legend.labels)
     return Confusion._make(cells.waiting(), legend, skipped, basis)
+
+
+def as_reported(result: Confusion) -> Confusion:
+    """A result as its report has it: of very many classes, only those that occur are left."""
+    legend = result._legend
+    if len(legend.labels) <= MAX_CLASSES:
+        return result
+    _, rows, columns, masses = result._cells
+    used, places = np.unique(np.concatenate([rows, columns]), return_inverse=True)
+    labels = tuple(legend.labels[i] for i in used.tolist())
+    twin = twin_of(result)
+    # Without the classes between them, their order says nothing of their distances.
+    twin._legend = replace(legend, labels=labels, declared=len(labels), ambiguous=True)
+    twin._parts = SparseMatrix(labels, places[: rows.size], places[rows.size :], masses).waiting()
+    twin._tidy = twin._totals = None
+    twin._absent = len(legend.labels) - len(labels)
+    return twin
 
 
 def legend_of(result: Confusion) -> Legend:

@@ -1,5 +1,6 @@
 """The tables and plots of a matrix. Matplotlib is imported only when a plot is drawn."""
 
+import heapq
 import math
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
@@ -49,12 +50,14 @@ def _tables(section: Section) -> Iterator[Table]:
         yield matrix_table(section, title, data["matrix"], amount, rate)
     yield overall_table(section)
     keys = ["users_accuracy", "producers_accuracy", "specificity", "f1", "iou"]
-    intervals = data.get("intervals", {}).get("classes", [{}] * len(classes))
+    shown = _shown_classes(data)
     rows = [
         [class_name(entry), amount(entry["support"]), amount(entry["predicted"])]
-        + [bracketed(estimates.get(key, entry[key])) for key in keys]
-        for entry, estimates in zip(classes, intervals, strict=True)
+        + [bracketed(entry[key]) for key in keys]
+        for entry in shown
     ]
+    if left_out := len(classes) - len(shown):
+        note += f" These are the largest classes. The JSON has the other {left_out:,} that occur."
     for name in "macro", "weighted":
         averages = [bracketed(estimated_averages(data)[name][key]) for key in keys]
         rows.append([f"{name.title()} average", "", "", *averages])
@@ -64,6 +67,16 @@ def _tables(section: Section) -> Iterator[Table]:
         yield _largest_confusions(data)
 
 
+def _shown_classes(data: Json) -> list[Json]:
+    """The entries of a report's classes, with any intervals. Of very many, only the largest."""
+    classes = data["classes"]
+    intervals = data.get("intervals", {}).get("classes", classes)
+    entries = [a | b for a, b in zip(classes, intervals, strict=True)]
+    if "absent_classes" not in data:
+        return entries
+    return heapq.nlargest(PAGE_ROWS, entries, key=lambda entry: entry["support"])
+
+
 def _largest_confusions(data: Json) -> Table:
     classes = data["classes"]
     rows = []
@@ -71,12 +84,14 @@ def _largest_confusions(data: Json) -> Table:
         pair = f"{class_name(classes[i])} as {class_name(classes[j])}"
         rows.append([pair, amount(n), rate(n / classes[i]["support"])])
     place = "the JSON and CSV formats" if len(classes) <= MAX_LISTED_CLASSES else "a saved result"
-    note = f"The whole matrix of {len(classes)} classes is in {place}."
+    note = f"The whole matrix of {len(classes):,} classes is in {place}."
     header = ["True as predicted", "Samples", "Of its class"]
     return Table("Largest confusions", header, rows, 0, note)
 
 
 def _facts(data: Json) -> Iterator[tuple[str, str]]:
+    if (absent := data.get("absent_classes")) is not None:
+        yield "Classes", f"{len(data['labels']):,} occur, of {len(data['labels']) + absent:,}"
     if background := data.get("background"):
         yield "Background", printable(f"{listing(background)}, which no average takes in")
 
@@ -112,10 +127,12 @@ def shaded(
     cells: SparseMatrix | Array,
     **shading: bool,
 ) -> list["Panel"]:
-    """A matrix over a result's classes."""
+    """A matrix over a result's classes, unless these are too many to draw."""
     from .._render.plots.by_class import Matrix, matrix_panel
 
     report = report_of(result)
+    if "absent_classes" in report.figures:
+        return []
     names = list(map(class_name, report.figures["classes"]))
     _, i, j, masses = cells if isinstance(cells, SparseMatrix) else SparseMatrix.of(cells, ())
     shown = Matrix(title, unit, names, i, j, masses, turned=report.rows == "pred", **shading)
@@ -144,8 +161,7 @@ def class_rows(
 ) -> Iterator[tuple[list[str], list[Json], float | None]]:
     """The names, figures and level for each panel: one, unless it is too tall for a page."""
     data = report_of(result).figures
-    intervals, classes = data.get("intervals", {}), data["classes"]
-    entries = [a | b for a, b in zip(classes, intervals.get("classes", classes), strict=True)]
+    intervals, entries = data.get("intervals", {}), _shown_classes(data)
     parts = math.ceil(len(entries) / PAGE_ROWS)
     if not (drawing.on_page and 1 < parts <= MAX_PAGE_PARTS):
         parts = 1

@@ -150,7 +150,7 @@ METRICS: tuple[Metric[Logits], ...] = (
 def _tables(section: Section) -> Iterable[Table]:
     """The matrix's tables, without a top-k accuracy that takes in every class."""
     titles = dict(section.titles)
-    if len(section.data["labels"]) <= _SHOWN_K:
+    if len(section.data["labels"]) + section.data.get("absent_classes", 0) <= _SHOWN_K:
         del titles[_SHOWN_TOP.name]
     return CONFUSION.view.tables(section._replace(titles=titles))
 

@@ -28,7 +28,7 @@ def all_figures(
     It has intervals if `confidence` says how to make them.
     """
     kind = kind_of(result)
-    metrics = *COMMON, *kind.metrics, *extra
+    result, metrics = kind.as_reported(result), (*COMMON, *kind.metrics, *extra)
     data: Json = {"schema": SCHEMA, "kind": kind.name}
     with one_warning_for_each_cause():
         for scope in Scope:

@@ -70,6 +70,8 @@ class Kind(Generic[R]):
     """The bootstrap's replicates of a result."""
     is_chosen: Callable[[R], bool] = lambda result: False
     """Whether a result is the best of many on its own samples, which flatters every figure."""
+    as_reported: Callable[[R], R] = lambda result: result
+    """The result whose figures a report lists, which may lack classes that no sample has."""
     head: Callable[[R], Json]
     """The keys of the JSON that are not figures."""
     bulk: Callable[[R, bool], Json] = lambda result, brief: {}

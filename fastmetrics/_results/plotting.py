@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 
 from .._errors import InputError, MissingExtraError, check_choice, collect_warnings, require_extra
 from .._files import StrPath, check_writable, path_of, whole_file
+from .._inputs.labels import MAX_CLASSES
 from .._render.view import printable
 from .figures import all_figures
 from .kind import Drawing
@@ -42,7 +43,9 @@ def plot(
         options = options._replace(replicates=options.replicates or REPLICATES)
         figures = report.figures | all_figures(result, (), options)
         result = with_report(result, replace(report, figures=figures, confidence=options))
-    return show(_panels(result, name, Drawing(None if label is None else printable(label)))[0], ax)
+    if not (panels := _panels(result, name, Drawing(None if label is None else printable(label)))):
+        raise InputError(f'The plot "{name}" holds {MAX_CLASSES:,} classes at most.')
+    return show(panels[0], ax)
 
 
 def write_plot(report: Report, path: Path) -> None:
@@ -52,9 +55,10 @@ def write_plot(report: Report, path: Path) -> None:
     from .._render.plots.layout import write
 
     panels = [
-        _panels(with_report(part.result, part), name, Drawing())[0]
+        panel
         for part in report.with_companion()
         for name in part.plots
+        for panel in _panels(with_report(part.result, part), name, Drawing())[:1]
     ]
     write([*panels, *_maps(report)], path)
 

@@ -125,7 +125,9 @@ def test_each_loss_is_precise_for_large_and_masked_logits(dtype, classes):
 def test_certain_forecasts():
     sure = np.float32([[0, -np.inf], [40, 0]])
     assert fm.logits([0], sure[:1], class_axis=1).log_loss() == 0
-    assert fm.logits([0], sure[1:], class_axis=1).log_loss() == pytest.approx(math.exp(-40), 1e-6, 0)
+    assert fm.logits([0], sure[1:], class_axis=1).log_loss() == pytest.approx(
+        math.exp(-40), 1e-6, 0
+    )
     wrong = fm.logits([1, 0], sure, class_axis=1, by=[0, 1])
     assert (wrong + wrong).figures("log_loss", "perplexity") == dict.fromkeys(
         ["log_loss", "perplexity"], math.inf
