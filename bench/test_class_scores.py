@@ -4,7 +4,7 @@ import functools
 
 import numpy as np
 import pytest
-from contest import US, contest, size
+from contest import SCALE, US, contest, size
 
 import fastmetrics as fm
 from fastmetrics._threads import in_order, thread_count
@@ -64,3 +64,91 @@ def test_classes_last(folder):
 @contest("50,000 × 1,000 float32 logits", {IDIOM: 1.2, TORCH: None})
 def test_many_classes(folder):
     return contenders((size(50_000), 1000), 1)
+
+
+THREE_CALLS = "torch's `argmax`, `topk` and `cross_entropy`"
+OF_LOGITS = "accuracy", "top_k_accuracy(5)", "log_loss"
+
+
+def tokens(rows, dtype):
+    """Logits of a vocabulary, in which the true token ties with no other."""
+    torch = pytest.importorskip("torch")
+    torch.manual_seed(0)
+    logits = torch.empty(max(int(rows * SCALE), 16), 50_257, dtype=getattr(torch, dtype))
+    target = torch.randint(50_257, (len(logits),))
+    logits.uniform_(-8, 8)[range(len(logits)), target] = torch.tensor(
+        [9.0, 2.0], dtype=logits.dtype
+    )[target % 2]
+    return target, logits
+
+
+def of_tokens(rows, dtype):
+    torch, (target, logits) = pytest.importorskip("torch"), tokens(rows, dtype)
+
+    def three_calls():
+        shares = logits.argmax(1) == target, (logits.topk(5).indices == target[:, None]).any(1)
+        loss = torch.nn.functional.cross_entropy(logits, target)
+        return [*(hits.double().mean().item() for hits in shares), loss.item()]
+
+    return {
+        US: lambda: list(fm.logits(target, logits, class_axis=1).figures(*OF_LOGITS).values()),
+        THREE_CALLS: three_calls,
+    }
+
+
+def without_loss(figures):
+    """Torch's loss has only the digits of its logits, so the tests compare ours with float64."""
+    return figures[:2]
+
+
+@contest(
+    "Accuracy, top-5 and log loss of 4,096 × 50,257 float32 logits",
+    {THREE_CALLS: 7},
+    megabytes=32,
+    rounds=3,
+    compared=without_loss,
+)
+def test_a_language_model(folder):
+    return of_tokens(4096, "float32")
+
+
+@contest("The same in bfloat16", {THREE_CALLS: 7}, megabytes=32, rounds=3, compared=without_loss)
+def test_a_language_model_in_bfloat16(folder):
+    return of_tokens(4096, "bfloat16")
+
+
+@contest("A total of ten such batches", {"one batch": 1 / 11}, megabytes=32, rounds=3)
+def test_a_total_of_a_language_model(folder):
+    target, logits = tokens(4096, "bfloat16")
+
+    def total(steps):
+        batches = (fm.logits(target, logits, class_axis=1) for _ in range(steps))
+        return list(sum(batches).figures(*OF_LOGITS).values())
+
+    return {US: lambda: total(10), "one batch": lambda: total(1)}
+
+
+@contest("Accuracy, top-5 and log loss of 100 batches of 256 × 1,000 logits", {TORCH: None})
+def test_steps_of_logits(folder):
+    torch, torchmetrics = map(pytest.importorskip, ("torch", "torchmetrics"))
+    torch.manual_seed(0)
+    target, logits = torch.randint(1000, (256,)), torch.randn(256, 1000)
+    logits[range(256), target] += 3
+
+    def ours():
+        total = sum(fm.logits(target, logits, class_axis=1) for _ in range(100))
+        return list(total.figures(*OF_LOGITS).values())[:2]
+
+    def theirs():
+        top = [
+            torchmetrics.Accuracy("multiclass", num_classes=1000, top_k=k, validate_args=False)
+            for k in (1, 5)
+        ]
+        loss = torchmetrics.MeanMetric()
+        for _ in range(100):
+            loss.update(torch.nn.functional.cross_entropy(logits, target))
+            for metric in top:
+                metric.update(logits, target)
+        return [metric.compute().item() for metric in top]
+
+    return {US: ours, TORCH: theirs}
