@@ -258,7 +258,8 @@ def _marked_classes(marks: Array, axis: int, labels: Array) -> Array:
         raise InputError(
             "y_true has the shape of the scores, but is not one-hot: each sample needs one 1, and "
             "0 for every other class. Give each sample's class instead, such as the argmax of soft "
-            "labels. If the second input holds no class scores, leave `class_axis` out."
+            "labels. If a sample can have several, use multilabel_confusion or multilabel_roc. If "
+            "the second input holds no class scores, leave `class_axis` out."
         )
     classes: Array = labels[ones.argmax(axis)]
     return np.ma.array(classes, mask=masked) if masked.any() else classes

@@ -31,7 +31,8 @@ class Matrices(NamedTuple):
         true, pred = _given("y_true", y_true, axis), _given(name, y_pred, axis)
         check_rows({"y_true": y_true, name: y_pred})
         declared = None if labels is None else declared_labels(labels)
-        pairing = pair(Side("y_true", true.columns), Side(name, pred.columns), declared)
+        along = "" if true.frame else f" along `label_axis={axis}`"
+        pairing = pair(Side("y_true", true.columns, along), Side(name, pred.columns), declared)
         blocks = {"y_true": _block(true, pairing.true), name: _block(pred, pairing.pred)}
         cells = blocks["y_true"].scores
         if isinstance(cells, dict):

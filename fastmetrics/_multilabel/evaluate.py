@@ -213,7 +213,7 @@ def _blocks(batch: Batch, rules: Rules) -> tuple[Column, Column]:
     if rules.threshold is not None:
         cut = Cut(rules.threshold, rules.lower_is_positive, ())
         preds = [_flags(cut, column) for column in preds]
-    return _block(trues, labels), _block(preds, labels)
+    return _block("The truth", trues, labels), _block("The prediction", preds, labels)
 
 
 def _flags(cut: Cut, scores: Column) -> Column:
@@ -226,11 +226,11 @@ def _flags(cut: Cut, scores: Column) -> Column:
     return cut.flags(scores)
 
 
-def _block(columns: list[Column], labels: tuple[Label, ...]) -> Column:
+def _block(side: str, columns: list[Column], labels: tuple[Label, ...]) -> Column:
     """One side's cells. Their `place` is that of a cell, and no longer of a sample."""
     first, size = columns[0], len(labels)
     is_block = first.values.ndim > 1
-    block = first if is_block else stacked("A column", columns)
+    block = first if is_block else stacked(side, columns)
 
     def by_row(cells: Array | None) -> Array | None:
         return None if cells is None else cells.reshape(-1, size)

@@ -13,6 +13,8 @@ class Side(NamedTuple):
 
     name: str
     columns: ClassColumns
+    axis: str = ""
+    """Where the labels were counted, if the caller could have meant another axis."""
 
     @property
     def names(self) -> Sequence[object]:
@@ -33,18 +35,20 @@ def pair(true: Side, pred: Side, declared: Labels | None) -> Pairing:
     size = true.columns.size
     if size != pred.columns.size or not size:
         raise InputError(
-            f"{true.name} has {size:,} labels and {pred.name} has {pred.columns.size:,}. Give a "
-            "column for each label in both."
+            f"{true.name} has {size:,} labels{true.axis} and {pred.name} has {pred.columns.size:,}. "
+            "Give a column for each label in both."
         )
     if declared is not None and len(declared) != size:
-        raise InputError(f"`labels` has {len(declared):,} labels, but {true.name} has {size:,}.")
+        raise InputError(
+            f"`labels` has {len(declared):,} labels, but {true.name} has {size:,}{true.axis}."
+        )
     partners = paired_positions((true.name, true.names), (pred.name, pred.names))
     if partners is None:
         _refuse_strays(true, pred)
         partners = list(range(size))
     names = true.names or pred.names
     if declared is None:
-        labels = declared_labels(names or range(size), f"The columns of {true.name}")
+        labels = declared_labels(names or range(size), true.name)
         return Pairing(labels, list(range(size)), partners)
     of_columns = ClassColumns(size, names).along_axis(declared)
     position = {label: i for i, label in enumerate(of_columns)}

@@ -37,7 +37,7 @@ def _tables(
 def _facts(data: Json) -> Iterator[tuple[str, str]]:
     yield "Labels", f"{len(data['labels']):,}"
     if cells := data["skipped_cells"]:
-        yield "Cells skipped", f"{cells:,}, each for its own label only"
+        yield "Cells", f"{cells:,} skipped, each for its own label only"
 
 
 CONFUSION = View(

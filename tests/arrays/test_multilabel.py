@@ -278,7 +278,7 @@ ONES = np.ones((3, 2), int)
         ([[0, 1], [1, -1]], ONES[:2], {}, "y_true holds -1 at index 1, in label 1.*ignore_true"),
         (ONES, ONES / 2, {}, "y_pred holds 0.5 at index 0, in label 0.*threshold"),
         (ONES, [[1, 1], [1, math.nan], [0, 0]], {}, "missing value.*index 1, in label 1.*skip"),
-        (ONES, ONES[:, :1], {}, "y_true has 2 labels and y_pred has 1"),
+        (ONES, ONES[:, :1], {}, "y_true has 2 labels along `label_axis=-1` and y_pred has 1"),
         (ONES, ONES[:2], {}, "shape"),
         ([0, 1], [0, 1], {}, "one dimension"),
         (ONES, ONES, {"label_axis": 2}, "`label_axis` is 2"),
