@@ -1,7 +1,5 @@
 """Eight slicings from one read, against one `--by` of the same table."""
 
-import json
-
 import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
@@ -12,6 +10,7 @@ ONE_BY = "ours, with one `--by`"
 VALUES = {"region": 20, "device": 3, "plan": 5, "channel": 8}
 VALUES |= {"language": 40, "country": 200, "age": 10, "store": 1000}
 SLICES = [word for name in VALUES for word in ("--slice", name)]
+FIGURES = {"confusion": "accuracy", "roc": "auc"}
 MODELS = {"confusion": ("--pred", "pred"), "roc": ("--score", "score")}
 
 
@@ -19,7 +18,7 @@ def events(folder):
     """10M rows with a truth, a score, a predicted class and eight columns of text."""
     if not (path := folder / "events.parquet").exists():
         true, score = probabilities(samples=10e6)
-        random = np.random.default_rng(0)
+        random = np.random.default_rng(1)  # the truth was drawn with the seed 0
         columns = {"true": true.astype(np.int64), "pred": (score > 0.5) * 1, "score": score}
         for name, count in VALUES.items():
             texts = pa.array([f"{name} {i}" for i in range(count)])
@@ -29,14 +28,16 @@ def events(folder):
     return path
 
 
-def of_regions(output):
-    groups = json.loads(output)["groups"]
-    regions = [group for group in groups if group["group"].get("slicing", "region") == "region"]
-    return [[group["n"], next(iter(group["overall"].values()))] for group in regions]
-
-
 def job(name, path, *keys):
-    return command(name, path, "--true", "true", *MODELS[name], *keys, parse=of_regions)
+    """A job that writes every group to a file. Its answer is the figure of each region."""
+    groups = path.with_name("groups.parquet")
+
+    def of_regions(output):
+        rows = pq.read_table(groups).to_pylist()
+        return [row[FIGURES[name]] for row in rows if row.get("slicing", "region") == "region"]
+
+    flags = "--true", "true", *MODELS[name], *keys, "--groups", groups
+    return command(name, path, *flags, parse=of_regions)
 
 
 def against_one_by(name, folder):

@@ -205,6 +205,7 @@ class Sorter:
 
     def __init__(self, rules: Order, resources: Resources) -> None:
         self._rules, self._threads = rules, resources.threads
+        self._users = resources.scratch.users if resources.scratch else 1
         self._spill = resources.scratch and Spill(resources.scratch, resources.threads)
         self._check = CheckingPass(rules)
         self._waiting: dict[tuple[DType, bool, str | None], list[Samples]] = {}
@@ -239,7 +240,7 @@ class Sorter:
             form = part.scores.dtype, is_bfloat16(part.scores.dtype), weights
             self._waiting.setdefault(form, []).append(part)
             if self._spill:
-                self._spend(_cost(part), self._spill)
+                self._spend(_cost(part, self._users), self._spill)
 
     def _pool(self, pile: SortedRuns) -> None:
         self._pooled = self._pooled.plus(pile, self._threads)
@@ -282,10 +283,13 @@ class Sorter:
             self._groups = _both_groups(self._groups, groups, threads)
 
 
-def _cost(part: Samples) -> int:
-    """The bytes that holding and then ordering some samples takes."""
+def _cost(part: Samples, passes: int) -> int:
+    """The bytes that holding and then ordering some samples takes, in each of some passes."""
     held = sum([array.nbytes for array in part if array is not None])
     entry = sortable(part.scores.dtype).itemsize
     if part.weights is not None:
         entry += part.weights.itemsize + STEP_BYTES
-    return 600 + held + part.scores.size * entry * (1 if part.groups is None else 4)
+    alone = held + part.scores.size * entry * (1 if part.groups is None else 4)
+    # Passes share the scores, and take turns to order them. Each has its codes, then its result.
+    unshared = part.scores.size * (entry + 2)
+    return 600 + unshared + (alone - unshared) // passes

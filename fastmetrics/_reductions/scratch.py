@@ -51,6 +51,8 @@ class Scratch:
 
     def __init__(self, memory: int | str | None = None, folder: StrPath | None = None) -> None:
         self.budget = parse_memory(memory)
+        self.users = 1
+        """Among how many passes over the same samples the whole budget is shared."""
         self.closed = False
         self._folder = None if folder is None else str(folder)
         self._files: weakref.WeakSet[ScratchFile] = weakref.WeakSet()
@@ -64,7 +66,7 @@ class Scratch:
     def share(self, users: int) -> "Scratch":
         """An equal part of the budget for each of so many, with the same files."""
         part = copy.copy(self)
-        part.budget = self.budget // users
+        part.budget, part.users = self.budget // users, users
         return part
 
     def file(self) -> "ScratchFile":
