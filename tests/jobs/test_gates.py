@@ -255,7 +255,7 @@ def test_a_bad_baseline(text, saying, cli):
         (["--require", "change.auc>0"], "give a --baseline"),
         (["--require", "change.auc>0", "--baseline", "none.npz"], "Cannot read --baseline"),
         (["--require", "auc>0", "--baseline", "b.json"], "--baseline does not apply"),
-        (["--require", "mean.auc>0", "--by", "g", "--min-group-size", 5], "size does not apply"),
+        (["--require", "auc>0", "--min-group-size", 5], "size does not apply"),
         (["--require", "each.auc>0", "--by", "g", "--min-group-size=-1"], "0 or more"),
         (["--require", "each.mean.auc>0", "--by", "g"], "at most one"),
         (["--require", "change.each.auc>0", "--by", "g"], "at most one"),
