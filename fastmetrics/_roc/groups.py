@@ -68,18 +68,19 @@ class ManyRocs(ManyRankings):
         def compare(part: Segments) -> None:
             scores = part.scores[:]
             padded = np.concatenate([scores, np.zeros(limits.LANES, scores.dtype)])
-            marks, read = np.empty(2**15, np.int32), np.empty(part.groups.size)
-            limits.read_unsorted(*reading, padded, part.edges, self.lower_is_positive, marks, read)
-            readings[part.groups] = read
+            ends = (part.edges[2::2] - part.edges[1::2]).cumsum()
+            marks, steps = np.empty(2**15, np.int32), np.empty((limits.STEP_ROWS, ends[-1]))
+            limits.count_steps(padded, part.edges, self.lower_is_positive, marks, steps)
+            readings[part.groups] = reading.of_groups(steps, ends, per_positive=True)
 
         def sweep(span: slice, packed: Array, weights: Array | None, ends: Array) -> None:
-            in_span, lower = totals[:, span].copy(), self.lower_is_positive
-            limits.read_sorted(*reading, packed, weights, ends, in_span, lower, readings[span])
+            steps, step_ends = np.empty((limits.STEP_ROWS, packed.size)), np.empty_like(ends)
+            limits.walk_steps(packed, weights, ends, self.lower_is_positive, steps, step_ends)
+            readings[span] = reading.of_groups(steps, step_ends)
 
         if self._are_compared():
             self._scores.map_whole(compare, self._threads)
         else:
-            totals = np.array(self.masses)
             self.visit(sweep)
         return readings
 

@@ -7,6 +7,7 @@ import numpy as np
 
 from fastmetrics_kernels import limits
 from fastmetrics_kernels.jit import Array
+from fastmetrics_kernels.segments import sum_segments
 
 from .._errors import InputError
 from .._results.arguments import check_count
@@ -29,14 +30,22 @@ class Reading(NamedTuple):
         """Whether the terms of the steps are added. Otherwise the greatest counts."""
         return self.number >= limits.GAIN_IN_FIRST
 
-    def terms(self, steps: Array, totals: Array) -> Array:
-        """The term of each step, from rows of TP and FP before it, and of its two classes.
-
-        `totals` has a row of all positives and one of all negatives.
-        """
-        steps, totals = (np.ascontiguousarray(rows, np.float64) for rows in (steps, totals))
-        limits.terms_of_steps(*self, steps, totals, terms := np.empty(steps.shape[1]))
+    def terms(self, *rows: Array | float) -> Array:
+        """The term of each step, from rows that broadcast. `STEP_ROWS` names them."""
+        steps = np.array(np.broadcast_arrays(*rows), np.float64)
+        terms = np.empty(steps.shape[1:])
+        limits.write_terms(*self, steps.reshape(limits.STEP_ROWS, -1), terms.reshape(-1))
         return terms
+
+    def of_groups(self, steps: Array, ends: Array, *, per_positive: bool = False) -> Array:
+        """The reading of each group, whose steps end at `ends`. A tie's may come `per_positive`."""
+        terms, readings = np.empty(ends[-1]), np.empty(ends.size)
+        limits.write_terms(*self, steps, terms)
+        if self.is_sum:
+            sum_segments(terms / steps[2] if per_positive else terms, ends, readings)
+        else:
+            limits.greatest_of_segments(terms, ends, readings)
+        return readings
 
     def screen(self, starts: Array, masses: Array, totals: Array) -> tuple[Array, Array]:
         """What the ends of some blocks show of the reading, and which blocks may add to that.
@@ -44,14 +53,8 @@ class Reading(NamedTuple):
         The axes of `starts` and `masses` are class (positives first), block and ranking, and those
         of `totals` class and ranking. A block does no better than if its positives came first.
         """
-        totals = np.tile(totals, starts.shape[1])
-
-        def terms(*rows: Array) -> Array:
-            return self.terms(np.reshape(rows, (4, -1)), totals).reshape(starts.shape[1:])
-
-        none = np.zeros(starts.shape[1:])
-        known = terms(*(starts + masses), none, none).max(axis=0, initial=0)
-        return known, (terms(*starts, masses[0], none) > known).any(axis=1)
+        known = self.terms(*(starts + masses), 0, 0, *totals).max(axis=0, initial=0)
+        return known, (self.terms(*starts, masses[0], 0, *totals) > known).any(axis=1)
 
 
 def check_k(k: object, most: int = MAX_FIRST) -> int:

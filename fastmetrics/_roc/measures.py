@@ -125,9 +125,7 @@ class Rankings(ABC, Generic[Value]):
     def ndcg_at(self, k: int) -> Value:
         """The discounted gain of the first k samples, over that of a perfect ranking."""
         reading, p = Reading(limits.GAIN_IN_FIRST, float(k), running_discounts(k)), self.masses[0]
-        perfect = np.zeros((4, np.size(p)))
-        perfect[2] = p
-        ideal = reading.terms(perfect, np.zeros((2, 1))).reshape(np.shape(p))
+        ideal = np.interp(np.minimum(p, k), np.arange(k + 2.0), reading.discounts)
         return self._share(self._read(reading), ideal)
 
     def _recall(self, reading: Reading, needs_negatives: bool = False) -> Value:
@@ -315,7 +313,7 @@ def _read_stretch(reading: Reading, totals: Array, stretch: SweepBlock) -> tuple
     _, positives, negatives, tp, fp = stretch.points()
     used = positives.nonzero()[0]
     before = np.append(float(stretch.tp), tp)[used], np.append(float(stretch.fp), fp)[used]
-    terms = reading.terms(np.array([*before, positives[used], negatives[used]]), totals)
+    terms = reading.terms(*before, positives[used], negatives[used], *totals)
     return dot(terms, np.ones(terms.size)) if reading.is_sum else (float(terms.max(initial=0)),)
 
 

@@ -289,15 +289,14 @@ def _walk(
 def _read_chunk(
     salts: Array, reading: Reading, rounder: float, totals: Array, chunk: Chunk, start: Array | None
 ) -> Array:
-    readings = np.zeros(salts.size)
+    readings, (scores, positive, units) = np.zeros(salts.size), chunk
     if start is None:
         return readings
     for tile in tiles(salts.size):
-        state = np.vstack([start[:, tile], totals[:, tile], readings[tile]])
+        steps = np.vstack([start[:, tile], np.zeros_like(start[:, tile]), totals[:, tile]])
         read_replicates(
-            *reading, chunk.scores, chunk.positive, *chunk.units, salts[tile], rounder, state
+            *reading, scores, positive, *units, salts[tile], rounder, steps, readings[tile]
         )
-        readings[tile] = state[-1]
     return readings
 
 

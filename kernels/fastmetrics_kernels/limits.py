@@ -1,7 +1,7 @@
 """Read a ranking's curve up to a limit: a rate that is to be met, or a number of samples.
 
-A step is one distinct score. Each reading is the greatest, or the sum, of one `_term` over the
-steps that have positives, and the kernels differ only in how they come by the steps.
+A step is one distinct score. Each reading is the greatest, or the sum, of one term over the steps
+that have positives. One result, its groups and its replicates differ only in how they find those.
 """
 
 import numpy as np
@@ -19,43 +19,54 @@ LANES = 32
 MAX_COMPARED = 2**15 - LANES
 """The most samples of a group whose counts of both classes fit one 32-bit number."""
 
-Step = tuple[float, float, float, float]
-"""TP and FP before a score, and the positives and the negatives at it."""
+_TINY = 2.0**-1022
+
+STEP_ROWS = 6
+"""Steps have a row each for TP and FP before their score, for the positives and the negatives at
+it, and for those of their whole ranking."""
 
 
 @helper
-def _term(reading: int, limit: float, discounts: Array, step: Step, p: float, n: float) -> float:
-    """What one step gives. It is never negative, and grows with TP and falls with FP.
+def _write_terms(reading: int, limit: float, discounts: Array, steps: Array, terms: Out) -> None:
+    """A term is never negative, and grows with TP and falls with FP. A cut tie counts pro rata.
 
-    `p` and `n` are all positives and negatives. A tie that the limit cuts is shared pro rata.
+    Each reading has a loop of its own, without branches, so that it runs in vectors.
     """
-    tp_before, fp_before, positives, negatives = step
-    tp, fp = tp_before + positives, fp_before + negatives
+    tp, fp, positives, negatives, p, n = steps[0], steps[1], steps[2], steps[3], steps[4], steps[5]
     if reading == TP_AT_FPR:
-        return tp if fp <= limit * n else 0.0
-    if reading == TP_AT_PRECISION:
-        return tp if tp >= limit * (tp + fp) else 0.0
-    if reading == PRECISION_AT_RECALL:
-        return tp / (tp + fp) if (tp >= limit * p) & (tp > 0) else 0.0
-    if reading == TN_AT_RECALL:
-        return max(n - fp, 0.0) if tp >= limit * p else 0.0
-    if reading == AREA_TO_FPR:  # over the limit's width, so that a perfect ranking's is p
-        room = limit * n - fp_before
-        width = room - negatives / 2 if negatives <= room else room / negatives * room / 2
-        return positives * (width / (limit * n)) if room > 0 else 0.0
-    start, size = tp_before + fp_before, positives + negatives
-    if reading == GAIN_IN_FIRST:
-        if start >= limit or positives == 0:
-            return 0.0
-        stop = min(start + size, limit)
-        return (
-            positives
-            / size
-            * (_discount_up_to(discounts, stop) - _discount_up_to(discounts, start))
-        )
-    room = (limit if reading == TP_IN_FIRST else limit * (p + n)) - start
-    caught = tp if room >= size else tp_before + positives * (room / size)
-    return caught if room >= 0 else 0.0
+        for i in range(terms.size):
+            terms[i] = (tp[i] + positives[i]) * (fp[i] + negatives[i] <= limit * n[i])
+    elif reading == TP_AT_PRECISION:
+        for i in range(terms.size):
+            hits = tp[i] + positives[i]
+            terms[i] = hits * (hits >= limit * (hits + (fp[i] + negatives[i])))
+    elif reading == PRECISION_AT_RECALL:
+        for i in range(terms.size):
+            hits = tp[i] + positives[i]
+            terms[i] = hits / max(hits + (fp[i] + negatives[i]), _TINY) * (hits >= limit * p[i])
+    elif reading == TN_AT_RECALL:
+        for i in range(terms.size):
+            passed = max(n[i] - (fp[i] + negatives[i]), 0.0)
+            terms[i] = passed * (tp[i] + positives[i] >= limit * p[i])
+    elif reading == AREA_TO_FPR:  # over the limit's width, so that a perfect ranking's is p
+        for i in range(terms.size):
+            width = max(limit * n[i], _TINY)
+            room = max(width - fp[i], 0.0)
+            inside = max(min(negatives[i], room), _TINY)
+            share = inside / max(negatives[i], _TINY)
+            terms[i] = positives[i] * share * (max(room - inside / 2, 0.0) / width)
+    elif reading == GAIN_IN_FIRST:
+        for i in range(terms.size):
+            start, size = tp[i] + fp[i], positives[i] + negatives[i]
+            before = _discount_up_to(discounts, min(start, limit))
+            after = _discount_up_to(discounts, min(start + size, limit))
+            terms[i] = positives[i] / max(size, _TINY) * (after - before)
+    else:
+        first, share = (limit, 0.0) if reading == TP_IN_FIRST else (0.0, limit)
+        for i in range(terms.size):
+            room = first + share * (p[i] + n[i]) - (tp[i] + fp[i])
+            size = max(positives[i] + negatives[i], _TINY)
+            terms[i] = (tp[i] + positives[i] * (min(max(room, 0.0), size) / size)) * (room >= 0)
 
 
 @helper
@@ -68,90 +79,80 @@ def _discount_up_to(discounts: Array, place: float) -> float:
 
 
 @kernel
-def terms_of_steps(
-    reading: int, limit: float, discounts: Array, steps: Array, totals: Array, terms: Out
-) -> None:
-    """Write the term of each step. `steps` has a row for each part of a `Step`.
-
-    `totals` has the positives and the negatives: one column for all steps, or one for each.
-    """
-    for i in range(terms.size):
-        step, at = (steps[0, i], steps[1, i], steps[2, i], steps[3, i]), min(i, totals.shape[1] - 1)
-        terms[i] = _term(reading, limit, discounts, step, totals[0, at], totals[1, at])
+def write_terms(reading: int, limit: float, discounts: Array, steps: Array, terms: Out) -> None:
+    """Write the terms of the first steps."""
+    _write_terms(reading, limit, discounts, steps, terms)
 
 
 @kernel
-def read_unsorted(
-    reading: int,
-    limit: float,
-    discounts: Array,
-    scores: Array,
-    edges: Array,
-    lower_is_positive: bool,
-    marks: Out,
-    readings: Out,
+def greatest_of_segments(terms: Array, ends: Array, greatest: Out) -> None:
+    """Write each segment's greatest term, or 0."""
+    start = 0
+    for group in range(ends.size):
+        most = 0.0
+        for i in range(start, ends[group]):
+            most = max(most, terms[np.uint64(i)])
+        greatest[group], start = most, ends[group]
+
+
+@kernel
+def count_steps(
+    scores: Array, edges: Array, lower_is_positive: bool, marks: Out, steps: Out
 ) -> None:
-    """Write each group's reading. Each positive counts the samples above it and level with it.
+    """Write the step of each positive, by counting the samples above it and level with it.
 
     `edges` bounds each group's negatives and positives. `scores` has LANES more to spare, and
     `marks` is room for the largest group and as many.
     """
-    for group in range(readings.size):
+    at = np.uint64(0)
+    for group in range(edges.size // 2):
         start, middle, end = edges[2 * group], edges[2 * group + 1], edges[2 * group + 2]
         p, n = np.int32(end - middle), np.int32(middle - start)
         size, padded = np.int32(p + n), np.uint64((end - start + LANES - 1) & -LANES)
         for i in range(padded):  # a negative counts in the low half, and a positive in the high
             place = np.int32(i)
             marks[i] = np.int32(1) if place < n else np.int32(1 << 16) * np.int32(place < size)
-        total, first = 0.0, np.uint64(start)
         for positive in range(middle, end):
             score, ahead, tied = scores[np.uint64(positive)], np.int32(0), np.int32(0)
             for i in range(padded):
-                other, mark = scores[first + i], marks[i]
+                other, mark = scores[np.uint64(start) + i], marks[i]
                 ahead = np.int32(ahead + (mark if other > score else np.int32(0)))
                 tied = np.int32(tied + (mark if other == score else np.int32(0)))
             if lower_is_positive:
                 ahead = np.int32((p << 16 | n) - ahead - tied)
-            step = (
-                float(ahead >> 16),
-                float(ahead & 0xFFFF),
-                float(tied >> 16),
-                float(tied & 0xFFFF),
-            )
-            term = _term(reading, limit, discounts, step, float(p), float(n))
-            total = max(total, term) if reading < GAIN_IN_FIRST else total + term / step[2]
-        readings[group] = total
+            steps[0, at], steps[1, at] = ahead >> 16, ahead & 0xFFFF
+            steps[2, at], steps[3, at] = tied >> 16, tied & 0xFFFF
+            steps[4, at], steps[5, at] = p, n
+            at += np.uint64(1)
 
 
 @kernel
-def read_sorted(
-    reading: int,
-    limit: float,
-    discounts: Array,
+def walk_steps(
     packed: Array,
     weights: Array | None,
     ends: Array,
-    totals: Array,
     lower_is_positive: bool,
-    readings: Out,
+    steps: Out,
+    step_ends: Out,
 ) -> None:
-    """Write each group's reading, from the keys and totals that `segments.walk_curves` takes."""
-    start = 0
+    """Write the steps that have positives, and where each group's end, from its sorted keys."""
+    start = at = 0
     for group in range(ends.size):
-        p, n, size = totals[0, group], totals[1, group], ends[group] - start
+        size, first_step = ends[group] - start, at
         first, way = (start, 1) if lower_is_positive else (ends[group] - 1, -1)
-        tp = fp = positives = negatives = total = 0.0
+        tp = fp = positives = negatives = 0.0
         for passed in range(size):
             i = first + way * passed
             weight, label = 1.0 if weights is None else weights[i], packed[i] & np.uint64(1)
             positives, negatives = positives + weight * label, negatives + weight * (label == 0)
             if passed + 1 < size and packed[i] ^ packed[i + way] <= np.uint64(1):
                 continue
-            if positives > 0:
-                term = _term(reading, limit, discounts, (tp, fp, positives, negatives), p, n)
-                total = max(total, term) if reading < GAIN_IN_FIRST else total + term
+            steps[0, at], steps[1, at], steps[2, at], steps[3, at] = tp, fp, positives, negatives
+            at += positives > 0
             tp, fp, positives, negatives = tp + positives, fp + negatives, 0.0, 0.0
-        readings[group], start = total, ends[group]
+        for i in range(first_step, at):
+            steps[4, i], steps[5, i] = tp, fp
+        step_ends[group], start = at, ends[group]
 
 
 @kernel
@@ -166,23 +167,20 @@ def read_replicates(
     are_clusters: bool,
     salts: Array,
     rounder: float,
-    state: Out,
+    steps: Out,
+    readings: Out,
 ) -> None:
-    """Go on from the TP and FP in the first rows of `state`, as `resampling.walk_curves` does.
+    """Go on through some entries in flagging order, from an empty step for each replicate.
 
-    The next two rows hold their totals, and the last gets the readings. Terms of a sum are rounded
-    to the last digit of `rounder`, so that they add exactly.
+    Terms of a sum are rounded to the last digit of `rounder`, so that they add exactly.
     """
     draws = numbers, masses, are_clusters, salts, zeroed(on_stack(salts.size, np.int32))
-    new = zeroed(on_stack(salts.size, np.float64))
-    tied = zeroed(on_stack(salts.size, np.float64))
     terms = on_stack(salts.size, np.float64)
-    tp, fp, p, n, readings = state[0], state[1], state[2], state[3], state[4]
+    tp, fp, new, tied = steps[0], steps[1], steps[2], steps[3]
     done = 0
     while done < scores.size:
         done = add_step(scores, positive, done, draws, 1.0, fp, tied, new)
-        for r in range(salts.size):
-            terms[r] = _term(reading, limit, discounts, (tp[r], fp[r], new[r], tied[r]), p[r], n[r])
+        _write_terms(reading, limit, discounts, steps, terms)
         for r in range(salts.size):
             total = readings[r] + ((terms[r] + rounder) - rounder)
             readings[r] = max(readings[r], terms[r]) if reading < GAIN_IN_FIRST else total
