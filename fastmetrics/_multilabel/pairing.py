@@ -35,8 +35,8 @@ def pair(true: Side, pred: Side, declared: Labels | None) -> Pairing:
     size = true.columns.size
     if size != pred.columns.size or not size:
         raise InputError(
-            f"{true.name} has {size:,} labels{true.axis} and {pred.name} has {pred.columns.size:,}. "
-            "Give a column for each label in both."
+            f"{true.name} has {size:,} labels{true.axis} and {pred.name} has "
+            f"{pred.columns.size:,}. Give a column for each label in both."
         )
     if declared is not None and len(declared) != size:
         raise InputError(
