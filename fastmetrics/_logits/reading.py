@@ -14,7 +14,7 @@ from .._inputs.class_columns import ClassColumns, Labels
 from .._inputs.coding import Numbering, label_numbers
 from .._inputs.column import Column, both
 from .._inputs.labels import declared_labels, positions_of
-from .._threads import in_order
+from .._threads import in_order, thread_count
 
 NO_POSITION = -1
 
@@ -30,7 +30,7 @@ class Readings(NamedTuple):
     """NaN where the largest logit is infinite."""
 
 
-def read_logits(logits: Array, true: Array, threads: int) -> Readings:
+def read_logits(logits: Array, true: Array, threads: int | None) -> Readings:
     """Read logits that have their classes last. `true` is flat, and holds positions in int64."""
     if logits.dtype.kind != "f" and logits.dtype.metadata != class_scores.BFLOAT16_BITS.metadata:
         logits = logits.astype(np.float64)
@@ -45,7 +45,11 @@ def read_logits(logits: Array, true: Array, threads: int) -> Readings:
         softmax.read_rows(rows[part], bits[part], infinity, true[part], positions, ranks, losses)
 
     step = max(class_scores.SCORE_BYTES // 4 // (rows.shape[1] * rows.itemsize), 1)
-    list(in_order(read, [slice(i, i + step) for i in range(0, true.size, step)], threads))
+    if true.size <= step:
+        softmax.read_rows(rows, bits, infinity, true, *readings)
+    else:
+        parts = (slice(start, start + step) for start in range(0, true.size, step))
+        list(in_order(read, parts, thread_count(threads)))
     return readings
 
 

@@ -6,7 +6,6 @@ from .._arrays import arrays
 from .._arrays.small import plain_array
 from .._confusion.small import as_block, small_confusion
 from .._inputs.labels import declared_labels
-from .._threads import thread_count
 from .ranks import RankSums
 from .reading import read_logits
 from .result import Logits, logits_of
@@ -17,19 +16,16 @@ def small_logits(
 ) -> Logits | None:
     """What `fastmetrics.logits` gives for the classes 0, 1, 2 and so on, in arrays or tensors."""
     true = plain_array(y_true)
-    if (
-        true is None
-        or true.dtype != np.int64
-        or not (true.ndim and 0 < true.size <= arrays.CHUNK // 4)
-    ):
+    if true is None or true.dtype != np.int64:
+        return None
+    if not (true.ndim and 0 < true.size <= arrays.CHUNK // 4):
         return None
     if (block := as_block(y_logits, class_axis, true.shape)) is None:
         return None
     truths, classes = true.ravel(), declared_labels(range(block.shape[-1]))
-    positions, ranks, losses = read_logits(block, truths, thread_count(threads))
-    matrix = small_confusion(
-        true, positions.reshape(true.shape), classes, None, ignore_true, threads
-    )
+    positions, ranks, losses = read_logits(block, truths, threads)
+    pred = positions.reshape(true.shape)
+    matrix = small_confusion(true, pred, classes, None, ignore_true, threads)
     if matrix is None or positions.max() == len(classes):
         return None
     if matrix.n < true.size:

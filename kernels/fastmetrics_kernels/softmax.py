@@ -12,7 +12,7 @@ from .choosing import first_largest
 from .jit import Array, Out, helper, kernel, on_stack, prefetch
 from .summing import two_sum
 
-_LANES = 256
+_LANES = 128
 """Sums that run side by side, so that the loop vectorises although no sum may be reordered."""
 
 _ROUNDS = 8  # about the terms that a lane adds in float32, before their sum is added in float64
@@ -80,6 +80,19 @@ def _add_exponentials(
     return int(winners)
 
 
+@helper
+def _fold(sums: Out) -> float:
+    """The total of some sums, which are added half onto half, since a chain would not vectorise."""
+    size = sums.size
+    while size > 1:
+        half = size // 2
+        upper = sums[size - half : size]
+        for i in range(half):
+            sums[i] += upper[i]
+        size -= half
+    return float(sums[0])
+
+
 @kernel
 def read_rows(
     logits: Array, bits: Array, infinity: int, true: Array, positions: Out, ranks: Out, losses: Out
@@ -111,10 +124,9 @@ def read_rows(
             rank += _add_exponentials(sample[start:cut], top, rival, True, ahead, latest, sums)
             rank += _add_exponentials(sample[cut:stop], top, rival, False, ahead, latest, sums)
         ranks[row] = rank
-        others = 0.0
         for i in range(lanes):
-            others += sums[i] + latest[i]
-        losses[row] = math.log1p(others) + (np.float64(top) - np.float64(rival))
+            sums[i] += latest[i]
+        losses[row] = math.log1p(_fold(sums[:lanes])) + (np.float64(top) - np.float64(rival))
 
 
 @kernel

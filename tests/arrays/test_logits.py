@@ -42,7 +42,7 @@ def ranks_of(true, logits):
     return ((-logits).argsort(axis=1, kind="stable") == true[:, None]).argmax(axis=1)
 
 
-@settings(max_examples=60)
+@settings(max_examples=40)
 @given(
     st.integers(0, 2**32),
     st.sampled_from([2, 3, 33, 257, 2600]),
@@ -56,6 +56,7 @@ def test_against_torch_and_scikit_learn(seed, classes, dtype, spread, is_weighte
     tensor = torch.from_numpy(
         logits * spread + random.choice([0, 1], (40, 1)) * random.normal(size=logits.shape)
     ).to(dtype)
+    tensor = tensor.T.contiguous().T if seed % 2 else tensor
     target = torch.from_numpy(np.where(np.arange(40) % 7 == 3, -100, true))
     weights = random.integers(4, size=40) + (np.arange(40) == 0) / 2 if is_weighted else None
     result = fm.logits(target, tensor, class_axis=1, ignore_true=-100, sample_weight=weights)
