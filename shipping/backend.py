@@ -2,7 +2,6 @@
 
 import subprocess
 import sys
-import sysconfig
 import tempfile
 import tomllib
 from pathlib import Path
@@ -11,6 +10,7 @@ from typing import Any
 from hatchling import build
 from hatchling.build import *  # noqa: F403 (the other hooks of a build backend)
 from hatchling.builders.hooks.plugin.interface import BuildHookInterface
+from packaging.tags import platform_tags
 
 
 def get_requires_for_build_wheel(config_settings: dict[str, Any] | None = None) -> list[str]:
@@ -31,8 +31,9 @@ class ShipKernels(BuildHookInterface[Any]):
         script = Path(self.root, "shipping", "compile_kernels.py")
         if subprocess.run([sys.executable, script, folder], cwd=folder).returncode:
             self.app.display_warning("Some kernels did not compile, and will at their first use.")
-        for file in folder.glob("*.kernel"):
-            build_data["force_include"][str(file)] = f"fastmetrics_kernels/shipped/{file.name}"
-            # The code is for one system and architecture, but calls nothing of Python's.
-            platform = sysconfig.get_platform().replace("-", "_").replace(".", "_")
-            build_data.update(pure_python=False, tag=f"py3-none-{platform}")
+        places = {str(f): f"fastmetrics_kernels/shipped/{f.name}" for f in folder.glob("*.kernel")}
+        if places:
+            build_data["force_include"].update(places)
+            # The code is for one system and architecture, but for no particular Python or libc.
+            tags = (tag for tag in platform_tags() if not tag.startswith(("many", "musl")))
+            build_data.update(pure_python=False, tag=f"py3-none-{next(tags)}")
