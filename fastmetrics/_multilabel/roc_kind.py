@@ -99,7 +99,7 @@ MULTILABEL_ROC: Kind[MultilabelRoc] = Kind(
     ),
     on_request=column_metrics.ON_REQUEST,
     resample=LabelRocReplicates,
-    head=column_metrics.head_of,
+    head=lambda result: column_metrics.head_of(result) | {"logits": result._logits},
     classes=column_metrics.entries_of,
     is_weighted=lambda result: result._data.weights is not None,
     view=view.ROC,

@@ -85,6 +85,8 @@ def json_keys(cli):
         "roc t.csv --true y --class-scores s0,s1 --intervals",
         "confusion t.csv --true t --pred p --pred q --cluster s0 --bootstrap 20",
         "roc t.csv --true y --score p --calibration --bootstrap 20",
+        "roc t.csv --multilabel --true t,y --score s0,s1 --labels a,b --intervals",
+        "confusion t.csv --multilabel --true t,y --pred p,q --intervals",
         "area t.csv --true t --pred p --sizes 0=5,1=9",
         "sample m.tif --out s.csv --per-class 9 --expected 0.8 --names 0=a",
         "area s.csv m.tif --true stratum --strata-map m.tif --zones m.tif",
