@@ -3,7 +3,6 @@
 Their `groups` hold places, which ascend as the keys do.
 """
 
-from collections.abc import Iterator
 from itertools import groupby, pairwise
 from typing import NamedTuple
 
@@ -57,7 +56,7 @@ def are_in_order(samples: list[Samples], threads: int) -> bool:
     return ascends(seen) and all(list(in_order(ascends, batches, threads)))
 
 
-def whole_groups(samples: list[Samples]) -> Iterator[list[Piece]]:
+def whole_groups(samples: list[Samples]) -> list[list[Piece]]:
     """Ranges that split no group. The first and the last group of a batch may go on in others."""
     pieces = []
     for batch in samples:
@@ -65,22 +64,30 @@ def whole_groups(samples: list[Samples]) -> Iterator[list[Piece]]:
         inner = int(places.searchsorted(places[0], "right")), int(places.searchsorted(places[-1]))
         cuts = sorted({0, *inner, places.size})
         pieces += [Piece(batch, *span) for span in pairwise(cuts)]
-    for _, of_range in groupby(pieces, lambda piece: _places_of(piece.batch).item(piece.start)):
-        yield list(of_range)
+    by_place = groupby(pieces, lambda piece: _places_of(piece.batch).item(piece.start))
+    return [list(of_range) for _, of_range in by_place]
 
 
 def laid_out(pieces: list[Piece], dtype: DType) -> Segments:
-    """The groups of a range, which are numbered by their places."""
+    """The groups of a range, which are numbered by their places. Overwrites the places."""
     places, labels, scores, *weights = (
         np.concatenate(parts) if parts[1:] else np.ascontiguousarray(parts[0])
         for parts in zip(*map(Piece.columns, pieces), strict=True)
     )
+    scores = scores.astype(sortable(dtype), copy=False)
     most = min(places.item(-1) - places.item(0) + 1, places.size)
     groups, edges = np.empty(most, np.int64), np.empty(2 * most + 1, np.int64)
-    columns = []
-    for values in scores.astype(sortable(dtype), copy=False), *weights:
-        waiting, moved = as_bits(np.empty_like(values)), np.empty_like(values)
-        used = lay_out_runs(places, labels, as_bits(values), waiting, as_bits(moved), groups, edges)
-        columns.append(moved)
-    moved_weights = columns[1] if weights else None
-    return Segments(groups[:used], edges[: 2 * used + 1], columns[0], moved_weights, dtype)
+
+    def move(values: Array, moved: Array) -> int:
+        bits, waiting = as_bits(values), as_bits(np.empty_like(values))
+        return lay_out_runs(places, labels, bits, waiting, as_bits(moved), groups, edges)
+
+    moved_weights = None
+    if weights:
+        moved_weights = np.empty_like(weights[0])
+        move(weights[0], moved_weights)
+    # The places are not needed again, and their memory is faster to fill than fresh memory.
+    fits = scores.itemsize == places.itemsize
+    moved = places.view(scores.dtype) if fits else np.empty_like(scores)
+    used = move(scores, moved)
+    return Segments(groups[:used], edges[: 2 * used + 1], moved, moved_weights, dtype)

@@ -118,7 +118,7 @@ HARD_CASES = {
     "limits: 20 of 2000 positive": OperatingPoints(2000, positives=20, auc=0.95),
     "limits: 60 negatives": OperatingPoints(1000, positives=940, auc=0.9),
     "limits: 200 negatives": OperatingPoints(1000, positives=800, auc=0.9, spread=0.5),
-    "limits: 320 negatives": OperatingPoints(1000, positives=680, auc=0.9, spread=0.5),
+    "limits: 390 negatives": OperatingPoints(1000, positives=610, auc=0.9, spread=0.5),
     "limits: 520 negatives": OperatingPoints(1500, positives=980, auc=0.95),
     "limits: AUC 0.99": OperatingPoints(300, positives=60, auc=0.99),
     "limits: useless": OperatingPoints(200, positives=60, auc=0.5),
