@@ -47,6 +47,7 @@ def samples():
         frame[f"t{label}"] = np.where(true == VOID, VOID, (true == label) | (frame.g == label))
         frame.loc[label::7, f"t{label}"] = VOID
         frame[f"p{label}"] = np.uint8(scores[:, label] > 1.5)
+        frame[f"l{label}"] = scores[:, label]  # as text is read: a loss has its logits' precision
     return frame.join(pd.DataFrame(scores, columns=["s0", "s1", "s2"], dtype="f4"))
 
 
@@ -87,7 +88,7 @@ LABELS = {"multilabel": True, "true": "t0,t1,t2", "labels": "0,1,2"}
 ONE = {"positive": 1, "one_vs_rest": True}
 KINDS = {
     "confusion": Kind(fm.confusion, "confusion", {"pred": "p"}),
-    "logits": Kind(of_logits, "confusion", {"class_scores": "s0,s1,s2"}, {"logits": True}),
+    "logits": Kind(of_logits, "confusion", {"class_scores": "l0,l1,l2"}, {"logits": True}),
     "roc": Kind(of_class_1(fm.roc), "roc", {"score": "s1"}, ONE),
     "roc_sketch": Kind(of_class_1(fm.roc_sketch), "roc", {"score": "s1"}, ONE | {"sketch": True}),
     "multiclass_roc": Kind(of_each_class, "roc", {"class_scores": "s0,s1,s2"}),
@@ -137,9 +138,8 @@ def on_s3(frame, name):
 
 
 def in_nested_columns(kind, frame, name, **options):
-    nested = frame.assign(
-        s=list(frame[["s0", "s1", "s2"]].to_numpy()), p=[{"id": p} for p in frame.p.tolist()]
-    )
+    scores = kind.columns.get("class_scores", "s0,s1,s2").split(",")
+    nested = frame.assign(s=list(frame[scores].to_numpy()), p=[{"id": p} for p in frame.p.tolist()])
     columns = {"pred": "p.id", "score": "s[1]", "class_scores": "s"}
     kind = kind._replace(columns={option: columns[option] for option in kind.columns})
     return SOURCES["parquet"].evaluate(kind, nested, name, **options)
