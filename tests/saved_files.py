@@ -52,6 +52,7 @@ def examples():
         "roc_by_large": fm.roc(many % 3 == 0, many % 7, by=many // 4990),
         "confusion_clusters": fm.confusion(many % 3, many % 4, by=many % 2, clusters=many // 70),
         "roc_clusters": fm.roc(many[:99] % 3 == 0, many[:99] % 7, clusters=many[:99] // 2),
+        "confusion_background": fm.confusion(many % 3, many % 4, background=0, by=many % 2),
         "confusion_weighted": fm.confusion(["a", "b"], ["a", "a"], sample_weight=[0.5, 2]),
         "roc": fm.roc(TRUE, SCORE, ignore_true=9),
         "roc_weighted": fm.roc(

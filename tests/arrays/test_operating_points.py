@@ -3,11 +3,15 @@
 import math
 from fractions import Fraction
 
+import dask.array as da
 import numpy as np
+import pandas as pd
 import pytest
 from sklearn import metrics
 
 import fastmetrics as fm
+from fastmetrics import table
+from fastmetrics._ordering.storage import MEMORY
 from fastmetrics._results.intervals import replicates_of
 from fastmetrics._results.metric import IntervalOptions
 from fastmetrics._results.names import figure_of
@@ -132,6 +136,19 @@ def test_each_replicate_chooses_its_own_threshold(clustered, small_chunks):
     columns = replicates.columns([figure_of(roc, name) for name in NAMES + OTHERS], np.arange(6))
     alone = [list(replicates[i].figures(*NAMES, *OTHERS).values()) for i in range(6)]
     np.testing.assert_allclose(np.transpose(columns), alone, 1e-11, 1e-13)
+
+
+def test_spilled_and_dask_results_give_the_same(tmp_path):
+    y, score, _ = tied(400_000, 1)
+    score += np.random.default_rng(0).random(y.size, np.float32).round(2) * (score > 0)
+    names = [*NAMES, *OTHERS, "ndcg_at(100000)", "precision_at(250000)"]
+    in_memory = fm.roc(y, score).figures(*names)
+    frame = pd.DataFrame({"y": y, "s": score.astype(np.float32)})
+    spilled = table.roc(frame, true="y", score="s", memory="1MB", spill_dir=tmp_path)
+    assert spilled._pile.storage is not MEMORY
+    assert spilled.figures(*names) == in_memory
+    lazy = fm.roc(*(da.from_array(column, 100_000) for column in (y, score)))
+    assert lazy.figures(*names) == in_memory
 
 
 def test_each_class_and_the_averages():
