@@ -372,7 +372,7 @@ def multiclass_roc(
     if (copies := scores.transposed(resources.threads)) is not None:
         scores = scores._replace(data=copies, axis=0)
     inputs = y_true, scores.by_class(), sample_weight, where, Keying.of(y_true, by, clusters)
-    columns = scores.named_columns()
+    columns = scores.named_columns(declared)
     arrays = Arrays(*inputs, skipping=skipping, declared=declared)
     rules = of_class_scores.Rules(skipping, columns, declared, lower_is_positive, logits, copies)
     result = of_class_scores.evaluate(arrays, rules, resources)

@@ -133,13 +133,21 @@ class GivenScores(NamedTuple):
                 f"`labels` has {len(declared)} classes, but {self.name} has {columns.size} scores "
                 f"along its axis {self.axis}. Give the class of each score."
             )
-        return self.named_columns().along_axis(declared)
+        return self.named_columns(declared).along_axis(declared)
 
-    def named_columns(self) -> ClassColumns:
+    def named_columns(self, declared: Labels | None) -> ClassColumns:
         """The columns, without the names 0, 1, 2 and so on that a frame has by default."""
         is_unnamed = self.frame is not None and not isinstance(self.data, dict)
         is_unnamed = is_unnamed and are_positions(self.columns.names)
-        return ClassColumns(self.columns.size) if is_unnamed else self.columns
+        if not is_unnamed:
+            return self.columns
+        if declared and set(declared) == set(self.columns.names) and not are_positions(declared):
+            raise InputError(
+                f"The columns of {self.name} have the default names 0, 1, 2 and so on, and `labels` "
+                "has these in another order. If `labels` are the classes of the columns, give "
+                ".to_numpy(). If the names are, give .rename(columns=str)."
+            )
+        return ClassColumns(self.columns.size)
 
     def _first_rows(self) -> dict[object, Array]:
         """The first scores in each column of a frame. An array has no columns."""

@@ -175,14 +175,20 @@ def test_skipped_samples_have_no_loss_and_keep_their_groups():
     np.testing.assert_allclose(result.groups.column("log_loss"), expected.reindex(result.groups))
 
 
-def test_the_default_names_of_a_frame_are_positions_in_every_function():
+@pytest.mark.parametrize("function", [fm.confusion, fm.logits, fm.multiclass_roc])
+def test_a_frames_default_names_in_another_order_are_refused(function):
     true, logits = example(classes=3)
-    frame, labels = pd.DataFrame(logits), [2, 0, 1]
-    accuracy = np.mean(np.take(labels, logits.argmax(1)) == true)
-    assert fm.confusion(true, frame, class_axis=1, labels=labels).accuracy() == accuracy
-    assert fm.logits(true, frame, class_axis=1, labels=labels).top_k_accuracy(1) == accuracy
-    ranked = fm.multiclass_roc(true, frame, labels=labels, logits=True)
-    assert ranked.top_k_accuracy(1) == accuracy
+    logits += [0, 0.1, 0.2]  # which parts every tie
+    frame, labels = pd.DataFrame(softmax(logits, 1)), [2, 0, 1]
+    name = "top_k_accuracy(1)" if function is fm.multiclass_roc else "accuracy"
+
+    def accuracy(scores):
+        return function(true, scores, class_axis=1, labels=labels).figures(name)[name]
+
+    with pytest.raises(fm.InputError, match=r"to_numpy\(\).*rename\(columns=str\)"):
+        accuracy(frame)
+    assert accuracy(frame.to_numpy()) == np.mean(np.take(labels, logits.argmax(1)) == true)
+    assert accuracy(frame.rename(columns=str)) == np.mean(logits.argmax(1) == true)
 
 
 @pytest.mark.parametrize(
