@@ -20,7 +20,8 @@ from ._format import Dialect
 
 _TEXT = pa.large_string()
 _SEPARATOR = "\0"  # between the parts of an id that has several columns
-_MIDNIGHT = " 00:00:00"
+_DATE = r"^(\d{4}-\d\d-\d\d)"
+_TIME = _DATE + r"[T ](\d\d:\d\d:\d\d)(?:(\.\d*[1-9])0*|\.0+)?(Z|[-+][\d:]+)?$"
 
 
 def id_column(origin: Column, cells: pa.Array | pa.ChunkedArray) -> Column:
@@ -35,7 +36,7 @@ def id_column(origin: Column, cells: pa.Array | pa.ChunkedArray) -> Column:
     if pa.types.is_integer(cells.type) and not is_too_large:
         ids = cells.cast(pa.int64())
     else:
-        ids = _tidied(cells)
+        ids = _tidied(_as_text(origin, cells))
     nulls = ids.is_null().to_numpy(zero_copy_only=False) if ids.null_count else None
     return origin._replace(
         values=np.broadcast_to(np.uint8(0), len(ids)), categories=None, nulls=nulls, ids=ids
@@ -68,16 +69,28 @@ def _whole_numbers(origin: Column, cells: pa.Array) -> pa.Array:
     return pa.array(np.where(is_missing, 0, values).astype(np.int64), mask=is_missing)
 
 
-def _tidied(cells: pa.Array) -> pa.Array:
-    """Text without surrounding spaces, null if it is empty, and with one spelling of each time."""
+def _as_text(origin: Column, cells: pa.Array) -> pa.Array:
+    """Cells as text, with the times of any zone in UTC."""
     if pa.types.is_timestamp(cells.type):
-        in_utc = cells.cast(pa.timestamp(cells.type.unit, cells.type.tz and "UTC"))
-        cells = pc.replace_substring_regex(in_utc.cast(_TEXT), r"(\.\d*[1-9])0*|\.0+", r"\1")
-    text = pc.utf8_trim_whitespace(cells.cast(_TEXT))
+        cells = cells.cast(pa.timestamp(cells.type.unit, cells.type.tz and "UTC"))
+    try:
+        return cells.cast(_TEXT)
+    except pa.ArrowInvalid:
+        raise InputError(
+            f"{origin.name} holds bytes that are not text. Store ids as integers, as UUIDs or as "
+            "text, such as their hexadecimal digits."
+        ) from None
+
+
+def _tidied(text: pa.Array) -> pa.Array:
+    """Text without surrounding spaces, null if it is empty, and with one spelling of each time."""
+    text = pc.utf8_trim_whitespace(text)
     if not pc.all(pc.string_is_ascii(text)).as_py():
         text = pc.utf8_normalize(text, "NFD")
-    if pc.any(pc.ends_with(text, _MIDNIGHT)).as_py():  # pandas keeps a date as a time
-        text = pc.replace_substring(text, _MIDNIGHT, "")
+    if pc.any(pc.match_substring(text, ":")).as_py():  # which spares most ids the patterns
+        text = pc.replace_substring_regex(text, _TIME, r"\1 \2\3\4")
+        # pandas keeps a date as a time.
+        text = pc.replace_substring_regex(text, _DATE + " 00:00:00$", r"\1")
     has_text = pc.binary_length(text).cast(pa.bool_())
     return text if pc.all(has_text).as_py() else pc.if_else(has_text, text, None)
 

@@ -123,6 +123,7 @@ def paired(ids, true_ids, **options):
 
 
 DAYS = pd.date_range("2026-01-30", periods=2, freq="36h")
+MOMENTS = pd.date_range("2026-01-30", periods=4, freq="250ms")
 
 
 @pytest.mark.parametrize(
@@ -135,6 +136,10 @@ DAYS = pd.date_range("2026-01-30", periods=2, freq="36h")
         (["\N{LATIN SMALL LETTER E WITH ACUTE}", "e"], ["e\N{COMBINING ACUTE ACCENT}", "e"]),
         (pa.array(["a", "b"]).dictionary_encode(), pa.array(["a", "b"], pa.string_view())),
         (DAYS, ["2026-01-30", "2026-01-31 12:00:00"]),
+        (MOMENTS, [moment.isoformat() for moment in MOMENTS]),
+        (MOMENTS, MOMENTS.strftime("%Y-%m-%d %H:%M:%S.%f")),
+        (MOMENTS.tz_localize("UTC"), MOMENTS.strftime("%Y-%m-%dT%H:%M:%S.%fZ")),
+        (["v 00:00:00", "v", "1:2.50", "1:2.5"], ["v 00:00:00", "v", "1:2.50", "1:2.5"]),
         (DAYS.tz_localize("UTC").as_unit("s"), DAYS.tz_localize("UTC").tz_convert("Asia/Tokyo")),
     ],
 )
@@ -156,6 +161,7 @@ def test_ids_that_meet(cli, ids, others):
         (pa.array([2**64 - 1], pa.uint64()), [-1], "No ids meet"),
         ([None, None], [1, None], "No ids meet"),
         ([1, 2**53], [1.0, 2.0**53], "may have been rounded"),
+        ([b"\xff", b"a"], [b"\xff", b"a"], "bytes that are not text"),
         ([1, 2], pa.array([], pa.int64()), "has no rows"),
     ],
 )
@@ -163,6 +169,11 @@ def test_ids_that_are_refused_even_when_skipping(cli, ids, others, words):
     for sides in (ids, others), (others, ids):
         with pytest.raises(fm.InputError, match=words):
             paired(*sides, missing="skip")
+
+
+@pytest.mark.filterwarnings("ignore")
+def test_a_time_is_one_id_whatever_its_neighbours(cli):
+    assert paired(MOMENTS.append(DAYS[1:]), MOMENTS[1:].append(DAYS[1:]), missing="skip").n == 4
 
 
 @pytest.mark.filterwarnings("ignore")
