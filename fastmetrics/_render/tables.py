@@ -281,7 +281,9 @@ def split_columns(widths: list[int], width: int, gap: int) -> list[list[int]]:
 
 
 MAX_NAMED_GROUPS = 10
-"""The most groups that one line names."""
+"""The most groups that a line of a log names."""
+MAX_LEADING_GROUPS = 3
+"""The most groups that a verdict names, since its report lists them further down."""
 
 
 class Verdict(NamedTuple):
@@ -299,7 +301,7 @@ def verdict_of(sections: Sequence[Section]) -> Verdict | None:
     failures = [(printable(v["rule"]), failure_in_words(v)) for v in verdicts if not v["passed"]]
     rules = f"{len(verdicts)} requirement{'s' * (len(verdicts) > 1)}"
     if not failures and (waived := sum("waived" in verdict for verdict in verdicts)):
-        return Verdict(f"Passed: {waived} of {rules} not checked, as there is no baseline yet", [])
+        return Verdict(f"Passed, with {waived} of {rules} not checked: no baseline yet", [])
     if not failures:
         return Verdict("Passed: every requirement is met", [])
     return Verdict(f"Failed: {len(failures)} of {rules}", failures)
@@ -347,8 +349,8 @@ def _failures_table(verdict: Json) -> Table:
 
 
 def failure_in_words(verdict: Json, *, exact: bool = False) -> str:
-    """Why a rule failed, in one line."""
-    show = _exactly if exact else _figure
+    """Why a rule failed, in one line. An `exact` one, for a log, has every digit."""
+    show, most = (_exactly, MAX_NAMED_GROUPS) if exact else (_figure, MAX_LEADING_GROUPS)
     if "missing_data" in verdict:
         return printable(verdict["missing_data"])
     if "failures" not in verdict:
@@ -359,7 +361,7 @@ def failure_in_words(verdict: Json, *, exact: bool = False) -> str:
         ("" if is_sliced(list(f["group"])) else f"{key_names(f['group'])} ")
         + f"{group_name(f['group'])} "
         + (f"is {_describe_value(f, show)}" if f.get("has_samples", True) else "has no samples")
-        for f in verdict["failures"][:MAX_NAMED_GROUPS]
+        for f in verdict["failures"][:most]
     ]
     if more := verdict["groups_failed"] - len(named):
         named.append(f"and {more:,} more")

@@ -121,3 +121,14 @@ def test_periods_come_and_go_but_are_not_lost(keys, tmp_path):
     for days in [2, 4, 5], [1, 2, 4]:
         failures = night(days, **rules)[0]["failures"]
         assert {[*f["group"].values()][-1][-10:] for f in failures} == {"2024-05-03"}
+
+
+@pytest.mark.filterwarnings("ignore")
+def test_a_period_that_had_barely_begun_is_new():
+    def night(predictions, **options):
+        frame = pd.DataFrame({"time": "2024-05-01", "y": 1, "p": predictions})
+        return table.confusion(frame, true="y", pred="p", by="time:day", **options)
+
+    rules = {"baseline": night([1, 1]), "require": "each.change.accuracy>=0"}
+    assert night([1, 1, 0, 0], min_group_size=3, **rules).passed
+    assert not night([1, 1, 0, 0], min_group_size=2, **rules).passed

@@ -184,7 +184,8 @@ def group_changes(
     """The change of each group with `fewest` samples or more, however small the baseline's was.
 
     A group of the baseline with `fewest_to_miss` samples is undefined if it has none today.
-    Periods come and go by nature, so the new ones and those that have passed are left out.
+    Periods come and go by nature, so those that have passed are left out, and so are the new ones:
+    those that had no value, or fewer than `fewest` samples.
     """
     earlier = within_window(baseline.of_groups(named, 0), today)
     expected = earlier.keys[earlier.sizes >= max(fewest_to_miss, 1)]
@@ -194,9 +195,10 @@ def group_changes(
     notes = {"current": current.values, "baseline": paired, "in_baseline": places >= 0}
     with np.errstate(invalid="ignore"):  # of two infinite figures
         changes = current._replace(values=current.values - paired, notes={**notes, **current.notes})
+    had_begun = ~np.isnan(paired) & (np.append(earlier.sizes, 0)[places] >= fewest)
     is_new = np.zeros(paired.size, bool)
     for timeline in timelines(today.group_names, current.keys):
-        is_new[timeline.positions] = np.isnan(paired[timeline.positions])
+        is_new[timeline.positions] = ~had_begun[timeline.positions]
     return changes.take(~is_new)._replace(new_periods=int(is_new.sum()))
 
 
