@@ -128,9 +128,10 @@ class Confusion(Tabulated, PerClass):
         "quadratic" counts a miss by its distance in `labels`, or by the square of that.
         """
         check_choice("weights", weights, (None, "linear", "quadratic"))
+        graded = self._with_classes(self._legend.pooled if weights else ())  # a group may lack some
         if weights:
-            self._legend.check_ordinal()
-        return self._explained("kappa", formulas.weighted_kappa(self._exact, weights), _ONE_CLASS)
+            graded._legend.check_ordinal()
+        return self._explained("kappa", formulas.weighted_kappa(graded._exact, weights), _ONE_CLASS)
 
     def mcc(self) -> float:
         """Matthews's correlation between truth and prediction. -1 to 1.

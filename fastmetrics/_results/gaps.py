@@ -18,7 +18,7 @@ from .._inputs.slicings import by_slicing
 from .across_groups import SIZE, groups_for, limits_of
 from .metric import IntervalOptions, Scope
 from .names import NamedFigure
-from .result import Result, clusters_of, groups_of
+from .result import Result, check_independent, clusters_of, groups_of
 
 CANDIDATES = 100
 """An end of the interval is sought among so many groups at the top, and as many at the bottom."""
@@ -86,6 +86,7 @@ def gap_over_groups(result: Result, named: NamedFigure) -> float:
 
 def gap_estimate(result: Result, named: NamedFigure, options: IntervalOptions) -> Estimate:
     """A gap or a ratio with its interval, and the standard error of the pair that sets it."""
+    check_independent(result)
     groups = groups_for(result, named)
     sizes, values = groups.columns([SIZE, named.figure])
     sets = _compared(named, values, sizes, groups.names, groups.stored[groups.order])

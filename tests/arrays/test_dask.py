@@ -131,6 +131,7 @@ def test_the_commands_run_on_a_cluster(cluster, cli, monkeypatch):
         "confusion a.parquet b.csv --true t --pred p --by y",
         "confusion a.parquet --true y --score s --threshold 0.5",
         "roc a.parquet b.csv --true y --score s --by t --intervals --curve c.csv",
+        "roc a.parquet --true y --score s --metric recall_at_fpr(0.1) --metric ndcg_at(300)",
         "confusion t.tif p.tif --zones t.tif",
         "roc t.tif s.tif --positive 1 --one-vs-rest --sketch",
     ]:

@@ -80,6 +80,12 @@ def test_the_gap_of_two_shares_has_newcombes_interval():
     assert cm.interval("gap.accuracy")[2:] == pytest.approx((0.0524, 0.3339), abs=1e-4)
 
 
+def test_a_gap_among_pixels_needs_clusters_for_an_interval():
+    true, pred = np.random.default_rng(0).integers(0, 2, (2, 3, 8, 8))
+    with pytest.raises(fm.InputError, match="neighbours are not independent"):
+        fm.confusion(true, pred, by=[1, 2, 3]).interval("gap.accuracy")
+
+
 def test_a_gap_takes_two_groups_and_has_no_paired_test(rows):
     cm = fm.confusion(rows.y, rows.p, by=np.zeros(600, int))
     with pytest.warns(fm.UndefinedMetricWarning, match="takes two groups"):
@@ -144,9 +150,11 @@ def test_a_bad_metric_is_refused_before_reading(name, message):
 @pytest.mark.parametrize("weights", ["linear", "quadratic"])
 def test_weighted_kappa_of_groups_that_lack_a_grade(weights):
     true, pred, site = np.random.default_rng(0).integers(0, [[5], [5], [12]], (3, 80))
-    column = fm.confusion(true, pred, by=site).groups.column(f"kappa({weights})")
+    groups = fm.confusion(true, pred, by=site).groups
     options = {"labels": range(5), "weights": weights}
     each = [
         metrics.cohen_kappa_score(true[site == i], pred[site == i], **options) for i in range(12)
     ]
-    np.testing.assert_allclose(column, each, atol=1e-12)
+    np.testing.assert_allclose(groups.column(f"kappa({weights})"), each, atol=1e-12)
+    estimates = [group.interval(f"kappa({weights})") for group in groups.values()]
+    np.testing.assert_allclose([estimate.value for estimate in estimates], each, atol=1e-12)
