@@ -88,10 +88,10 @@ def compare(
         return of_scores.compare(arrays, rules, lower, named.name, confidence, resources)
     of_one_score = {
         "one_vs_rest": one_vs_rest or None,
-        "logits": logits or None,
         "lower_is_positive": np.any(lower_is_positive) or None,
     }
     _refuse(metric, "classes", pos_label=pos_label, ignore_score=ignore_score, **of_one_score)
+    _refuse(metric, "classes", logits=logits or None)
     skipping = Skipping.given(ignore_true, ignore_pred, missing, "pred")
     declared = None if labels is None else declared_labels(labels)
     arrays = Arrays(*inputs, skipping=skipping, declared=declared)

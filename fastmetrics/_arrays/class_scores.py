@@ -143,9 +143,9 @@ class GivenScores(NamedTuple):
             return self.columns
         if declared and set(declared) == set(self.columns.names) and not are_positions(declared):
             raise InputError(
-                f"The columns of {self.name} have the default names 0, 1, 2 and so on, and `labels` "
-                "has these in another order. If `labels` are the classes of the columns, give "
-                ".to_numpy(). If the names are, give .rename(columns=str)."
+                f"The columns of {self.name} have the default names 0, 1, 2 and so on, and "
+                "`labels` has these in another order. If `labels` are the classes of the columns, "
+                "give .to_numpy(). If the names are, give .rename(columns=str)."
             )
         return ClassColumns(self.columns.size)
 
