@@ -10,7 +10,7 @@ import time
 import zlib
 from collections.abc import Callable, Hashable, Iterable, Iterator
 from pathlib import Path
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
 from . import _buckets
 from ._buckets import Address
@@ -158,6 +158,24 @@ def changed_error(name: str) -> InputError:
         f"{name} changed while it was read, so the result could mix two versions of it. Run the "
         "job again, on a copy if the file is still being written."
     )
+
+
+class FrameName(str):
+    """What a pandas frame is called where a file's path would stand. It carries the frame."""
+
+    frame: Any
+
+    @classmethod
+    def of(cls, frame: object, content: str) -> "FrameName":
+        """The name of a frame that holds some `content`, such as "points"."""
+        name = cls(f"the frame of {content}")
+        name.frame = frame
+        return name
+
+    @property
+    def has_geometry(self) -> bool:
+        """Whether it is a GeoPandas frame with an active geometry."""
+        return getattr(self.frame, "active_geometry_name", None) is not None
 
 
 def as_path(given: object) -> str:

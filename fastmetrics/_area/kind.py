@@ -2,7 +2,7 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
@@ -15,6 +15,7 @@ from .._inputs.labels import sort_key
 from .._plain import Json
 from .._render.tables import MAX_MATRIX_CLASSES, level_of, matrix_table, overall_table
 from .._render.view import (
+    Rivals,
     Section,
     Table,
     View,
@@ -59,7 +60,7 @@ def _tables(section: Section) -> Iterator[Table]:
     if len(data["classes"]) <= MAX_MATRIX_CLASSES:
         yield matrix_table(section, _MATRIX, data["matrix"], _share)
         yield matrix_table(section, "Sample counts", data["sample_matrix"], amount)
-    yield _strata(data, {})
+    yield _strata(data)
     yield from _zones(section)
 
 
@@ -81,7 +82,7 @@ def _paper_tables(section: Section) -> Iterator[Table]:
         yield shares._replace(note=f"{shares.note} {note}") if cells.is_wald else shares
         yield matrix_table(section, "Sample counts", data["sample_matrix"], amount, None, sides)
     yield overall_table(section)
-    yield _strata(data, _names(data) if data["estimator"] == "olofsson_2014" else {})
+    yield _strata(data)
     yield from _zones(section)
 
 
@@ -94,18 +95,33 @@ def _zones(section: Section) -> Iterator[Table]:
     for zone in sorted(zones, key=lambda zone: list(map(sort_key, zone["group"].values()))):
         areas = {entry["label"]: cells.area(entry["area"]) for entry in zone["classes"]}
         rows.append([group_name(zone["group"]), *(areas.get(label, "") for label in names)])
-    note = _meaning(section)
+    note = _meaning(section) + _borrowed(zones)
     if left_out := listed["left_out"] + listed["too_small"]:
         note += f" These are the least accurate zones; {left_out:,} more are left out."
     yield Table(f"{_area(data)} by zone", ["Zone", *names.values()], rows, 0, note)
 
 
-def _strata(data: Json, names: Mapping[object, str]) -> Table:
-    rows = [
-        [names.get(s["stratum"], printable(s["stratum"])), amount(s["size"]), amount(s["n"])]
-        for s in data["strata"]
-    ]
+def _borrowed(zones: list[Json]) -> str:
+    """A sentence that names each stratum that has no samples in a post-stratified zone."""
+    lacking = []
+    for zone in zones:
+        if strata := [_stratum_name(entry) for entry in zone["strata"] if "borrowed" in entry]:
+            lacking.append(f"{', '.join(strata)} in {group_name(zone['group'])}")
+    if not lacking:
+        return ""
+    return (
+        " Where a stratum has no points in a zone, the interval allows it to be of any class, and "
+        f"the estimate takes its shares from the whole sample: {'; '.join(lacking)}."
+    )
+
+
+def _strata(data: Json) -> Table:
+    rows = [[_stratum_name(s), amount(s["size"]), amount(s["n"])] for s in data["strata"]]
     return Table("Strata", ["Stratum", _area(data, "Size"), "Samples"], rows)
+
+
+def _stratum_name(entry: Json) -> str:
+    return class_name({"label": entry["stratum"]} | entry)
 
 
 def _names(data: Json) -> dict[object, str]:
@@ -130,9 +146,9 @@ def _why_wide(data: Json) -> str:
     names, widened = _names(data), defaultdict(list)
     for entry in data["intervals"]["wide_areas"]:
         widened[entry["stratum"]].append(names[entry["label"]])
-    stratum_names = names if data["estimator"] == "olofsson_2014" else {}
+    stratum_names = {entry["stratum"]: _stratum_name(entry) for entry in data["strata"]}
     return "".join(
-        f" Stratum {stratum_names.get(stratum, printable(stratum))} may hold more of class "
+        f" Stratum {stratum_names[stratum]} may hold more of class "
         f"{', '.join(classes)} than its samples show, so more samples there would narrow "
         f"{'that interval' if len(classes) == 1 else 'those intervals'}."
         for stratum, classes in widened.items()
@@ -186,6 +202,11 @@ class _Cells(NamedTuple):
 def _facts(data: Json) -> Iterator[tuple[str, str]]:
     correction = "; finite population correction" if data["fpc"] else ""
     yield "Estimator", _ESTIMATORS[data["estimator"]] + correction
+    source = data.get("source", {})
+    if "post_stratify" in source:
+        yield "By zone", "post-stratified by each zone's own area of each stratum"
+    if "share_of" in source:
+        yield "Shares", f"each truth is its unit's share of class {printable(source['share_of'])}"
 
 
 VIEW = View(
@@ -193,6 +214,7 @@ VIEW = View(
     headlines=("accuracy", "quantity", "allocation"),
     tables=lambda section: (_paper_tables if section.on_paper else _tables)(section),
     facts=_facts,
+    rivals=Rivals("pred", "Prediction", "accuracy", "The design's paired test"),
     is_of_maps=True,
 )
 
@@ -246,6 +268,7 @@ METRICS: tuple[Metric[Stratified], ...] = (
 
 def _head(result: Stratified) -> Json:
     methods = {metric.name: result._method or "mover" for metric in METRICS if metric.is_estimate}
+    names = result._stratum_names
     widening = {label: result._widening_stratum(label) for label in result.labels}
     wide = [
         {"label": label, "stratum": stratum}
@@ -263,9 +286,17 @@ def _head(result: Stratified) -> Json:
         "sample_matrix": result._sample.matrix,
         "strata": [
             {"stratum": key, "size": size, "n": int(n)}
+            | ({"name": names[key]} if key in names else {})
+            | ({} if n else {"borrowed": True})
             for (key, size), n in zip(result._sizes.items(), result._sampled, strict=True)
+            if size
         ],
     }
+
+
+def _classes(result: Stratified) -> list[Json]:
+    entries = result._legend.entries()
+    return [entry | {"mapped_area": result._mapped_area(entry["label"])} for entry in entries]
 
 
 AREA: Kind[Stratified] = Kind(
@@ -273,7 +304,7 @@ AREA: Kind[Stratified] = Kind(
     noun="area estimates",
     metrics=METRICS,
     head=_head,
-    classes=lambda result: result._legend.entries(),
+    classes=_classes,
     view=VIEW,
     plots={"area": draw_areas, "accuracy": draw_accuracy, "matrix": draw_matrix},
     main_plots=("area", "accuracy"),

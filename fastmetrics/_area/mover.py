@@ -6,6 +6,7 @@ may hold although none of its samples showed it.
 
 import functools
 import math
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
@@ -19,24 +20,30 @@ class StratifiedTotal(NamedTuple):
     shares: Array
     """The share of each stratum's samples that have the property."""
     value: float
+    """The area in the strata that have samples."""
     below: Array
     """How far each stratum's lower limit lies below its estimate, as an area."""
     above: Array
+    unseen: float
+    """The area of the strata without samples, any or all of which may have the property."""
 
     @classmethod
     def of(
         cls, counts: Array, samples: Array, sizes: Array, in_doubt: Array, level: float
     ) -> "StratifiedTotal":
-        """From `counts` of `samples` in each stratum.
+        """From `counts` of `samples` in each stratum, which may be effective ones.
 
         `in_doubt` scales a stratum's limits. It is 0 where the design settles the share.
         """
+        is_seen = samples > 0
+        unseen, sizes = float(sizes @ (~is_seen & (in_doubt > 0))), sizes * is_seen
+        samples = np.maximum(samples, 1)
         shares = counts / samples
-        pairs = list(zip(map(int, counts), map(int, samples), strict=True))
+        pairs = list(zip(counts.tolist(), samples.tolist(), strict=True))
         lower = np.array([lower_limit(x, n, level) for x, n in pairs])
         upper = np.array([1 - lower_limit(n - x, n, level) for x, n in pairs])
         below, above = sizes * in_doubt * np.maximum([shares - lower, upper - shares], 0)
-        return cls(shares, float(sizes @ shares), below, above)
+        return cls(shares, float(sizes @ shares), below, above, unseen)
 
 
 def ends(hits: StratifiedTotal, misses: StratifiedTotal) -> tuple[float, float]:
@@ -44,39 +51,60 @@ def ends(hits: StratifiedTotal, misses: StratifiedTotal) -> tuple[float, float]:
     return _lowest_share(hits, misses), 1 - _lowest_share(misses, hits)
 
 
+def lowest_difference(gains: StratifiedTotal, losses: StratifiedTotal) -> float:
+    """The lower end of gains - losses, where no sample is both (after Newcombe 1998)."""
+    shared = (_opposition(gains, losses) * gains.below) @ losses.above
+    squares = gains.below @ gains.below + losses.above @ losses.above + 2 * shared
+    return gains.value - losses.value - math.sqrt(squares)
+
+
+def p_value(excludes_zero: Callable[[float], bool]) -> float:
+    """1 less the highest level at which an interval leaves out 0, but no less than 1e-12."""
+    low, high = 1e-12, 1.0
+    for _ in range(24):
+        middle = math.sqrt(low * high)
+        low, high = (low, middle) if excludes_zero(1 - middle) else (middle, high)
+    return high
+
+
+def _opposition(hits: StratifiedTotal, misses: StratifiedTotal) -> Array:
+    """How far fewer hits go with more misses in each stratum: 1 if each sample is one of them."""
+    a, b = hits.shares, misses.shares
+    neither = np.maximum(1 - a - b, 0)
+    squares = np.divide(a * b, a * b + neither, np.ones_like(a), where=neither > 1e-15)
+    correlation: Array = np.sqrt(squares)
+    return correlation
+
+
 def _lowest_share(hits: StratifiedTotal, misses: StratifiedTotal) -> float:
     """From the lowest odds r at which the interval of hits - r · misses still holds 0."""
-    a, b = hits.shares, misses.shares
-    # Within a stratum, fewer hits go with more misses: wholly so if each sample is one of them.
-    neither = np.maximum(1 - a - b, 0)
-    correlation = np.sqrt(np.divide(a * b, a * b + neither, np.ones_like(a), where=neither > 1e-15))
+    most_misses = misses.value + misses.unseen
     constant = hits.value**2 - hits.below @ hits.below
     if constant <= 0:
         return 0.0
-    linear = hits.value * misses.value + (correlation * hits.below) @ misses.above
-    quadratic = misses.value**2 - misses.above @ misses.above
+    linear = hits.value * most_misses + (_opposition(hits, misses) * hits.below) @ misses.above
+    quadratic = most_misses**2 - misses.above @ misses.above
     root = math.sqrt(max(linear**2 - constant * quadratic, 0))
     return float(constant / (constant + linear + root))
 
 
 @functools.lru_cache(maxsize=1 << 14)
-def lower_limit(x: int, n: int, level: float) -> float:
+def lower_limit(x: float, n: float, level: float) -> float:
     """Jeffreys' lower limit for a share, of which x of n samples were seen.
 
     Next to the ends it covers too seldom (Brown, Cai and DasGupta 2001), so there it is Clopper
-    and Pearson's.
+    and Pearson's, and is interpolated for a count that is not whole.
     """
     tail = (1 - level) / 2
-    if x == 0:
-        return 0.0
-    if x == 1:
-        return -math.expm1(math.log1p(-tail) / n)
-    if x == n:
-        return float(tail ** (1 / n))
+    if x <= 1:
+        return max(x, 0) * -math.expm1(math.log1p(-tail) / n)
+    if x > n - 1:
+        rest = n - x
+        return rest * lower_limit(n - 1, n, level) + (1 - rest) * float(tail ** (1 / n))
     return _jeffreys_quantile(x, n, tail)
 
 
-def _jeffreys_quantile(x: int, n: int, tail: float) -> float:
+def _jeffreys_quantile(x: float, n: float, tail: float) -> float:
     """A quantile of Beta(x + ½, n - x + ½), for 0 < x < n."""
     # With share = sin²(angle), the density is a smooth bell whose deviation is 1 / (2√n).
     mode, reach = math.asin(math.sqrt(x / n)), 5 / math.sqrt(n)

@@ -1,6 +1,5 @@
 """Accuracy and area from a stratified random sample (Olofsson et al. 2014, Stehman 2014)."""
 
-import copy
 import math
 import numbers
 from collections.abc import Collection, Hashable, Mapping, Sequence
@@ -10,11 +9,14 @@ import numpy as np
 
 from fastmetrics_kernels.jit import Array
 
+from .._confusion.cells import Legend
 from .._confusion.result import Confusion, confusion_of, legend_of
 from .._errors import InputError, check_choice, listing, quoted, undefined
-from .._estimate import UNDEFINED, Estimate, normal_quantile, wald
+from .._estimate import UNDEFINED, Comparison, Estimate, normal_quantile, wald, z_test
 from .._inputs.labels import Label, LabelLike, sort_key
+from .._inputs.skipped import Skipped
 from .._results.public import PublicResult
+from .._results.result import pooled_only
 from . import mover
 
 if TYPE_CHECKING:
@@ -23,14 +25,59 @@ if TYPE_CHECKING:
     from .._results.kind import Kind
 
 AreaMethod: TypeAlias = Literal["wald"] | None
+MappedShares: TypeAlias = Mapping[Any, Mapping[Label, float]]
+"""For each stratum, the share of it that is mapped as each class."""
 
 _OUTSIDE = -1
+_REST = 1
+"""The position of the class that has the rest of a unit, if its truth is a share."""
+_PURE_UNITS = 4
+"""Samples of shares are taken to have missed so many units that are all or nothing."""
 _WIDE = 2
 """A report explains an interval that reaches this many times as high as the textbook's."""
 
 
+class Cells(NamedTuple):
+    """Samples that are alike. Strata and classes go by their positions."""
+
+    stratum: Array
+    true: Array
+    pred: Array
+    samples: Array
+    share: Array
+    """How much of each unit is of its true class."""
+
+    @classmethod
+    def outside(cls, samples: Array) -> "Cells":
+        """Cells of no class, given the samples of each stratum that lie beyond an area."""
+        strata = samples.nonzero()[0]
+        no_class = np.full(strata.size, _OUTSIDE)
+        return cls(strata, no_class, no_class, samples[strata], np.ones(strata.size))
+
+    def joined(self, other: "Cells") -> "Cells":
+        """These cells and then some others."""
+        return Cells(*map(np.concatenate, zip(self, other, strict=True)))
+
+    def matrix(self, masses: Array, classes: int) -> Array:
+        """The sum of the cells' masses for each truth and prediction."""
+        matrix, inside = np.zeros((classes, classes)), self.true != _OUTSIDE
+        np.add.at(matrix, (self.true[inside], self.pred[inside]), (masses * self.share)[inside])
+        if (partial := self.share < 1).any():
+            np.add.at(matrix[_REST], self.pred[partial], (masses * (1 - self.share))[partial])
+        return matrix
+
+
+class PostStrata(NamedTuple):
+    """A zone's own part of each stratum."""
+
+    sizes: Mapping[Any, float]
+    samples: Mapping[Any, int]
+    """With those that lie beyond the area to be estimated."""
+    mapped: MappedShares | None
+
+
 class _Ratio(NamedTuple):
-    """Σy / Σx over the population. Each sampled cell has a y and an x, and y implies x."""
+    """Σy / Σx over the population. Each sampled cell has a y and an x, with 0 ≤ y ≤ x ≤ 1."""
 
     y: Array
     x: Array
@@ -68,12 +115,15 @@ class Stratified(PublicResult):
         *,
         method: AreaMethod = None,
         nested: bool = False,
+        mapped: MappedShares | None = None,
+        names: Mapping[Any, str] | None = None,
         single: Collection[Hashable] = (),
         outside: Mapping[Any, int] | None = None,
     ) -> None:
         """`strata` holds each stratum's part of `sample`; None means the predicted classes.
 
         They are `nested` if each lies within one predicted class, as those that a remap joins do.
+        Otherwise a census may tell how they are `mapped`. `names` are those of the strata.
         Those in `single` are one unit, so that their one sample leaves nothing unknown.
         `outside` counts the samples of each stratum that fell beyond the area to be estimated.
         """
@@ -81,14 +131,18 @@ class Stratified(PublicResult):
         self._legend = legend_of(sample)
         self._by_map_class, self._level, self._method = strata is None, level, method
         self._nested = nested or strata is None
-        keys, cells = _with_outside(*self._cells(sample, strata), outside or {})
-        self._true, self._pred, self._count = cells
-        self._sizes = _checked_sizes(sizes, keys)
-        self._stratum = self._numbered(keys)
+        keys, _ = self._occupied(sample, strata)
+        beyond = {key: count for key, count in (outside or {}).items() if count}
+        self._sizes = _checked_sizes(sizes, [*keys, *beyond])
+        self._stratum_names: Mapping[Any, str] = names or {}
+        if strata is None:
+            self._stratum_names = self._legend.names
         self._is_single = np.array([key in single for key in self._sizes])
         self._size = np.array(list(self._sizes.values()), np.float64)
-        self._sampled = self._by_stratum(1)
-        self._map_classes = self._class_of_each_stratum()
+        self._hold(self._cells_of(sample, strata).joined(Cells.outside(self._each(beyond))))
+        self._mapped = self._class_of_each_stratum() if mapped is None else mapped
+        self._knows_mapped = self._nested or mapped is not None
+        self._is_post_stratified = False
         if fpc and (unfit := (self._size < self._sampled) | (self._size % 1 != 0)).any():
             key = list(self._sizes)[unfit.argmax()]
             raise InputError(
@@ -96,7 +150,7 @@ class Stratified(PublicResult):
                 f"has size {self._sizes[key]:g} and {self._sampled[unfit][0]:g} samples."
             )
 
-    def _cells(
+    def _occupied(
         self, sample: Confusion, strata: Mapping[Any, Confusion] | None
     ) -> tuple[list[Hashable], Array]:
         """The stratum of each occupied cell, and rows of their truths, predictions and counts."""
@@ -109,12 +163,36 @@ class Stratified(PublicResult):
             keys += [part.labels[c] for c in columns] if strata is None else [key] * rows.size
         return keys, np.concatenate(cells, axis=1)
 
-    def _class_of_each_stratum(self) -> Array | None:
-        """The position of each stratum's map class, or None if a stratum has samples of two."""
-        strata, mapped = self._stratum[self._inside], self._pred[self._inside]
-        classes = np.full(self._size.size, _OUTSIDE)
-        classes[strata] = mapped
-        return classes if (classes[strata] == mapped).all() else None
+    def _cells_of(self, sample: Confusion, strata: Mapping[Any, Confusion] | None) -> Cells:
+        keys, (true, pred, counts) = self._occupied(sample, strata)
+        return Cells(self._numbered(keys), true, pred, counts, np.ones(counts.size))
+
+    def _hold(self, cells: Cells, whole: Cells | None = None) -> None:
+        """Take the samples to estimate from, and perhaps those of the `whole` that they are of.
+
+        The whole lends its shares to a stratum without samples, and its spread to one with one.
+        """
+        self._sampled = np.bincount(cells.stratum, cells.samples, self._size.size)
+        self._for_means = self._for_spreads = cells.samples
+        if whole is not None:
+            sampled = self._sampled[np.append(cells.stratum, whole.stratum)]
+            is_lent = np.arange(sampled.size) >= cells.samples.size
+            cells = cells.joined(whole)
+            self._for_means = cells.samples * (is_lent == (sampled < 1))
+            self._for_spreads = cells.samples * (is_lent == (sampled < 2))
+        self._cells = cells
+        self._areas: dict[Hashable, Estimate] = {}
+
+    def _class_of_each_stratum(self) -> MappedShares | None:
+        """Each stratum's one map class, or None if a stratum has samples of two."""
+        strata, mapped = self._cells.stratum[self._inside], self._cells.pred[self._inside]
+        pairs, keys = set(zip(strata.tolist(), mapped.tolist(), strict=True)), list(self._sizes)
+        classes = {keys[stratum]: {self.labels[pred]: 1.0} for stratum, pred in pairs}
+        return classes if len(classes) == len(pairs) else None
+
+    def _each(self, by_key: Mapping[Any, float]) -> Array:
+        """A number for each stratum, in order."""
+        return np.array([by_key.get(key, 0) for key in self._sizes])
 
     def _numbered(self, keys: list[Hashable]) -> Array:
         number = {key: i for i, key in enumerate(self._sizes)}
@@ -123,7 +201,7 @@ class Stratified(PublicResult):
     @property
     def _inside(self) -> Array:
         """False for the cells that stand for the samples outside a domain."""
-        inside: Array = self._true != _OUTSIDE
+        inside: Array = self._cells.true != _OUTSIDE
         return inside
 
     @property
@@ -134,16 +212,13 @@ class Stratified(PublicResult):
     @property
     def confusion(self) -> Confusion:
         """The estimated matrix of the whole area, in proportions that add up to 1."""
-        matrix = np.zeros(self._sample.matrix.shape)
-        share = self._size / self._covered() / self._sampled
-        masses, inside = self._count * share[self._stratum], self._inside
-        np.add.at(matrix, (self._true[inside], self._pred[inside]), masses[inside])
+        share = self._size / self._covered() / self._sums(1, self._for_means)
+        matrix = self._cells.matrix(self._for_means * share[self._cells.stratum], len(self.labels))
         return confusion_of(matrix, self._legend, self._skipped, "rescaled")
 
     def accuracy(self, *, level: float = 0.95, method: AreaMethod = None) -> Estimate:
         """Σ pᵢᵢ: the share of the area that is mapped correctly, or overall accuracy. 0 to 1."""
-        is_right = (self._true == self._pred) & self._inside
-        return self._estimate(_Ratio(is_right, self._inside), level, method)
+        return self._estimate(_Ratio(self._right(), self._inside), level, method)
 
     def users_accuracy(
         self, label: LabelLike, *, level: float = 0.95, method: AreaMethod = None
@@ -154,7 +229,7 @@ class Stratified(PublicResult):
         """
         true, pred = self._is(label)
         strata = self._strata_mapped_as(label)[0]
-        ratio = _Ratio(true & pred, pred, strata, strata, within_map_class=True)
+        ratio = _Ratio(true * pred, pred, strata, strata, within_map_class=True)
         return self._estimate(ratio, level, method)
 
     def producers_accuracy(
@@ -165,7 +240,7 @@ class Stratified(PublicResult):
         Also called recall, and 1 - the omission error.
         """
         true, pred = self._is(label)
-        ratio = _Ratio(true & pred, true, *self._strata_mapped_as(label))
+        ratio = _Ratio(true * pred, true, *self._strata_mapped_as(label))
         return self._estimate(ratio, level, method)
 
     def area(self, label: LabelLike, *, level: float = 0.95, method: AreaMethod = None) -> Estimate:
@@ -173,9 +248,20 @@ class Stratified(PublicResult):
 
         Also called the error-adjusted area.
         """
-        everywhere = np.ones_like(self._inside)
-        share = self._estimate(_Ratio(self._is(label)[0], everywhere), level, method)
-        return Estimate(*(float(self._size.sum()) * figure for figure in share))
+        key = self._legend.position(label), level, method
+        if (area := self._areas.get(key)) is None or math.isnan(area.se):  # which warns each time
+            everywhere = np.ones_like(self._inside)
+            share = self._estimate(_Ratio(self._is(label)[0], everywhere), level, method)
+            area = Estimate(*(float(self._size.sum()) * figure for figure in share))
+        self._areas[key] = area
+        return area
+
+    def _mapped_area(self, label: Label) -> float | None:
+        """The area that the map gives a class, if the design tells."""
+        if self._mapped is None or not self._knows_mapped:
+            return None
+        mapped = self._mapped
+        return sum(size * mapped.get(key, {}).get(label, 0) for key, size in self._sizes.items())
 
     def _area_share(self, label: LabelLike, *, level: float, method: AreaMethod) -> Estimate:
         return self._estimate(_Ratio(self._is(label)[0], self._inside), level, method)
@@ -190,7 +276,7 @@ class Stratified(PublicResult):
         return list(self._sizes)[total.above.argmax()]
 
     def _covered(self) -> float:
-        return float((self._size * (self._by_stratum(self._inside) / self._sampled)).sum())
+        return float((self._size * self._means(self._inside)).sum())
 
     def plot(self, kind: str = "area", ax: "Axes | None" = None) -> "Axes":
         """Draw the `kind` "area" or "accuracy", with intervals, or "matrix", and return the axes.
@@ -202,18 +288,32 @@ class Stratified(PublicResult):
         return plot(self, kind, ax)
 
     def _is(self, label: LabelLike) -> tuple[Array, Array]:
+        """How much of each cell truly is a class, and whether it is mapped as that."""
         position = self._legend.position(label)
-        return self._true == position, self._pred == position
+        return self._truly(position), self._cells.pred == position
 
-    def _by_stratum(self, values: Array | int) -> Array:
-        return np.bincount(self._stratum, self._count * values, self._size.size)
+    def _truly(self, position: Array | int) -> Array:
+        cells = self._cells
+        shares = cells.share * (cells.true == position) + (1 - cells.share) * (position == _REST)
+        return np.asarray(shares * self._inside)
+
+    def _right(self) -> Array:
+        return self._truly(self._cells.pred)
+
+    def _sums(self, values: Array | int, samples: Array) -> Array:
+        return np.bincount(self._cells.stratum, samples * values, self._size.size)
+
+    def _means(self, values: Array) -> Array:
+        return np.asarray(self._sums(values, self._for_means) / self._sums(1, self._for_means))
 
     def _strata_mapped_as(self, label: LabelLike) -> tuple[Array | bool, Array | bool]:
         """Which strata can hold area that is mapped as a class, and which area that is not."""
-        if self._map_classes is None:
+        if self._mapped is None:
             return True, True
-        is_mapped = self._map_classes == self._legend.position(label)
-        return is_mapped, ~is_mapped
+        label = self.labels[self._legend.position(label)]
+        classes = [set(self._mapped.get(key, ())) for key in self._sizes]
+        has_others = [not mapped <= {label} for mapped in classes]
+        return np.array([label in mapped for mapped in classes]), np.array(has_others)
 
     def _estimate(self, ratio: "_Ratio", level: float, method: AreaMethod) -> Estimate:
         check_choice("method", method, (None, "wald"))
@@ -221,16 +321,21 @@ class Stratified(PublicResult):
         if method == "wald" or math.isnan(textbook.se):
             return textbook
         hits = self._total(ratio.y, ratio.strata_of_hits, level)
-        misses = self._total(ratio.x & ~ratio.y, ratio.strata_of_misses, level)
+        misses = self._total(ratio.x - ratio.y, ratio.strata_of_misses, level)
         low, high = mover.ends(hits, misses)
         # Rounding must not put the value outside an interval that has no width.
         return textbook._replace(low=min(low, textbook.value), high=max(high, textbook.value))
 
-    def _total(self, cells: Array, strata: Array | bool, level: float) -> mover.StratifiedTotal:
-        """The area of some cells, which can lie only in some strata."""
-        in_doubt = np.sqrt(self._unsampled()) * (strata & ~self._is_single)
-        counts = self._by_stratum(cells)
-        return mover.StratifiedTotal.of(counts, self._sampled, self._size, in_doubt, level)
+    def _total(self, values: Array, strata: Array | bool, level: float) -> mover.StratifiedTotal:
+        """The area that some share of each cell makes, which can lie only in some strata."""
+        n, own = self._sampled, self._for_means * (self._sampled > 0)[self._cells.stratum]
+        counts = self._sums(values, own)
+        in_doubt = np.sqrt(self._unsampled()) * ((strata | (counts > 0)) & ~self._is_single)
+        # Shares vary less than all or nothing, so they count for more (Korn and Graubard 1998).
+        means = counts / np.maximum(n, 1)
+        binomial = counts * (1 - means) + _PURE_UNITS * (means**2 + (1 - means) ** 2)
+        gain = binomial / (binomial - self._sums(values * (1 - values), own))
+        return mover.StratifiedTotal.of(counts * gain, n * gain, self._size, in_doubt, level)
 
     def _unsampled(self) -> Array:
         """Each stratum's finite population correction."""
@@ -238,58 +343,109 @@ class Stratified(PublicResult):
 
     def _wald(self, ratio: "_Ratio", level: float) -> Estimate:
         """A ratio with Stehman's standard error."""
-        size, n, y, x = self._size, self._sampled, ratio.y, ratio.x
-        x_means = self._by_stratum(x) / n
+        size, y, x, stratum = self._size, ratio.y, ratio.x, self._cells.stratum
+        x_means = self._means(x)
         if not (x_total := size @ x_means):
             return UNDEFINED
-        value = float(size @ (self._by_stratum(y) / n) / x_total)
+        value = float(size @ self._means(y) / x_total)
         residual = y - value * x
         # From one of its own, equal residuals differ by exactly 0. From their mean they may not.
-        residual -= residual[np.unique(self._stratum, return_index=True)[1]][self._stratum]
-        means = self._by_stratum(residual) / n
-        squares = self._by_stratum((residual - means[self._stratum]) ** 2)
+        residual -= residual[np.unique(stratum, return_index=True)[1]][stratum]
+        n = self._sums(1, self._for_spreads)
+        means = self._sums(residual, self._for_spreads) / n
+        squares = self._sums((residual - means[stratum]) ** 2, self._for_spreads)
+        # A zone without samples may differ from the rest of its stratum as much as one unit does.
+        divisors = np.maximum(self._sampled, 1) * np.maximum(n - 1, 1)
         unsampled = self._unsampled()
-        variance = (size**2 * unsampled * squares / (n * np.maximum(n - 1, 1))).sum() / x_total**2
+        variance = (size**2 * unsampled * squares / divisors).sum() / x_total**2
         # One sample says nothing of its stratum's spread.
-        lone = (n == 1) & (unsampled > 0) & ~self._is_single
+        lone = (n == 1) & (size * unsampled > 0) & ~self._is_single
         if ratio.within_map_class and self._nested:
             lone &= x_means > 0  # by design, the other strata hold none of this map class
         if lone.any():
             keys = listing(key for key, alone in zip(self._sizes, lone, strict=True) if alone)
             variance = undefined("The standard error", f"stratum {keys} has only one sample")
-        return wald(value, float(variance), level)
+        limits = (0, 1) if self._is_post_stratified else (-math.inf, math.inf)
+        return wald(value, float(variance), level, limits)
 
 
 def domain_of(
-    whole: Stratified, sample: Confusion, strata: Mapping[Any, Confusion] | None
+    whole: Stratified, cells: Cells, skipped: Skipped, post_strata: PostStrata | None = None
 ) -> Stratified:
     """The estimates for a part of the population, given the samples that fell in it.
 
     The other samples stay in their strata, as ones of no class, since how many fell inside is
-    itself a matter of chance (Cochran 1977, section 5A.14).
+    itself a matter of chance (Cochran 1977, section 5A.14). With `post_strata`, the part is a
+    population of its own, whose strata have known sizes (section 5A.9).
     """
-    domain = copy.copy(whole)
-    keys, cells = whole._cells(sample, strata)
-    counts = np.zeros(whole._sample.matrix.shape, np.int64)
-    np.add.at(counts, (cells[0], cells[1]), cells[2])
-    others = whole._sampled.astype(np.int64)
-    np.subtract.at(others, whole._numbered(keys), cells[2])
-    keys, cells = _with_outside(keys, cells, dict(zip(whole._sizes, others, strict=True)))
-    domain._true, domain._pred, domain._count = cells
-    domain._stratum, domain._nested = whole._numbered(keys), False
-    domain._sample = confusion_of(counts, whole._legend, sample.skipped, "counts")
-    domain._skipped = sample.skipped
+    domain = _of_cells(whole, cells, whole._legend, skipped, post_strata)
+    domain._nested = domain._knows_mapped = False
+    if post_strata is not None:
+        domain._nested, domain._mapped = whole._nested, post_strata.mapped
+        domain._is_post_stratified = domain._knows_mapped = True
     return domain
 
 
-def _with_outside(
-    keys: list[Hashable], cells: Array, outside: Mapping[Any, int]
-) -> tuple[list[Hashable], Array]:
-    """Add a cell of no class for each stratum that has samples outside."""
-    counts = {key: count for key, count in outside.items() if count}
-    more = np.full((3, len(counts)), _OUTSIDE)
-    more[2] = list(counts.values())
-    return [*keys, *counts], np.concatenate([cells, more], axis=1)
+def restated(
+    first: Stratified,
+    cells: Cells,
+    legend: Legend,
+    skipped: Skipped,
+    mapped: MappedShares | None,
+    *,
+    is_first: bool,
+) -> Stratified:
+    """The estimates from one design's samples with other classes, such as a challenger's."""
+    result = _of_cells(first, cells, legend, skipped, None)
+    result._mapped = mapped
+    if not is_first:
+        result._by_map_class = result._nested = False
+        result._knows_mapped = mapped is not None
+    return result
+
+
+def _of_cells(
+    whole: Stratified,
+    cells: Cells,
+    legend: Legend,
+    skipped: Skipped,
+    post_strata: PostStrata | None,
+) -> Stratified:
+    result, drawn = pooled_only(whole), whole._sampled
+    counts = cells.matrix(cells.samples, len(legend.labels))
+    if (cells.share == 1).all():
+        result._sample = confusion_of(counts.astype(np.int64), legend, skipped, "counts")
+    else:
+        result._sample = confusion_of(counts, legend, skipped, "rescaled")
+    result._legend, result._skipped = legend, skipped
+    if post_strata is not None:
+        result._sizes = {key: post_strata.sizes.get(key, 0.0) for key in whole._sizes}
+        result._size, drawn = whole._each(result._sizes), whole._each(post_strata.samples)
+    outside = Cells.outside(drawn - np.bincount(cells.stratum, cells.samples, drawn.size))
+    result._hold(cells.joined(outside), post_strata and whole._cells)
+    return result
+
+
+def compare_accuracy(
+    first: Stratified, second: Stratified, differing: Collection[Hashable] | None
+) -> Comparison:
+    """Test the difference between two estimates of accuracy, whose cells are the same samples.
+
+    `differing` are the strata in which the two maps differ anywhere, if that is known.
+    """
+    lead = first._right() - second._right()
+    difference = first._wald(_Ratio(lead, first._inside), first._level)
+    if first._method == "wald" or math.isnan(difference.se):
+        return z_test(difference)
+    strata = np.array([differing is None or key in differing for key in first._sizes])
+
+    def ends(level: float) -> tuple[float, float]:
+        gains, losses = (first._total(np.maximum(side, 0), strata, level) for side in (lead, -lead))
+        return mover.lowest_difference(gains, losses), -mover.lowest_difference(losses, gains)
+
+    low, high = np.clip(np.divide(ends(first._level), first._covered()), -1, 1).tolist()
+    p_value = mover.p_value(lambda level: math.prod(ends(level)) > 0)
+    return Comparison(difference._replace(low=low, high=high), z_test(difference).z, p_value)
 
 
 def _checked_sizes(

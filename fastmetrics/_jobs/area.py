@@ -7,14 +7,17 @@ from collections.abc import Callable, Iterable
 from dataclasses import replace
 from typing import Any, TypeAlias
 
+from .._area.crossing import Crossing
 from .._area.evaluate import CountedSample, Design, Sizes, Strata, with_domains
 from .._area.kind import AREA
+from .._area.models import AsOneClass, Models
 from .._area.result import Stratified
 from .._confusion.result import Confusion, legend_of, margins_of
 from .._errors import InputError, collect_warnings, listing, warn
-from .._inputs.labels import Label, as_values
-from .._inputs.source import Cached
-from .._inputs.text import clean
+from .._inputs.labels import Label, as_label
+from .._inputs.source import Cached, Mapped, Pick
+from .._inputs.text import clean, fold
+from .._plain import json_ready
 from .._results.report import Report
 from .._small_tables import mappings
 from . import advice
@@ -25,18 +28,18 @@ from .run import Job, Open, Task, run
 
 MapDesign: TypeAlias = Callable[[Job, Confusion, Strata, Sizes], Design]
 """Finds a map's own strata from the sample, its parts by key and any sizes that were given."""
-_TASK = Task(AREA, "predicted classes", ("sizes", "fpc", "names", "ignore_true", "ignore_pred"))
+_TAKES = "sizes", "fpc", "names", "ignore_true", "ignore_pred", "share_of"
+_TASK = Task(AREA, "predicted classes", _TAKES)
 
 
 def area(open_source: Open, options: Options, of_map: MapDesign | None) -> Stratified:
     """Estimate accuracy and areas from a sample. A map gives its strata through `of_map`."""
-    if len(as_values(options.pred)) > 1:
-        raise InputError("Give one `pred`: areas are estimated for one map at a time.")
     if options.sizes is None and of_map is None:
         raise InputError("Give the size of each stratum in `sizes`.")
 
     def estimate(job: Job) -> tuple[Stratified, Report]:
-        described: dict[str, object] = {}
+        _check_tested(job)
+        described: dict[str, object] = {"post_stratify": True} if options.post_stratify else {}
         if options.sizes is None:
             described["units"] = "ha"
         elif not hasattr(options.sizes, "items"):
@@ -45,10 +48,14 @@ def area(open_source: Open, options: Options, of_map: MapDesign | None) -> Strat
         parse = job.source.labeling.label if by_map else clean
         sizes = mappings.sizes(options.sizes, options.text_encoding, parse)
         has_keys = of_map is not None or not by_map
-        if options.ignore_true is not None and not isinstance(job.source, MatrixFile):
-            counting = Job(Cached(job.source), options, job.request)
-        else:
-            counting = job
+        share_of, rows = _share_of(job), job.source
+        needs_rows = share_of is not None or bool(job.about.challengers)
+        if needs_rows or (options.ignore_true is not None and not isinstance(rows, MatrixFile)):
+            rows = Cached(rows)
+        counting = Job(Mapped(rows, Pick((0,))) if needs_rows else rows, options, job.request)
+        if share_of is not None:
+            as_class = Mapped(counting.source, AsOneClass(share_of, job.skipping().ignore_true))
+            counting = Job(as_class, replace(options, ignore_true=None), job.request)
         sample, parts, _ = tallied = _tally(counting, has_keys=has_keys)
         drawn = _with_ignored_classes(counting, tallied, has_keys=has_keys)
         strata = drawn.matrix.labels if by_map and not options.strata_map else drawn.parts
@@ -71,11 +78,25 @@ def area(open_source: Open, options: Options, of_map: MapDesign | None) -> Strat
             options.level,
             method="wald" if options.method else None,
             nested=design.nested,
+            mapped=design.mapped(),
+            names=design.names,
             single=design.single,
             outside=Counter(design.outside) + of_ignored,
         )
-        result = job.reviewed(with_domains(result, tallied, design, job.about))
-        return result, job.report(result, **described)
+        result = with_domains(result, tallied, drawn, design, job.about)
+        challengers = []
+        if needs_rows:
+            samples = job.reduce(rows, Crossing(job.skipping()))
+            models = Models(result, drawn, design, job.about, samples, share_of)
+            result = result if share_of is None else models.estimates(0)
+            challengers = [_challenger(job, models, i) for i in range(len(job.about.challengers))]
+        if share_of is not None:
+            described["share_of"] = share_of
+        result = job.reviewed(result)
+        report = job.report(result, **described)
+        for challenger in challengers:
+            advice.on_shared(report, challenger, challenger.result.n, "pred")
+        return result, replace(report, challengers=challengers)
 
     try:
         return run(_TASK, open_source, options, estimate)
@@ -83,8 +104,37 @@ def area(open_source: Open, options: Options, of_map: MapDesign | None) -> Strat
         if not (fraction := re.match(r".*which is not a class label\.", str(error))):
             raise
         raise InputError(
-            f"{fraction[0]} Each sample needs one class, so a share of a unit cannot be used."
+            f"{fraction[0]} If the truth is a share of a unit, give its class in `share_of`."
         ) from None
+
+
+def _check_tested(job: Job) -> None:
+    """Challengers are tested on the first `metric`, and only accuracy has a test."""
+    leading = job.request.leading
+    if job.about.challengers and leading and leading[0].name != "accuracy":
+        raise InputError(
+            f"Challengers are tested on the first `metric`, which is {leading[0].name}, but a "
+            "stratified sample tests only accuracy. Give that first."
+        )
+
+
+def _share_of(job: Job) -> Label | None:
+    """The class whose share of each unit the truth is, given by its label or its name."""
+    if (given := job.options.share_of) is None:
+        return None
+    if isinstance(given, str):
+        named = [label for label, name in job.class_names().items() if fold(name) == fold(given)]
+        if len(named) == 1:
+            return named[0]
+    label = job.source.labeling.label(given) if isinstance(given, str) else given
+    return as_label(label, "`share_of`")
+
+
+def _challenger(job: Job, models: Models, number: int) -> Report:
+    """The report of one of the further predictions, with its test against the first."""
+    report = job.report(job.reviewed(models.estimates(number + 1)))
+    comparison = json_ready(models.compare(number + 1))
+    return replace(report, source=job.about.challengers[number], comparison=comparison)
 
 
 def _tally(job: Job, *, has_keys: bool) -> CountedSample:

@@ -11,7 +11,7 @@ from .._render.view import Rows
 from .._results.metric import Method
 from .._results.result import Result
 from .._roc.thresholds import Measure
-from .options import Align, DateOrder, DecimalMark, Names, Pairs, Tables, Values
+from .options import Align, DateOrder, DecimalMark, Features, Names, Pairs, Tables, Values
 
 
 class _Every(TypedDict, total=False):
@@ -69,6 +69,7 @@ class _Area(_OfClasses, total=False):
     sizes: Pairs | None
     strata: str | None
     fpc: bool
+    share_of: LabelLike | None
 
 
 class _Roc(_Addable, total=False):
@@ -85,12 +86,12 @@ class _Roc(_Addable, total=False):
 
 class _Raster(TypedDict, total=False):
     remap_true: Pairs | None
-    mask: StrPath | None
+    mask: Features | None
     x: str | None
     y: str | None
     crs: str | None
     colors: Pairs | None
-    zones: StrPath | None
+    zones: Features | None
     zone_field: str | None
 
 
@@ -141,6 +142,8 @@ class RasterRoc(_Roc, _Reference, total=False):
 
 class RasterArea(_Area, _Map, total=False):
     strata_map: StrPath | None
+    post_stratify: bool
+    challenger: StrPath | Iterable[StrPath] | None
 
 
 class RasterSample(TypedDict, total=False):
@@ -157,7 +160,7 @@ class RasterSample(TypedDict, total=False):
     nodata_pred: float | str | None
     remap_pred: Pairs | None
     colors: Pairs | None
-    mask: StrPath | None
+    mask: Features | None
     align: Align | None
     encoding: str | None
     threads: int | None

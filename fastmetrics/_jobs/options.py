@@ -30,6 +30,8 @@ class ArrowStream(Protocol):
 
 
 Tables: TypeAlias = StrPath | ArrowStream | Iterable[StrPath | ArrowStream]
+Features: TypeAlias = StrPath | ArrowStream
+"""A file, or a pandas or GeoPandas frame."""
 Align: TypeAlias = Literal["true", "pred", "score", "pixels", "rows"]
 DecimalMark: TypeAlias = Literal[".", ","]
 DateOrder: TypeAlias = Literal["dmy", "mdy"]
@@ -107,6 +109,9 @@ class Options:
         bool,
     )
     fpc: bool = _what("area", "Correct for a finite population, counted by --sizes.", bool)
+    share_of: LabelLike | None = _what(
+        "area", "The truth is the share of each unit, from 0 to 1, that is of this class."
+    )
 
     out: StrPath | None = _design("Write the points to a GeoPackage, GeoJSON or CSV file.")
     per_class: int | Pairs | None = _design("The points in each class, as 50 or as 1=75,2=325.")
@@ -165,13 +170,16 @@ class Options:
     strata_map: StrPath | None = _raster(
         "area", "The map that the sample was drawn on, if it is not the one assessed."
     )
-    mask: StrPath | None = _raster(
+    mask: Features | None = _raster(
         f"{_EVALUATING} sample", "Count only inside these polygons, or this raster's non-zero."
     )
-    zones: StrPath | None = _raster(
+    zones: Features | None = _raster(
         _EVALUATING, "A raster or polygons: add a result for each region."
     )
     zone_field: str | None = _raster(_EVALUATING, "The field that names each polygon of --zones.")
+    post_stratify: bool = _raster(
+        "area", "Estimate each zone from its own mapped areas, so that they add up to it.", bool
+    )
     by_tile: bool = _raster("confusion roc", "Add a result for each pair of tiles.", bool)
     by_block: int | None = _raster(
         "confusion roc", "Add a result for each square of so many pixels a side.", int
@@ -185,7 +193,7 @@ class Options:
     )
     all_touched: bool = _raster("confusion roc", "Count each pixel that a polygon touches.", bool)
     challenger: StrPath | Iterable[StrPath] | None = _raster(
-        "confusion", "Another map, to compare with the first. Repeatable.", list[str]
+        "confusion area", "Another map, to compare with the first. Repeatable.", list[str]
     )
     agreement: StrPath | None = _raster(
         "confusion area",

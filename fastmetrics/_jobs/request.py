@@ -139,7 +139,7 @@ class Request:
                 formats = listing(plotting.PLOT_SUFFIXES)
                 raise InputError(f"`plot` is {options.plot}; end it in {formats}.")
         self._judge = Judge(gates, kind, options, first)
-        groupings = options.by, options.slice, options.zones, options.by_tile
+        groupings = options.by, options.slice, options.gives("zones"), options.by_tile
         if first is None and not any(groupings) and options.by_block is None:
             self.expect_groups(())
 

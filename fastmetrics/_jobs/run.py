@@ -32,6 +32,8 @@ _CONFLICTS = {
     "block": ["cluster", "sketch"],
     "cluster": ["outside", "sketch"],
     "strata": ["strata_map"],
+    "post_stratify": ["strata", "sizes"],
+    "share_of": ["matrix", "remap_true", "agreement"],
     "zones": ["by_tile"],
     "slice": ["by"],
     "band_pred": ["argmax"],
@@ -42,7 +44,7 @@ _CONFLICTS = {
     "min_per_class": ["per_class"],
 }
 """Options that apply to a job, but not beside some others."""
-_NEEDS = {"strata": "sizes", "fpc": "sizes"}
+_NEEDS = {"strata": "sizes", "fpc": "sizes", "post_stratify": "zones"}
 
 
 class Opening(NamedTuple):

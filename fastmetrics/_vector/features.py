@@ -29,6 +29,8 @@ class Fields(NamedTuple):
     """Fields that are read if the file has them, and that stand for themselves."""
     every: bool = False
     """Whether the rest are read too, to be written out again."""
+    has_shares: bool = False
+    """Whether the truth is a share of each unit, which is no label."""
 
     def among(self, known: list[str], path: str) -> tuple[dict[str, str], list[str]]:
         """The file's spelling of each option's field, and all the fields to read."""

@@ -20,9 +20,10 @@ from rasterio.crs import CRS
 from fastmetrics_kernels.jit import Array
 
 from .._errors import InputError, listing, warn
-from .._files import is_address
+from .._files import FrameName, is_address
 from .._inputs.text import find_name
 from .features import Features, Fields, is_geoparquet, read_geoparquet
+from .frames import read_geometries
 from .timeouts import timeout_options
 
 _UNREADABLE = (
@@ -38,6 +39,8 @@ def read_features(
     path: str, fields: Fields, encoding: str | None, layer: str | None = None
 ) -> Features:
     """Read a file's only layer, or the one that is named."""
+    if isinstance(path, FrameName):
+        return read_geometries(path, fields)
     if layer is None and is_geoparquet(path):
         return read_geoparquet(path, fields)
     with _reading(path):

@@ -15,7 +15,7 @@ from .._jobs import area as area_job
 from .._jobs import confusion as confusion_job
 from .._jobs import sample as sample_job
 from .._jobs.keywords import RasterArea, RasterConfusion, RasterRoc, RasterSample
-from .._jobs.options import Options
+from .._jobs.options import Features, Options
 from .._sample.result import Sample
 from . import _opening
 
@@ -26,7 +26,7 @@ __all__ = ["area", "confusion", "roc", "sample"]
 
 
 def confusion(
-    reference: StrPath, classified: StrPath, /, **options: Unpack[RasterConfusion]
+    reference: Features, classified: StrPath, /, **options: Unpack[RasterConfusion]
 ) -> Confusion:
     """The error matrix of a map against a raster, or points or polygons (`true=FIELD`).
 
@@ -44,7 +44,7 @@ def confusion(
 
 @overload
 def roc(
-    reference: StrPath,
+    reference: Features,
     score: StrPath,
     /,
     *,
@@ -53,13 +53,13 @@ def roc(
 ) -> "Roc": ...
 @overload
 def roc(
-    reference: StrPath, score: StrPath, /, *, sketch: Literal[True], **options: Unpack[RasterRoc]
+    reference: Features, score: StrPath, /, *, sketch: Literal[True], **options: Unpack[RasterRoc]
 ) -> "RocSketch": ...
 @overload
 def roc(
-    reference: StrPath, score: StrPath, /, *, sketch: bool, **options: Unpack[RasterRoc]
+    reference: Features, score: StrPath, /, *, sketch: bool, **options: Unpack[RasterRoc]
 ) -> "Roc | RocSketch": ...
-def roc(reference: StrPath, score: StrPath, /, **options: object) -> object:
+def roc(reference: Features, score: StrPath, /, **options: object) -> object:
     """The ROC of a score raster against a reference, in bounded memory.
 
     Args:
@@ -73,11 +73,11 @@ def roc(reference: StrPath, score: StrPath, /, **options: object) -> object:
     return roc_job.roc(opener, Options.of("roc", options))
 
 
-def area(points: StrPath, classified: StrPath, /, **options: Unpack[RasterArea]) -> Stratified:
+def area(points: Features, classified: StrPath, /, **options: Unpack[RasterArea]) -> Stratified:
     """Area-adjusted accuracy from sample points (`true=FIELD`), with areas in hectares.
 
     Args:
-        points: The file of sample points, each with its true class.
+        points: The file or the frame of sample points, each with its true class.
         classified: The map's file, or a folder of tiles.
         **options: The flags of `fastmetrics area`.
     """

@@ -16,7 +16,7 @@ from fastmetrics_kernels.jit import Array
 
 from .._confusion.result import Confusion, legend_of
 from .._errors import InputError, quoted, require_extra, warn
-from .._files import StrPath, check_writable, path_of
+from .._files import FrameName, StrPath, check_writable, path_of
 from .._inputs.batch import Batch, Reads, Skipping
 from .._inputs.coding import combined
 from .._inputs.column import Column, both
@@ -96,7 +96,7 @@ class OnMap(Pair):
 
     def note_file(self, role: str, name: str, paths: list[str]) -> None:
         """Add a further input to the report, and its files to those that are read."""
-        described = self.about.described | {role: {"file": name}}
+        described = self.about.described | {role: {"file": str(name)}}
         self.about = replace(self.about, paths=[*self.about.paths, *paths], described=described)
 
     def note_alignment(self, way: str) -> None:
@@ -147,7 +147,8 @@ def open_overlay(role: str, overlays: Overlays) -> "Band | PolygonFile":
     """The mask or the zones."""
     path = overlays.paths[role]
     named = {"zone_field": overlays.zone_field} if role == "zones" else {}
-    if not (is_vector(path) or is_table(path) or any(named.values())):
+    has_features = isinstance(path, FrameName) or is_vector(path) or is_table(path)
+    if not (has_features or any(named.values())):
         return open_map(Side(path, role))
     require_extra("vector")
     from .._vector.features import Fields

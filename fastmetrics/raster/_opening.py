@@ -13,7 +13,8 @@ from pathlib import Path
 from .._area.evaluate import Design, Sizes, Strata
 from .._confusion.result import Confusion
 from .._errors import InputError, listing, quoted, require_extra
-from .._files import FileVersions, StrPath, as_path, files_below
+from .._files import FileVersions, FrameName, StrPath, as_path, files_below
+from .._inputs.containers import is_instance
 from .._inputs.labels import Label, as_values, declared_labels
 from .._inputs.source import Source
 from .._inputs.text import parse_label
@@ -60,15 +61,16 @@ _OF_PIXELS = _BY_ZONES | {
 
 def plan_pair(reference: object, mapped: object, role: str, pool: OptionPool) -> Opening:
     """A reference and a map, or a score if `role` says so."""
-    true, pred = as_path(reference), as_path(mapped)
-    if pool.options.true is not None or is_vector(true) or is_table(true):
+    true, pred = _name_of(reference, "features"), as_path(mapped)
+    is_frame = isinstance(true, FrameName)
+    if pool.options.true is not None or is_frame or is_vector(true) or is_table(true):
         return _plan_features(true, pred, role, pool, None)
     pool.accept(unweighted=True)
     if is_tile_folder(true) and is_tile_folder(pred):
         return _plan_tiles(true, pred, role, pool)
     options = pool.options
-    named = true, pred, options.mask, options.zones, *as_values(options.challenger)
-    are_arrays = _are_arrays((path for path in named if path is not None), pool)
+    named = true, pred, *_overlays(pool).paths.values(), *as_values(options.challenger)
+    are_arrays = _are_arrays(named, pool)
     pairing = _of_pixels(true, pred, role, pool, are_arrays=are_arrays)
     noun = f"{_format_of(true)} files" if are_arrays else "rasters"
     return _opening(noun, lambda: _open_pair(pairing, TileState()), pairing.paths, _OF_PIXELS)
@@ -77,8 +79,11 @@ def plan_pair(reference: object, mapped: object, role: str, pool: OptionPool) ->
 def plan_sample(points: object, classified: object, pool: OptionPool) -> Opening:
     """Sample points and the map that they test."""
     has_sizes, drawn_on = pool.options.sizes is not None, _path(pool.take("strata_map"))
-    stratification = Stratification(pool.take("strata"), drawn_on, has_sizes, pool.take("fpc"))
-    return _plan_features(as_path(points), as_path(classified), "pred", pool, stratification)
+    field, fpc, by_zone = map(pool.take, ("strata", "fpc", "post_stratify"))
+    stratification = Stratification(field, drawn_on, has_sizes, fpc, by_zone)
+    return _plan_features(
+        _name_of(points, "points"), as_path(classified), "pred", pool, stratification
+    )
 
 
 def plan_population(classified: object, pool: OptionPool) -> Opening:
@@ -144,6 +149,7 @@ def _plan_features(
         outside=pool.take("outside"),
         all_touched=pool.take("all_touched"),
         unweighted=pool.take("unweighted"),
+        has_shares=pool.options.share_of is not None,
     )
     drawn_on = [stratification.map] if stratification and stratification.map else []
     noun = "a table of points" if vector.places.in_columns else "a vector file"
@@ -229,7 +235,8 @@ def _names(pool: OptionPool) -> dict[Label, str]:
 
 
 def _overlays(pool: OptionPool) -> Overlays:
-    mask, zones = _path(pool.take("mask")), _path(pool.take("zones"))
+    given = {"the mask": pool.take("mask"), "zones": pool.take("zones")}
+    mask, zones = (None if value is None else _name_of(value, of) for of, value in given.items())
     zone_field = pool.take("zone_field") if zones and not is_array_file(zones) else None
     return Overlays(mask, zones, zone_field, pool.take("encoding"))
 
@@ -238,6 +245,8 @@ def _places(path: str, pool: OptionPool) -> Places:
     from .._vector.features import is_geoparquet
 
     x, y, crs, encoding = map(pool.take, ("x", "y", "crs", "encoding"))
+    if isinstance(path, FrameName):
+        return Places(x is not None or y is not None or not path.has_geometry, x, y, crs=crs)
     if x is None and y is None and (not is_table(path) or is_geoparquet(path)):
         return Places(False, layer=pool.take("layer"), crs=crs, encoding=encoding)
     return Places(True, x, y, pool.take("na"), pool.take("decimal"), crs=crs, encoding=encoding)
@@ -315,6 +324,12 @@ def _band_classes(labels: object) -> tuple[Label, ...]:
             "Give what they stand for in `names`."
         )
     return classes
+
+
+def _name_of(given: object, content: str) -> str:
+    """The path of a file, or what stands for that of a frame of features."""
+    is_frame = is_instance(given, "pandas", "DataFrame")
+    return FrameName.of(given, content) if is_frame else as_path(given)
 
 
 def _path(given: object) -> str | None:

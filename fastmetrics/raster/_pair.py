@@ -117,6 +117,7 @@ class VectorReference(NamedTuple):
     outside: LabelLike | None
     all_touched: bool
     unweighted: bool
+    has_shares: bool
 
 
 class Stratification(NamedTuple):
@@ -126,6 +127,8 @@ class Stratification(NamedTuple):
     map: str | None
     has_sizes: bool
     fpc: bool
+    by_zone: bool
+    """Whether the zones are post-stratified."""
 
 
 @dataclass

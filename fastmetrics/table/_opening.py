@@ -52,6 +52,7 @@ def plan_tables(files: tuple[object, ...], needed: str, pool: OptionPool) -> Ope
         strata=pool.take("strata"),
         cluster=pool.take("cluster"),
         slices=tuple(as_values(pool.take("slice"))),
+        has_shares=pool.options.share_of is not None,
     )
     dialect = Dialect.of(*map(pool.take, ("encoding", "na", "decimal", "layer")))
     if any(split_period(name) for key in (*columns.by, *columns.slices) for name in key.split(",")):

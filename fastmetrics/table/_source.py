@@ -54,6 +54,8 @@ class Columns(NamedTuple):
     """Each slicing as it was typed, such as "region,time:week"."""
     other_truths: tuple[str, ...] = ()
     """Those of the labels after the first, if rows have several. They lead a batch's `preds`."""
+    has_shares: bool = False
+    """Whether the truth is a share of each unit, and so is read as a number."""
 
 
 class _Grouping(NamedTuple):
@@ -159,7 +161,10 @@ class Tables(Source, Labeling):
         self._grouping = _Grouping.of(names, has_column)
         others = *as_values(names.strata), *as_values(names.cluster)
         keys = [*self._grouping.wanted, *(Wanted(name, "key") for name in others)]
-        truths = [Wanted(name, "label") for name in (names.true, *names.other_truths)]
+        truths = [
+            Wanted(name, "score" if names.has_shares else "label")
+            for name in (names.true, *names.other_truths)
+        ]
         wanted = [*truths, *preds, *weights, *keys]
         self._counts = len(names.other_truths) + len(preds), len(weights)
         rivals = [] if names.other_truths else classes[1:]

@@ -35,6 +35,7 @@ VALUES = {
     "background": "1",
     "names": "0=a,1=b,2=c",
     "positive": 2,
+    "share_of": 1,
     "missing": "raise",
     "encoding": "absent",
     "sizes": "0=500,1=600,2=700",

@@ -4,13 +4,14 @@ import os
 from pathlib import Path
 
 import geo
+import geopandas
 import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pytest
 import rasterio
 
-from fastmetrics import raster, table
+from fastmetrics import InputError, raster, table
 
 _random = np.random.default_rng(1)
 TRUTH = _random.choice(np.uint8([1, 2, 3]), (90, 90), p=[0.1, 0.4, 0.5])
@@ -229,7 +230,7 @@ def test_references_that_are_no_class(cli):
     assert cli.json(*flags, "1=a,2=b,3=c", "--ignore-true", 9)["n"] == 59
     assert cli.json(*flags, "9=ice,1=a,2=b,3=c")["n"] == 60
     points.assign(reference=0.5).to_csv("s.csv")
-    cli.refuses(*flags[:-1], saying="a share of a unit")
+    cli.refuses(*flags[:-1], saying=["a share of a unit", "--share-of"])
 
 
 @pytest.mark.parametrize("how", [{"ignore_pred": 1}, {"nodata_pred": 1}])
@@ -280,6 +281,162 @@ def test_a_class_of_one_pixel_leaves_the_errors_defined():
     geo.raster("speck.tif", pixels, "EPSG:6933")
     interpreted("speck.tif", per_class=50)
     assert 0 < raster.area("s.csv", "speck.tif", true="reference").accuracy().se < 0.1
+
+
+def by_cell(points, y, zone):
+    """The textbook's post-stratified total of a zone and its standard error, in hectares."""
+    by = pd.Series(y, dtype=float)[points.zone == zone].groupby(points.stratum)
+    sizes = pd.Series(MAP[zone == ZONES]).value_counts() * HECTARES
+    return (sizes * by.mean()).sum(), np.sqrt((sizes**2 * by.var() / by.size()).sum())
+
+
+@pytest.mark.filterwarnings("ignore::UserWarning")
+@pytest.mark.parametrize(
+    "job",
+    [
+        {},
+        {"ignore_true": 1},
+        {"strata_map": "map.tif"},
+        {"strata_map": "map.tif", "ignore_pred": 1},
+    ],
+)
+def test_post_stratified_zones_have_their_own_sizes(job):
+    mapped = "other.tif" if "strata_map" in job else "map.tif"
+    points = interpreted(per_class=120, looked_up={"zone": "zones.tif", "mapped": mapped})
+    result = raster.area(
+        "s.csv", mapped, true="reference", zones="zones.tif", post_stratify=True, **job
+    )
+    forest = (points.reference == 2) & (points.mapped != job.get("ignore_pred"))
+    assert list(result.groups) == [1, 2]
+    for key, zone in result.groups.items():
+        size = (key == ZONES).sum() * HECTARES
+        assert zone.area(2)[:2] == pytest.approx(by_cell(points, forest, key))
+        assert max(zone.area(label).high for label in zone.labels) <= size
+        on_map = (OTHER if "strata_map" in job else MAP)[key == ZONES]
+        by_label = {entry["label"]: entry["mapped_area"] for entry in zone.to_dict()["classes"]}
+        assert by_label[2] == pytest.approx((on_map == 2).sum() * HECTARES)
+        if job.keys() <= {"strata_map"}:
+            assert sum(zone.area(label).value for label in zone.labels) == pytest.approx(size)
+
+
+def test_a_class_without_points_in_a_zone_borrows_shares_but_no_certainty(cli):
+    points = interpreted(per_class=120, looked_up={"zone": "zones.tif"})
+    points = points[(points.zone != 1) | (points.stratum != 1)]
+    points.to_csv("s.csv")
+    zones = ZONES.copy()
+    zones[-1, :3] = 3  # which no point fell in
+    geo.raster("zones.tif", zones, "EPSG:6933", nodata=0)
+    job = {"true": "reference", "zones": "zones.tif", "post_stratify": True}
+    result = raster.area("s.csv", "map.tif", **job)
+    north, unseen = result.groups[1], ((ZONES == 1) & (MAP == 1)).sum() * HECTARES
+    seen = by_cell(points, points.reference == 1, 1)[0]
+    borrowed = unseen * (points.reference[points.stratum == 1] == 1).mean()
+    value, _, low, high = north.area(1)
+    assert value == pytest.approx(seen + borrowed)
+    assert low < seen < seen + unseen < high
+    assert result.groups[3].area(2)[2:] == pytest.approx((0, 3 * HECTARES))
+    assert "from the whole sample: 1 in 1" in " ".join(str(result).split())
+    flags = "area", "s.csv", "map.tif", "--true", "reference", "--post-stratify"
+    cli.refuses(*flags, saying="without --zones")
+    cli.refuses(*flags, "--zones", "zones.tif", "--sizes", "1=1,2=1,3=1", saying="with --sizes")
+
+
+@pytest.mark.filterwarnings("ignore::UserWarning")
+@pytest.mark.parametrize("has_gaps", [False, True])
+def test_a_challenger_is_tested_by_the_design(cli, has_gaps):
+    geo.raster("other.tif", np.where(has_gaps & (ZONES == 0), 0, OTHER), "EPSG:6933", nodata=0)
+    looked_up = {"other": "other.tif", "mapped": "map.tif", "zone": "zones.tif"}
+    points = interpreted(per_class=150, looked_up=looked_up)
+    job = "area", "s.csv", "map.tif", "--true", "reference", "--zones", "zones.tif"
+    report = cli.json(*job, "--challenger", "other.tif")
+    assert report["classes"] == cli.json(*job)["classes"]
+    (rival,), shared = report["challengers"], points.other != 0
+    alone = cli.json(*job[:2], "other.tif", *job[3:], "--strata-map", "map.tif")
+    for ours, theirs in (rival, alone), (rival["groups"][0], alone["groups"][0]):
+        assert ours["skipped"] == theirs["skipped"]
+        for name in "area", "users_accuracy", "mapped_area":
+            assert ours["classes"][1][name] == pytest.approx(theirs["classes"][1][name])
+    right = [shared & (points[name] == points.reference) for name in ("mapped", "other")]
+    value, se = ratio(points, right[0].astype(int) - right[1], shared)
+    difference, _, p_value = rival["comparison"].values()
+    assert (difference["value"], difference["se"]) == pytest.approx((value, se))
+    at_p = cli.json(*job, "--challenger", "other.tif", "--level", 1 - p_value)
+    assert at_p["challengers"][0]["comparison"]["difference"]["high"] == pytest.approx(0, abs=1e-6)
+    points.assign(other=points.other.where(shared)).to_csv("s.csv")
+    sizes = dict(enumerate(np.bincount(MAP.ravel())[1:], 1))
+    columns = {"true": "reference", "pred": ["mapped", "other"], "missing": "skip"}
+    (of_table,) = table.area("s.csv", sizes=sizes, **columns).to_dict()["challengers"]
+    assert of_table["comparison"]["difference"] == pytest.approx(difference)
+    cli.refuses(*job, "--challenger", "other.tif", "--metric", "area[1]", saying="only accuracy")
+
+
+def test_a_second_map_that_differs_where_no_point_fell_leaves_doubt():
+    points = interpreted(per_class=30)
+    pixels = MAP.copy()
+    pixels[:9] = 1
+    sampled = geo.pixels_under(points)
+    pixels[sampled] = MAP[sampled]
+    geo.raster("unseen.tif", pixels, "EPSG:6933")
+    job = {"true": "reference", "strata_map": "map.tif", "challenger": "map.tif"}
+    same, changed = (raster.area("s.csv", name, **job) for name in ("map.tif", "unseen.tif"))
+    assert same.users_accuracy(1) == raster.area(
+        "s.csv", "map.tif", true="reference"
+    ).users_accuracy(1)
+    assert changed.users_accuracy(1).low < same.users_accuracy(1).low - 0.05
+    tests = [result.to_dict()["challengers"][0]["comparison"] for result in (same, changed)]
+    assert [test["p_value"] for test in tests] == [1, 1]
+    assert tests[0]["difference"]["low"] == 0 > tests[1]["difference"]["low"]
+
+
+@pytest.mark.filterwarnings("ignore::UserWarning")
+def test_a_reference_that_is_a_share_of_each_unit(cli):
+    points = interpreted(per_class=80, looked_up={"zone": "zones.tif", "other": "other.tif"})
+    noise = np.random.default_rng(2).random(len(points))
+    points["cover"] = cover = (0.6 * (points.reference == 2) + 0.4 * noise).round(2)
+    points["pure"], points["mapped"] = (points.reference == 2) * 1.0, points.stratum
+    points.to_csv("s.csv")
+    job = {"true": "cover", "zones": "zones.tif", "post_stratify": True, "names": "2=Forest"}
+    result = raster.area("s.csv", "map.tif", share_of="forest", challenger="other.tif", **job)
+    assert result.labels == (2, "not Forest")
+    assert result.area(2)[:2] == pytest.approx(np.multiply(total(points, cover), HECTARES))
+    assert result.groups[1].area(2)[:2] == pytest.approx(by_cell(points, cover, 1))
+    right, rival = (cover.where(points[name] == 2, 1 - cover) for name in ("mapped", "other"))
+    assert result.accuracy()[:2] == pytest.approx(np.divide(total(points, right), MAP.size))
+    assert result.confusion.accuracy() == pytest.approx(result.accuracy().value)
+    difference = result.to_dict()["challengers"][0]["comparison"]["difference"]
+    assert difference["value"] == pytest.approx(total(points, right - rival)[0] / MAP.size)
+    sizes = dict(enumerate(np.bincount(MAP.ravel())[1:] * HECTARES, 1))
+    of_table = table.area("s.csv", true="cover", pred="mapped", sizes=sizes, share_of=2)
+    assert of_table.area(2) == pytest.approx(result.area(2))
+    pure = raster.area("s.csv", "map.tif", true="pure", share_of=2)
+    assert pure.area(2) == pytest.approx(raster.area("s.csv", "map.tif", true="reference").area(2))
+    flags = "area", "s.csv", "map.tif", "--true"
+    cli.refuses(*flags, "reference", "--share-of", 2, saying="from 0 to 1")
+    cli.refuses(*flags, "cover", "--share-of", 7, saying="the map's classes are 1, 2, 3")
+    assert (
+        cli.json(*flags, "reference", "--share-of", 2, "--ignore-true", "2,3")["n"]
+        == (points.reference == 1).sum()
+    )
+
+
+def test_points_and_zones_in_frames():
+    points = interpreted(per_class=60)
+    boxes = [geo.box((0, 30), (0, 90)), geo.box((30, 90), (0, 90))]
+    zones = geopandas.GeoDataFrame({"name": ["north", "south"]}, geometry=boxes, crs="EPSG:6933")
+    zones.to_file("z.gpkg")
+    job = {"true": "reference", "zone_field": "name", "post_stratify": True}
+    expected = raster.area("s.csv", "map.tif", zones="z.gpkg", **job)
+    places = geopandas.points_from_xy(points.longitude, points.latitude, crs=4326)
+    with_geometry = geopandas.GeoDataFrame(points[["stratum", "reference"]], geometry=places)
+    for frame in points, points.convert_dtypes(), with_geometry:
+        result = raster.area(frame, "map.tif", zones=zones, **job)
+        assert (result, dict(result.groups)) == (expected, dict(expected.groups))
+    assert result.to_dict()["source"]["zones"] == {"file": "the frame of zones"}
+    assert raster.confusion("truth.tif", "map.tif", mask=zones[1:]).n == 60 * 90
+    with pytest.raises(InputError, match="no geometry in the frame of zones"):
+        raster.area(points, "map.tif", zones=points, **job)
+    with pytest.raises(InputError, match="The CRS is unknown"):
+        raster.area(with_geometry.set_crs(None, allow_override=True), "map.tif", true="reference")
 
 
 def loop(seeds, mapped, other, truth, zones, **design):

@@ -193,7 +193,7 @@ class Side(NamedTuple):
         remap = {"remap": {str(old): new for old, new in self.remap.items()}} if self.remap else {}
         is_cut = self.role == "true" and self.threshold is not None
         cut = {"threshold": self.threshold} if is_cut else {}
-        return {"file": self.path} | details | cut | remap
+        return {"file": str(self.path)} | details | cut | remap
 
 
 def _folded(value: object) -> object:

@@ -14,11 +14,13 @@ from fastmetrics_kernels.jit import Array
 
 from ..._confusion.result import Confusion
 from ..._errors import InputError, listing, quoted, require_extra, warn
+from ..._files import FrameName
 from ..._inputs.batch import Batch, Reads
 from ..._inputs.coding import Numbering, group_numbers, label_numbers
 from ..._inputs.column import Column
 from ..._inputs.text import fold, parse_label
 from ..._plain import Json
+from ..._vector import frames
 from ..._vector.features import Features, Fields, is_geoparquet
 from .._agreement import SKIPPED
 from .._bands.band import Band
@@ -55,6 +57,10 @@ def read_reference(path: str, fields: Fields, places: Places, grid: Grid) -> Fea
                 f"({crs_name(grid.crs)})."
             )
         return features
+    if isinstance(path, FrameName):
+        columns = frames.column_names(path)
+        x, y = (getattr(places, axis) or _in_degrees(axis, columns, path) for axis in "xy")
+        return frames.read_points(path, fields, x, y, _crs(x, y, places, grid))
     require_extra("table")
     from ...table._format import Dialect, Wanted
     from ...table._source import column_names, read_columns
@@ -64,7 +70,8 @@ def read_reference(path: str, fields: Fields, places: Places, grid: Grid) -> Fea
     known = [name for name in column_names(path, given or [Wanted("id", "key")], dialect) if name]
     x, y = (getattr(places, axis) or _in_degrees(axis, known, path) for axis in "xy")
     by_option, names = fields.among(known, path)
-    wanted = [Wanted(name, "label" if name == by_option.get("true") else "key") for name in names]
+    of_labels = None if fields.has_shares else by_option.get("true")
+    wanted = [Wanted(name, "label" if name == of_labels else "key") for name in names]
     crs = _crs(x, y, places, grid)
     xs, ys, *values = read_columns(path, [Wanted(x, "score"), Wanted(y, "score"), *wanted], dialect)
     points = shapely.points(xs, ys)

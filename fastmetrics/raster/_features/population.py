@@ -4,7 +4,7 @@ import contextlib
 import functools
 import itertools
 import shutil
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -46,19 +46,20 @@ class Pixels(Source, Labeling):
         *,
         by_area: bool,
         remapped: bool,
+        maps: Sequence[Band] = (),
+        zones: "Band | PolygonFile | None" = None,
     ) -> None:
-        """The mask is aligned as `alignment` says."""
+        """The mask is aligned as `alignment` says. `maps` and `zones` are looked up at centres."""
         self.band, self._remapped = band, remapped
         self.usual_area = nominal_square_metres(band.grid) if by_area else None
         self._has_corners = has_corners_off_earth(band.grid)
-        self._mask: Layer | None = None
-        if isinstance(mask, Band):
-            self._mask = align(mask, band, alignment)[0]
-        elif mask is not None:
-            self._mask = mask.on(band.grid, band.name)
+        self._mask = None if mask is None else _layer(mask, band, alignment)
+        self._maps = [_layer(other, band, "pred") for other in maps]
+        self._zones = None if zones is None else _layer(zones, band, "pred")
 
     def reads(self, threads: int, *, long_chunks: bool = False) -> Reads:
-        blocks = [layer.block for layer in (self.band, self._mask) if layer]
+        layers = self.band, self._mask, self._zones, *self._maps
+        blocks = [layer.block for layer in layers if layer]
         windows = self.band.grid.windows(blocks, 8)
         return [functools.partial(self._read, window) for window in windows]
 
@@ -70,7 +71,8 @@ class Pixels(Source, Labeling):
         masked = None if self._mask is None else self._mask.read(window).non_zero()
         return Batch(
             codes if self._remapped else codes._replace(remap=None),
-            (),
+            tuple(codes if other is self.band else other.read(window) for other in self._maps),
+            groups=None if self._zones is None else self._zones.read(window),
             where=both(masked, on_earth(grid, window) if self._has_corners else None),
             patch=Patch(rows * grid.width + window.col_off, areas),
         )
@@ -83,6 +85,13 @@ class Pixels(Source, Labeling):
 
     def label(self, text: str) -> object:
         return parse_code(text)
+
+
+def _layer(file: "Band | PolygonFile", band: Band, alignment: str | None) -> Layer:
+    """A raster or polygons on a band's grid."""
+    if isinstance(file, Band):
+        return align(file, band, alignment)[0]
+    return file.on(band.grid, band.name)
 
 
 _WRITTEN = "id", "x", "y", "longitude", "latitude", STRATUM, STRATUM_PIXELS

@@ -36,7 +36,8 @@ def open_reference(
     keys = {"strata": stratification.field if stratification else None, "cluster": given.field}
     named = {"true": vector.field} | {name: key for name, key in keys.items() if key is not None}
     mapped, together = open_map(pairing.pred), TileState()
-    fields = Fields(named, (STRATUM, STRATUM_PIXELS, "id"), every=pairing.agreement is not None)
+    optional, reads_all = (STRATUM, STRATUM_PIXELS, "id"), pairing.agreement is not None
+    fields = Fields(named, optional, reads_all, vector.has_shares)
     features = read_reference(reference.path, fields, vector.places, mapped.grid)
     if stratification and not features.are_points:
         raise InputError(f"{reference.path} holds polygons, but area estimates need sample points.")
@@ -53,7 +54,8 @@ def open_reference(
         described["outside"] = outside = _outside(vector.outside, mapped, pairing.names)
         classes = _with_outside(classes, outside)
     tag = None if mapped.nodata is None else mapped.nodata.item()
-    if mapped.side.role == "pred" and tag is not None and tag in _labels(classes, reference):
+    has_classes = mapped.side.role == "pred" and not vector.has_shares
+    if has_classes and tag is not None and tag in _labels(classes, reference):
         together.survey.note_hidden("pred", tag)
     if stratification:
         return Sampled(features, classes, mapped, described, pairing, together, stratification)

@@ -1,6 +1,6 @@
 """Points that were drawn by strata, and the sizes of those strata."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterable
 from typing import Any, NamedTuple
 
@@ -8,6 +8,7 @@ import numpy as np
 
 from fastmetrics_kernels.jit import Array
 
+from ..._area.crossing import Combination, Crossed, Crossing
 from ..._area.evaluate import Design, Sizes, Strata
 from ..._confusion.result import Confusion
 from ..._errors import InputError, listing, quoted
@@ -121,6 +122,38 @@ def design(job: Job, sample: Confusion, groups: Strata, given: Sizes) -> Design:
     """`groups` is the sample by the codes of the map that it was drawn on. `given` may be empty."""
     points = job.source
     assert isinstance(points, Sampled)
+    drawn = _design(job, points, sample, groups, given)
+    if points.drawn_on is not points.map:
+        drawn = drawn._replace(names=points.drawn_on.class_names())
+    has_other_maps = points.drawn_on is not points.map or bool(points.challengers)
+    if points.stratification.field is None and (has_other_maps or points.stratification.by_zone):
+        return drawn._replace(overlay=_overlay(job, points, drawn))
+    return drawn
+
+
+def _overlay(job: Job, points: Sampled, drawn: Design) -> Crossed:
+    """The hectares of each stratum by the class of each map, and by zone to post-stratify."""
+    overlays, band = points.together.overlays, points.drawn_on
+    pixels = Pixels(
+        band,
+        overlays.get("mask"),
+        points.pairing.align or "pred",
+        by_area=band.grid.is_on_earth,
+        remapped=False,
+        maps=[points.map, *points.challengers],
+        zones=overlays["zones"] if points.stratification.by_zone else None,
+    )
+    crossed = job.reduce(pixels, Crossing(points.skipping()._replace(ignore_true=())))
+    hectares = defaultdict[Combination, float](float)
+    for combination, area in crossed.items():
+        code, strata = combination.true, drawn.strata
+        stratum = combination.preds[0] if strata is None else strata.get(code)
+        if stratum is not None and drawn.sizes.get(stratum):
+            hectares[combination._replace(true=stratum)] += area / 10_000
+    return hectares
+
+
+def _design(job: Job, points: Sampled, sample: Confusion, groups: Strata, given: Sizes) -> Design:
     if given and points.pairing.overlays.mask is not None:
         _check_sizes_in_mask(job, points, sum(given.values()), sample.skipped.excluded)
     if points.stratification.field is not None:
