@@ -13,7 +13,7 @@ from .._confusion.view import class_rows, estimates, shaded
 from .._estimate import Estimate
 from .._inputs.labels import sort_key
 from .._plain import Json
-from .._render.tables import MAX_MATRIX_CLASSES, level_of, matrix_table, overall_table
+from .._render.tables import MAX_MATRIX_CLASSES, bracketed, level_of, matrix_table, overall_table
 from .._render.view import (
     Rivals,
     Section,
@@ -44,6 +44,12 @@ _MATRIX = "Error matrix, in shares of the area"
 
 
 def _tables(section: Section) -> Iterator[Table]:
+    if section.on_paper:
+        return _paper_tables(section)
+    return _page_tables(section) if section.on_page else _plain_tables(section)
+
+
+def _plain_tables(section: Section) -> Iterator[Table]:
     data = section.data
     cells = _Cells.of(data)
     header = ["Class", _area(data), "SE", "±", "User's", "SE", "±", "Producer's", "SE", "±"]
@@ -57,11 +63,50 @@ def _tables(section: Section) -> Iterator[Table]:
         header, *rows = ([*row[:5], *row[6:8], row[9]] for row in (header, *rows))
     yield Table("Estimates", header, rows, 0, _meaning(section) + _why_wide(data))
     yield overall_table(section)
-    if len(data["classes"]) <= MAX_MATRIX_CLASSES:
-        yield matrix_table(section, _MATRIX, data["matrix"], _share)
-        yield matrix_table(section, "Sample counts", data["sample_matrix"], amount)
+    yield from _matrices(section)
     yield _strata(data)
     yield from _zones(section)
+
+
+def _page_tables(section: Section) -> Iterator[Table]:
+    data = section.data
+    cells = _Cells.of(data)
+    rows = [
+        [class_name(entry), cells.area(entry["area"]), *(cells.rate(entry[k]) for k in _ACCURACIES)]
+        for entry in data["classes"]
+    ]
+    estimated = _area(data).replace("Area", "Estimated area")
+    header = ["Class", estimated, "User's accuracy", "Producer's accuracy"]
+    yield _with_mapped(
+        Table("Estimates", header, rows, 0, _meaning(section) + _why_wide(data)), data
+    )
+    yield from _zones(section)
+    if "metrics" in data:  # which take the place of these figures at the top
+        yield overall_table(section)
+    yield from _matrices(section)
+    yield _strata(data)
+
+
+def _matrices(section: Section) -> Iterator[Table]:
+    data = section.data
+    if len(data["classes"]) <= MAX_MATRIX_CLASSES:
+        show = (lambda share: _share(share) if share else "0") if section.on_page else _share
+        yield matrix_table(section, _MATRIX, data["matrix"], show)
+        yield matrix_table(section, "Sample counts", data["sample_matrix"], amount)
+
+
+def _with_mapped(table: Table, data: Json) -> Table:
+    """A table of classes with the mapped area of each, if that is known, before its estimates."""
+    areas = [entry["mapped_area"] for entry in data["classes"]]
+    if None in areas:
+        return table
+    column = [
+        _area(data).replace("Area", "Mapped area"),
+        *(amount(round(x) if x >= 100 else x) for x in areas),
+    ]
+    pairs = zip([table.header, *table.rows], column, strict=True)
+    header, *rows = ([name, mapped, *cells] for (name, *cells), mapped in pairs)
+    return table._replace(header=header, rows=rows)
 
 
 def _paper_tables(section: Section) -> Iterator[Table]:
@@ -106,7 +151,7 @@ def _borrowed(zones: list[Json]) -> str:
     lacking = []
     for zone in zones:
         if strata := [_stratum_name(entry) for entry in zone["strata"] if "borrowed" in entry]:
-            lacking.append(f"{', '.join(strata)} in {group_name(zone['group'])}")
+            lacking.append(f"{', '.join(strata)} in zone {group_name(zone['group'])}")
     if not lacking:
         return ""
     return (
@@ -185,6 +230,8 @@ class _Cells(NamedTuple):
             return f"{amount(value)} {'± undefined' if self.is_wald else '(undefined)'}"
         if self.is_wald:
             return plus_minus(value, reach)
+        if "rounded" in estimate and reach > 1e-9 * value:
+            return bracketed(estimate)
         if not reach > 1e-9 * value:
             return amount(value)
         # To the third digit of the estimate or of its reach, whichever is less.
@@ -193,6 +240,8 @@ class _Cells(NamedTuple):
         return f"{middle} ({low} to {high})"
 
     def rate(self, estimate: Json) -> str:
+        if "rounded" in estimate and not self.is_wald:
+            return bracketed(estimate)
         value, _, interval = self.in_three(estimate, lambda share: rate(share, 3))
         if estimate["value"] is None:
             return value
@@ -212,10 +261,11 @@ def _facts(data: Json) -> Iterator[tuple[str, str]]:
 VIEW = View(
     heading="Area-adjusted accuracy",
     headlines=("accuracy", "quantity", "allocation"),
-    tables=lambda section: (_paper_tables if section.on_paper else _tables)(section),
+    tables=_tables,
     facts=_facts,
     rivals=Rivals("pred", "Prediction", "accuracy", "The design's paired test"),
     is_of_maps=True,
+    rounds=True,
 )
 
 
@@ -225,7 +275,13 @@ def draw_areas(result: Result, drawing: Drawing) -> list["Panel"]:
 
     units = (report_of(result).source or {}).get("units")
     return [
-        area_panel(names, estimates(rows, "area"), level, units and printable(units))
+        area_panel(
+            names,
+            estimates(rows, "area"),
+            estimates(rows, "mapped_area").value,
+            level,
+            units and printable(units),
+        )
         for names, rows, level in class_rows(result, drawing)
     ]
 

@@ -286,7 +286,12 @@ CONFUSION: Kind[Confusion] = Kind(
     classes=lambda cm: cm._legend.entries(),
     is_weighted=lambda cm: cm._basis == "weights",
     view=view.VIEW,
-    plots={"matrix": view.matrix, "normalized": view.normalized, "accuracy": view.accuracy},
+    plots={
+        "matrix": view.matrix,
+        "normalized": view.normalized,
+        "accuracy": view.accuracy,
+        "overlap": view.overlap,
+    },
     main_plots=("matrix", "accuracy"),
     page_plots=("normalized",),
     saving=Saving(_write, _read, read_groups),

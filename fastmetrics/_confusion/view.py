@@ -46,6 +46,8 @@ def _tables(section: Section) -> Iterator[Table]:
         title = "Confusion matrix"
         titles = {**titles, "users_accuracy": "Precision", "producers_accuracy": "Recall"}
         note = "Precision is user's accuracy. Recall is producer's accuracy, or sensitivity."
+    if section.on_page and section.is_of_masks:
+        titles = {**titles, "f1": "Dice"}
     if len(classes) <= MAX_MATRIX_CLASSES:
         yield matrix_table(section, title, data["matrix"], amount, rate)
     yield overall_table(section)
@@ -103,6 +105,7 @@ VIEW = View(
     facts=_facts,
     rivals=Rivals("pred", "Prediction", "accuracy", "McNemar's exact test"),
     group_figures=("accuracy", "kappa", "kappa_linear", "kappa_quadratic", "balanced_accuracy"),
+    mask_figures={"macro.iou": "Mean IoU", "macro.f1": "Mean Dice"},
 )
 
 
@@ -141,17 +144,25 @@ def shaded(
 
 def accuracy(result: Result, drawing: Drawing) -> list["Panel"]:
     """Each class's user's and producer's accuracy."""
-    from .._render.plots.by_class import accuracy_panel
+    titles = "Precision", "Recall"
+    if report_of(result).is_of_map:
+        titles = "User's (precision)", "Producer's (recall)"
+    metrics = dict(zip(titles, ("users_accuracy", "producers_accuracy"), strict=True))
+    return _side_by_side(result, drawing, "Accuracy", metrics)
 
-    is_of_map = report_of(result).is_of_map
+
+def overlap(result: Result, drawing: Drawing) -> list["Panel"]:
+    """Each class's IoU and Dice."""
+    return _side_by_side(result, drawing, "Overlap", {"IoU": "iou", "Dice": "f1"})
+
+
+def _side_by_side(
+    result: Result, drawing: Drawing, noun: str, metrics: dict[str, str]
+) -> list["Panel"]:
+    from .._render.plots.by_class import pair_panel
+
     return [
-        accuracy_panel(
-            names,
-            estimates(rows, "users_accuracy"),
-            estimates(rows, "producers_accuracy"),
-            level,
-            is_of_map,
-        )
+        pair_panel(noun, names, {t: estimates(rows, name) for t, name in metrics.items()}, level)
         for names, rows, level in class_rows(result, drawing)
     ]
 

@@ -31,6 +31,7 @@ class _Every(TypedDict, total=False):
     groups: StrPath | None
     plot: StrPath | None
     html: StrPath | None
+    title: str | None
     threads: int | None
     memory: int | str | None
     align: Align | None

@@ -316,6 +316,7 @@ class Options:
     html: StrPath | None = _output(
         f"{_EVALUATING} merge demo", "Write the report as one HTML page."
     )
+    title: str | None = _output(f"{_EVALUATING} merge", "The heading of the report.")
     groups: StrPath | None = _output(
         f"{_EVALUATING} merge",
         "Write a row for each group to a CSV or Parquet file, or --by-block to a GeoTIFF.",

@@ -31,7 +31,7 @@ R = TypeVar("R", bound=Result)
 
 _OF_EVERY_REQUEST = (
     *("level", "seed", "weights_are_counts", "require", "min_group_size", "baseline"),
-    *("metric", "plot", "html", "threads", "encoding"),
+    *("metric", "plot", "html", "title", "threads", "encoding"),
 )
 _WRITTEN_BY_THE_SOURCE = "agreement", "out"
 _MAP_SUFFIXES = ".tif", ".tiff"
@@ -195,6 +195,7 @@ class Request:
         report = Report.of(result, self._extras, confidence, self._chosen)
         groups = report.groups and replace(report.groups, in_a_file="groups" in self._outputs)
         rows, level = self._options.rows or "true", self.confidence.level
+        report = replace(report, title=self._options.title)
         return replace(report, source=source, groups=groups, rows=rows, level=level)
 
     def test(self, first: Result, challenger: Result, of_rows: Callable[[str], Comparison]) -> Json:

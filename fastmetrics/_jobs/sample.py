@@ -4,7 +4,7 @@ import math
 from collections.abc import Callable, Mapping
 from dataclasses import replace
 from numbers import Integral, Real
-from typing import Protocol, cast
+from typing import NamedTuple, Protocol, cast
 
 import numpy as np
 
@@ -63,7 +63,7 @@ def sample(open_source: Open, options: Options) -> Sample:
             )
         strata = described(surveyed, names, on_earth=usual_area is not None)
         areas = np.array([stratum.area for stratum in surveyed.values()])
-        counts, expected_se = plan.counts(strata, areas)
+        counts, expected_se, enough = plan.counts(strata, areas)
         numbers, labels = [], []
         for stratum, measured, n in zip(strata, surveyed.values(), counts.tolist(), strict=True):
             stratum["n"] = n
@@ -74,10 +74,21 @@ def sample(open_source: Open, options: Options) -> Sample:
         population.write(drawn[order], [labels[i] for i in order], pixels)
         result = Sample(strata, seed, expected_se)
         units = {"units": "ha"} if usual_area else {}
-        return result, job.report(result, out={"file": str(options.out)}, **units)
+        report = job.report(result, out={"file": str(options.out)}, **units)
+        advised = {} if enough is None else {"size_for_target": enough}
+        return result, replace(report, figures=report.figures | advised)
 
     # To a request, a seed is the bootstrap's.
     return run(_TASK, open_source, replace(options, seed=None), draw)
+
+
+class Allocation(NamedTuple):
+    """The points of each stratum, and the standard error that is expected of them."""
+
+    counts: Array
+    expected_se: float | None = None
+    size_for_target: int | None = None
+    """The total that would reach a target which this one misses."""
 
 
 class Plan:
@@ -115,8 +126,8 @@ class Plan:
         worst = min(self._expected.values, key=lambda accuracy: abs(accuracy - 0.5))
         return allocation.size_for(float(target), np.ones(1), np.array([worst])) + 1
 
-    def counts(self, strata: list[Json], areas: Array) -> tuple[Array, float | None]:
-        """The points of each stratum, and the standard error that is expected of them."""
+    def counts(self, strata: list[Json], areas: Array) -> Allocation:
+        """Share the points among the strata."""
         pixels, weights = np.array([stratum["pixels"] for stratum in strata]), areas / areas.sum()
         options = self._options
         accuracies = None if options.expected is None else self._expected.of(strata)
@@ -132,15 +143,22 @@ class Plan:
             )
         _review([stratum["label"] for stratum in strata], counts, due > pixels)
         if accuracies is None:
-            return counts, None
+            return Allocation(counts)
         se = allocation.expected_se(weights, accuracies, counts)
-        if options.target_se is not None and se > _SLACK * options.target_se:
-            warn(
-                f"The standard error is expected to be {se:.3g}, not {options.target_se:g}, since "
-                "`min_per_class` takes points from the large strata. To reach it, lower "
-                "`target_se`, or give a larger `size` in its place."
+        if (target := options.target_se) is None or not se > target:
+            return Allocation(counts, se)
+        enough = allocation.size_to_reach(
+            target, weights, accuracies, self._fewest, pixels, MAX_POINTS
+        )
+        if se > _SLACK * target:
+            remedy = (
+                f"give `size={enough}` in place of `target_se`" if enough else "lower `target_se`"
             )
-        return counts, se
+            warn(
+                f"The standard error is expected to be {se:.3g}, not {target:g}, since "
+                f"`min_per_class` takes points from the large strata. To reach it, {remedy}."
+            )
+        return Allocation(counts, se, enough)
 
     def _total(self, weights: Array, accuracies: Array | None, pixels: Array) -> int:
         size, target = self._options.size, self._options.target_se

@@ -10,8 +10,8 @@ from rich.cells import cell_len
 
 from .._version import __version__
 from .flat import flatten, parts_of
-from .tables import bracketed, tables, title_in, verdict_of
-from .view import Section, Table, facts, input_name, printable, rate
+from .tables import as_supported, span, tables, title_in, value_of, verdict_of
+from .view import Section, Table, facts, input_name, printable, with_base_names
 
 PORTRAIT_EMS = 85
 """The widest table whose type is still 6 points on an upright sheet."""
@@ -41,6 +41,7 @@ def as_page(
 
     `pictures` holds the plots of each section, or `no_pictures` says why there are none.
     """
+    sections = [with_base_names(section)._replace(on_page=True) for section in sections]
     names = (input_name(sections[0].data, side) for side in ("pred", "score", "true"))
     subject = " against ".join(name for name in names if name)
     page_facts = {"subject": subject, "version": __version__, "no_pictures": no_pictures}
@@ -81,14 +82,16 @@ def _templates() -> jinja2.Environment:
 
 def _headlines(section: Section) -> Iterator[tuple[str, str, str]]:
     """The name, value and interval of each figure that a reader wants first."""
-    view, _, data, *_ = section
+    view, _, data, *_ = as_supported(section)
     intervals, figures = data.get("intervals", {}), flatten(data).overall
-    for key in data.get("metrics", view.headlines):
+    of_masks = view.mask_figures if section.is_of_masks else {}
+    keys = [*of_masks, *data.get("metrics", view.headlines[: 1 if of_masks else None])]
+    for key in dict.fromkeys(keys):
         figure, interval = parts_of(figures[key]), ""
         if figure.get("low") is not None:
             level = 100 * (intervals or data)["level"]
-            interval = f"{level:g}%: {rate(figure['low'])} to {rate(figure['high'])}"
-        yield title_in(section, key), bracketed(figure["value"]), interval
+            interval = f"{level:g}%: {span(figure)}"
+        yield title_in(section, key), value_of(figure), interval
 
 
 def _split_interval(cell: str) -> list[str]:

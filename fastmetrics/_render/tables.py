@@ -19,6 +19,7 @@ from .view import (
     key_names,
     printable,
     rate,
+    supported,
 )
 
 MAX_MATRIX_CLASSES = 25
@@ -41,7 +42,8 @@ def tables(section: Section) -> Iterator[Table]:
     methods = section.data.get("intervals", {}).get("methods", {})
     if set(methods.values()) == {"wald"}:  # value ± z·SE, which may be printed with a ±
         z = normal_quantile(section.data["intervals"].get("level", section.level))
-        section = section._replace(data=_with_reach(section.data, z))
+        section = _with_each_estimate(section, lambda estimate: {"reach": z * estimate["se"]})
+    section = as_supported(section)
     data = section.data
     if "metrics" in data:
         yield _figures_table(section, "Key figures", data["metrics"])
@@ -55,15 +57,28 @@ def tables(section: Section) -> Iterator[Table]:
         yield from verdict_tables(data["requirements"])
 
 
-def _with_reach(data: Any, z: float) -> Any:
-    """A copy in which each estimate holds z standard errors, to be printed after a ±."""
-    if isinstance(data, list) and data and isinstance(data[0], dict):
-        return [_with_reach(entry, z) for entry in data]
-    if not isinstance(data, dict):
-        return data
-    if isinstance(data.get("se"), float) and "low" in data:
-        return data | {"reach": z * data["se"]}
-    return {key: _with_reach(value, z) for key, value in data.items()}
+def as_supported(section: Section) -> Section:
+    """A section whose estimates hold their value and ends as text, if its page rounds them."""
+    if not (section.on_page and section.view.rounds):
+        return section
+    return _with_each_estimate(
+        section, lambda e: {"rounded": supported(e["value"], e["low"], e["high"])}
+    )
+
+
+def _with_each_estimate(section: Section, added: Callable[[Json], Json]) -> Section:
+    """A copy in which each estimate that has an interval holds some more keys."""
+
+    def changed(data: Any) -> Any:
+        if isinstance(data, list) and data and isinstance(data[0], dict):
+            return list(map(changed, data))
+        if not isinstance(data, dict):
+            return data
+        if isinstance(data.get("se"), float) and "low" in data:
+            return data | added(data)
+        return {key: changed(value) for key, value in data.items()}
+
+    return section._replace(data=changed(section.data))
 
 
 def matrix_table(
@@ -119,14 +134,11 @@ def title_in(section: Section, name: str) -> str:
 
 
 def _figures_table(section: Section, title: str, figures: Json) -> Table:
-    rows = [
-        [title_in(section, name), bracketed(parts_of(figure)["value"])]
-        for name, figure in figures.items()
-    ]
+    rows = [[title_in(section, name), value_of(figure)] for name, figure in figures.items()]
     if not any(isinstance(figure, dict) for figure in figures.values()):
         return Table(title, ["Metric", "Value"], rows)
     for row, figure in zip(rows, figures.values(), strict=True):
-        row += [rate(figure["se"]), _span(figure)] if isinstance(figure, dict) else ["", ""]
+        row += [rate(figure["se"]), span(figure)] if isinstance(figure, dict) else ["", ""]
     return Table(title, ["Metric", "Value", "SE", f"{level_of(section)} interval"], rows)
 
 
@@ -176,8 +188,11 @@ def _groups(section: Section, listed: Json) -> Table:
     if listed["period"] and is_sliced(data["group_names"]):  # which are all of one slicing
         header[0] = printable(listed["period"])
         keys = [{key["slicing"]: key["value"]} for key in keys]
+    # A group that is a single cluster, as a tile is, has no interval.
+    figures = (parts_of(figure) for group in groups for figure in group["columns"].values())
+    show = bracketed if any(figure.get("low") is not None for figure in figures) else value_of
     rows = [
-        [group_name(key), amount(group["n"]), *map(bracketed, group["columns"].values())]
+        [group_name(key), amount(group["n"]), *map(show, group["columns"].values())]
         for key, group in zip(keys, groups, strict=True)
     ]
     if data["skipped"]["total"] and "skipped.share" not in data["columns"]:
@@ -190,6 +205,8 @@ def _groups(section: Section, listed: Json) -> Table:
         title, note = f"Groups by {printable(period)}", "Periods are listed in order of time."
     else:
         title, note = "Groups", f"Groups are listed by {titles[0]}, the worst first."
+    if section.on_page and section.is_of_masks and "tile" in data["group_names"]:
+        title = "Worst cases"
     if left_out := listed["left_out"]:
         note += f" {left_out:,} {'earlier ones' if period else 'more'} are left out."
     if small := listed["too_small"]:
@@ -223,7 +240,16 @@ def level_of(section: Section) -> str:
     return f"{100 * data.get('intervals', data).get('level', section.level):g}%"
 
 
-def _span(estimate: Json) -> str:
+def value_of(figure: Json | float | None) -> str:
+    """A figure without its interval."""
+    parts = parts_of(figure)
+    return str(parts["rounded"][0]) if "rounded" in parts else bracketed(parts["value"])
+
+
+def span(estimate: Json) -> str:
+    """The ends of an interval."""
+    if "rounded" in estimate:
+        return " to ".join(estimate["rounded"][1:])
     if estimate["low"] is None:
         return "undefined"
     return f"{rate(estimate['low'])} to {rate(estimate['high'])}"
@@ -237,7 +263,7 @@ def bracketed(figure: Json | float | None) -> str:
         return rate(parts_of(figure)["value"])
     if "reach" in figure:
         return f"{rate(figure['value'])} ± {rate(figure['reach'])}"
-    return f"{rate(figure['value'])} ({_span(figure)})"
+    return f"{value_of(figure)} ({span(figure)})"
 
 
 def paper_tables(section: Section) -> Iterator[Table]:

@@ -10,7 +10,7 @@ from collections.abc import Iterator, Sequence
 from rich.cells import cell_len
 
 from .tables import paper_tables, split_columns, tables, verdict_of
-from .view import Section, Table, facts
+from .view import Section, Table, facts, with_base_names
 
 GAP = "  "
 
@@ -56,12 +56,12 @@ def as_markdown(sections: Sequence[Section]) -> str:
     if verdict := verdict_of(sections):
         failures = (_escape_markdown(f"- {rule}: {reason}") for rule, reason in verdict.failures)
         blocks += filter(None, [f"**{verdict.headline}**", "\n".join(failures)])
-    blocks += (block for section in sections for block in _write_blocks(section))
+    blocks += (block for section in sections for block in _write_blocks(with_base_names(section)))
     return "\n\n".join(blocks)
 
 
 def _write_blocks(section: Section) -> Iterator[str]:
-    yield f"## {section.view.heading}"
+    yield f"## {_escape_markdown(section.view.heading)}"
     yield "\n".join(f"- {name}: {_escape_markdown(text)}" for name, text in facts(section))
     for table in paper_tables(section):
         yield f"### {_escape_markdown(table.title)}"
@@ -123,7 +123,7 @@ def as_latex(sections: Sequence[Section]) -> str:
     if verdict := verdict_of(sections):
         blocks.append(rf"\textbf{{{verdict.headline}}}")
         blocks += (_escape_latex(f"{rule}: {reason}") for rule, reason in verdict.failures)
-    floats = (block for section in sections for block in _write_floats(section))
+    floats = (block for section in sections for block in _write_floats(with_base_names(section)))
     for number, block in enumerate(floats, 1):
         blocks += [block, r"\clearpage"] if number % MAX_WAITING == 0 else [block]
     return "\n\n".join(blocks)

@@ -1,10 +1,12 @@
 """How a kind of result is shown, and how its numbers, classes and method are put in words."""
 
 import math
+import re
 import unicodedata
+from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from dataclasses import dataclass
-from typing import Literal, NamedTuple, TypeAlias
+from dataclasses import dataclass, field
+from typing import Any, Literal, NamedTuple, TypeAlias
 
 from .._inputs.slicings import NO_VALUE, is_sliced
 from .._plain import Json
@@ -52,6 +54,14 @@ class View:
     """Whether this kind has the words of maps, whatever its source."""
     group_figures: tuple[str, ...] | None = None
     """The figures that the table of groups shows, if not all overall ones."""
+    mask_figures: Mapping[str, str] = field(default_factory=dict)
+    """The title of each figure that leads a page of masks, and a list of their tiles."""
+    rounds: bool = False
+    """Whether its page rounds each estimate to the digits that its interval supports."""
+
+    def leads_masks(self, source: Json | None) -> bool:
+        """Whether a report of some source leads with `mask_figures`."""
+        return bool(self.mask_figures) and "tiles" in (source or ())
 
 
 class Section(NamedTuple):
@@ -67,6 +77,12 @@ class Section(NamedTuple):
     """Whether it speaks of an error matrix and of user's and producer's accuracy."""
     on_paper: bool = False
     """Whether the tables are wanted as journals print them."""
+    on_page: bool = False
+
+    @property
+    def is_of_masks(self) -> bool:
+        """Whether it is of the classes in two folders of tiles."""
+        return self.view.leads_masks(self.data.get("source"))
 
 
 # Controls, line breaks, and the marks that reverse the direction of whatever follows them.
@@ -109,6 +125,48 @@ def plus_minus(value: float, reach: float) -> str:
         return " ± ".join(amount(x) for x in (value, reach) if not math.isnan(x))
     decimals = max(2 - math.floor(math.log10(max(reach, 1e-6 * abs(value)))), 0)
     return f"{value:,.{decimals}f} ± {reach:,.{decimals}f}"
+
+
+def supported(value: float, low: float, high: float) -> list[str]:
+    """An estimate and its ends, to the second digit of its reach, or of itself if that is less."""
+    reach = (high - low) / 2
+    if not reach > 1e-9 * abs(value):
+        return [amount(value)] * 3
+    coarse, fine = (1 - math.floor(math.log10(x)) for x in (reach, min(reach, abs(value)) or reach))
+    # A rare class keeps its own digits, but its far end has no use for them.
+    digits = (value, fine), (low, fine), (high, coarse if coarse < 0 else fine)
+    return [f"{round(x, decimals) + 0.0:,.{max(decimals, 0)}f}" for x, decimals in digits]
+
+
+def with_base_names(section: Section) -> Section:
+    """A section whose files have no folders, but for those that tell two of one name apart."""
+    data = section.data
+    sources = [part.get("source", {}) for part in (data, *data.get("challengers", ()))]
+    entries = (entry for source in sources for entry in source.values() if isinstance(entry, dict))
+    paths = {*sources[0].get("files", ()), *(e["file"] for e in entries if "file" in e)}
+    steps = {path: re.split(r"[/\\]", path.rstrip("/\\")) for path in paths}
+    names, length = dict[str, str](), 1
+    while steps:
+        ends = {path: "/".join(parts[-length:]) for path, parts in steps.items()}
+        uses = Counter(ends.values())
+        names |= ends
+        steps = {p: parts for p, parts in steps.items() if uses[ends[p]] > 1 and parts[:-length]}
+        length += 1
+
+    def renamed(source: Any) -> Any:
+        if isinstance(source, dict):
+            return {key: renamed(value) for key, value in source.items()}
+        if isinstance(source, list):
+            return list(map(renamed, source))
+        return names.get(source, source) if isinstance(source, str) else source
+
+    changed = {"source": renamed(sources[0])} if sources[0] else {}
+    if "challengers" in data:
+        changed["challengers"] = [c | {"source": renamed(c["source"])} for c in data["challengers"]]
+    if "warnings" in data and paths:
+        pattern = re.compile("|".join(map(re.escape, sorted(paths, key=len, reverse=True))))
+        changed["warnings"] = [pattern.sub(lambda m: names[m[0]], w) for w in data["warnings"]]
+    return section._replace(data=data | changed)
 
 
 def class_name(entry: Json) -> str:
@@ -244,6 +302,6 @@ def skipped_in_words(skipped: Json) -> str:
 def _cite_methods(data: Json) -> str:
     """The methods of a report's intervals in words, or "" if it has none."""
     methods = list(data.get("intervals", {}).get("methods", {}).values())
-    if "challengers" in data and {"wald", "bootstrap"}.isdisjoint(methods):
+    if "challengers" in data and {"wald", "bootstrap", "mover"}.isdisjoint(methods):
         methods.append("paired")
     return "; ".join(_CITATIONS[method] for method in dict.fromkeys(methods))

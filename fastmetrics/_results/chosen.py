@@ -1,7 +1,7 @@
 """The figures that a job asks its report to show, by `metric` or by a rule."""
 
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import NamedTuple
 
 from .._errors import collect_warnings
@@ -13,7 +13,7 @@ from .intervals import named_estimates
 from .kind import COMMON, AnyKind, AnyMetric
 from .metric import IntervalOptions, Scope
 from .names import NamedFigure, full_name, parse_figure, refuse_part, with_class
-from .result import Result, is_by_pixel, kind_of
+from .result import Result, bare_groups_of, is_by_pixel, kind_of
 
 
 class Chosen(NamedTuple):
@@ -69,6 +69,8 @@ def group_columns(
     kind = kind_of(result)
     titled = (m for m in (*kind.metrics, *extra) if m.title and m.scope is Scope.OVERALL)
     usual = [NamedFigure(m) for m in titled if m.name in (kind.view.group_figures or [m.name])]
+    of_masks = _mask_titles(result)
+    usual[:0] = [NamedFigure(m) for name in of_masks for m in kind.metrics if m.name == name]
     columns = of_each(chosen.leading) or of_each(usual) | _error_rates(result)
     return columns | of_each(chosen.of_group_rules)
 
@@ -93,9 +95,17 @@ def _error_rates(result: Result) -> dict[str, NamedFigure]:
     return {full_name(named, classes): named for named in figures}
 
 
-def title_of(name: str, named: NamedFigure) -> str:
+def _mask_titles(result: Result) -> Mapping[str, str]:
+    """The figures that lead a list of groups, if these are pairs of tiles."""
+    are_tiles = is_by_pixel(result) and bare_groups_of(result).names == ("tile",)
+    return kind_of(result).view.mask_figures if are_tiles else {}
+
+
+def title_of(result: Result, name: str, named: NamedFigure) -> str:
     """A column's heading: its metric's title if that says all, and otherwise its name."""
-    return name if named.label is not None else named.metric.title or name
+    if named.label is not None:
+        return name
+    return named.metric.title or _mask_titles(result).get(name, name)
 
 
 def leading_figure(

@@ -50,7 +50,7 @@ class _Column:
         self._confidence = _confidence(result, named)
         is_count = named.metric.scope is Scope.SAMPLES and named.name != "skipped.share"
         pooled = math.nan if is_count else float(figures_of(result, [named.figure])[0])
-        title = title_of(full_name(named, kind_of(result).classes(result)), named)
+        title = title_of(result, full_name(named, kind_of(result).classes(result)), named)
         level = (self._confidence or IntervalOptions()).level
         self._shown = Shown(printable(title), pooled, level)
 

@@ -96,8 +96,10 @@ def _pictures(report: Report) -> list["Picture"]:
     names = [
         name for name in kind.plots if name in (*report.plots, *kind.main_plots, *kind.page_plots)
     ]
+    names = ["overlap"] * report.is_of_masks + names
     panels = [p for name in names for p in _panels(result, name, Drawing(on_page=True))]
-    panels = [*(_maps(report) or _of_groups(report)), *panels]
+    after = int(report.is_of_masks or kind.view.is_of_maps)  # whose first plot is the main one
+    panels[after:after] = _maps(report) or _of_groups(report)
     return [Picture(p.title, inline_svg(p, f"{kind.name}{i}")) for i, p in enumerate(panels)]
 
 
@@ -129,6 +131,8 @@ def _of_groups(report: Report) -> list["Panel"]:
     result = with_report(report.result, report)
     first, *others = report.groups.columns
     names = [first, *(name for name in others if name.startswith("false_positive_rate["))]
+    if report.is_of_masks:
+        names = list(dict.fromkeys([first, *kind_of(result).view.mask_figures]))
     figures = [NamedFigure(*figure_of(result, name)) for name in names]
     return [panel for named in figures for panel in group_panels(result, named).values()]
 

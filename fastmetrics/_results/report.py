@@ -1,7 +1,7 @@
 """All that is said about a result. Gates, text, JSON and pages are read off it."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, TypeVar
 
 import numpy as np
@@ -12,7 +12,7 @@ from .._errors import collect_warnings
 from .._inputs.source import GroupMap
 from .._plain import Json, json_ready
 from .._render.flat import Flat, flatten
-from .._render.view import Rows, Section
+from .._render.view import Rows, Section, printable
 from .across_groups import SIZE, across_groups
 from .chosen import Chosen, added_metrics, by_name, group_columns, leading_figure, title_of
 from .figures import all_figures, reported_figure
@@ -97,7 +97,7 @@ class GroupReport:
                 for name, named in shown.items()
             }
         across = json_ready(across_groups(sizes, columns, len(groups.slicings)))
-        titles = {name: title_of(name, named) for name, named in shown.items()}
+        titles = {name: title_of(result, name, named) for name, named in shown.items()}
         lists_json = [listed.to_dict(entries) for listed in lists]
         return cls(across, lists_json, titles, list(map(form_of, extra)), confidence)
 
@@ -150,6 +150,8 @@ class Report:
     level: float = IntervalOptions().level
     min_group_size: int = 1
     group_map: GroupMap | None = None
+    title: str | None = None
+    """Its heading, in place of its kind's."""
 
     @classmethod
     def of(
@@ -197,6 +199,11 @@ class Report:
             return False
         return is_by_pixel(self.result) or not {"alignment", "matrix"}.isdisjoint(self.source)
 
+    @property
+    def is_of_masks(self) -> bool:
+        """Whether it is of the classes in two folders of tiles."""
+        return kind_of(self.result).view.leads_masks(self.source)
+
     def flat(self) -> Flat:
         """The figures that the report holds already. A comparison's go by their own names."""
         across = {"across_groups": self.groups.across} if self.groups else {}
@@ -229,10 +236,15 @@ class Report:
     def sections(self, *, brief: bool = True) -> list[Section]:
         """What is printed."""
         shown = self.rows, self.level, self.is_of_map
-        return [
+        first, *others = (
             Section(kind_of(report.result).view, report.titles, report.to_dict(brief=brief), *shown)
             for report in self.with_companion()
-        ]
+        )
+        if self.is_of_masks:
+            first = first._replace(titles={**first.titles, **first.view.mask_figures})
+        if self.title is not None:
+            first = first._replace(view=replace(first.view, heading=printable(self.title)))
+        return [first, *others]
 
 
 def job_report(result: Result) -> Report | None:

@@ -1,5 +1,6 @@
 """The ROC and its sketch as kinds of result, with their metrics."""
 
+import decimal
 import math
 from dataclasses import replace
 from functools import partial
@@ -201,6 +202,20 @@ def bins_of(roc: Roc) -> Json:
     return {"reliability": [dict(zip(columns, row, strict=True)) for row in rows]}
 
 
+def _shortest(roc: Roc, threshold: float) -> float:
+    """The number with the fewest digits that flags the same samples as a threshold."""
+    if isinstance(threshold, int) or not math.isfinite(threshold):
+        return threshold
+    flagged, exact = roc.at(threshold=threshold).matrix, decimal.Decimal(threshold)
+    outward = decimal.ROUND_CEILING if roc._target.lower_is_positive else decimal.ROUND_FLOOR
+    for digits in range(1, 17):
+        for rounding in dict.fromkeys([decimal.ROUND_HALF_EVEN, outward]):
+            shorter = float(decimal.Context(digits, rounding).plus(exact))
+            if (roc.at(threshold=shorter).matrix == flagged).all():
+                return shorter
+    return threshold
+
+
 def _extras(best: Measure | None, calibration: bool, **goal: float | None) -> Extras[Roc]:
     costs = goal["cost_fp"], goal["cost_fn"]
     wanted = Goal(best or ("youden" if costs == (None, None) else "cost"), **goal)
@@ -211,7 +226,12 @@ def _extras(best: Measure | None, calibration: bool, **goal: float | None) -> Ex
             if math.isnan(roc.auc()):
                 return bins
         threshold, confusion = pooled_only(roc).best_threshold(**vars(wanted))
-        chosen = {"threshold": threshold, "confusion": report_of(confusion).to_dict()}
+        shortest = _shortest(pooled_only(roc), threshold)
+        chosen = {
+            "threshold": threshold,
+            "shortest": shortest,
+            "confusion": report_of(confusion).to_dict(),
+        }
         return {"gains": roc.gains(), "best_threshold": {"by": wanted.by} | chosen} | bins
 
     return Extras(CALIBRATION, sections, ("reliability",)) if calibration else Extras((), sections)

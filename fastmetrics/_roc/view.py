@@ -59,7 +59,7 @@ def _roc(section: Section) -> Iterator[Table]:
         yield Table("Deciles", header, rows)
     if best := data.get("best_threshold"):
         confusion = best["confusion"]
-        title = f"Best threshold by {best['by']}: {best['threshold']}"
+        title = f"Best threshold by {best['by']}: {best['shortest']}"
         side = "below" if data["lower_is_positive"] else "above"
         of_matrix = section._replace(data=confusion)
         table = matrix_table(of_matrix, title, confusion["matrix"], amount, rate)

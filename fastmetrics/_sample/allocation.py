@@ -1,5 +1,6 @@
 """How large a sample must be, and how it is shared among strata (Olofsson et al. 2014)."""
 
+import bisect
 import math
 
 import numpy as np
@@ -34,6 +35,23 @@ def shares(total: int, weights: Array, fewest: int, pixels: Array) -> Array:
         low, high = (low, rate) if enough else (rate, high)
     due: Array = np.maximum(high * weights, fewest).round(_DIGITS)
     return due
+
+
+def size_to_reach(
+    target_se: float, weights: Array, accuracies: Array, fewest: int, pixels: Array, most: int
+) -> int | None:
+    """A total that reaches a standard error once it is shared out, where one fewer would not.
+
+    None if even `most` points do not.
+    """
+
+    def reaches(total: int) -> bool:
+        counts = rounded(np.minimum(shares(total, weights, fewest, pixels), pixels))
+        return expected_se(weights, accuracies, counts) <= target_se
+
+    totals = range(int(np.minimum(pixels, fewest).sum()), min(int(pixels.sum()), most) + 1)
+    position = bisect.bisect_left(totals, True, key=reaches)
+    return totals[position] if position < len(totals) else None
 
 
 def rounded(due: Array) -> Array:

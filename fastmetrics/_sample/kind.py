@@ -31,6 +31,8 @@ def _facts(data: Json) -> Iterator[tuple[str, str]]:
     yield "Seed", str(data["seed"])
     if "expected_se" in data:
         yield "Expected SE", f"{rate(data['expected_se'])}, of overall accuracy"
+    if "size_for_target" in data:
+        yield "Target", f"a size of {data['size_for_target']:,} would reach it"
 
 
 SAMPLE: Kind[Sample] = Kind(

@@ -39,7 +39,8 @@ def confusion(
     """
     side = "pred" if options.get("threshold") is None else "score"
     opener = functools.partial(_opening.plan_pair, reference, classified, side)
-    return confusion_job.confusion(opener, Options.of("confusion", options), cut_by="threshold")
+    given = _opening.for_page_of_masks(reference, classified, Options.of("confusion", options))
+    return confusion_job.confusion(opener, given, cut_by="threshold")
 
 
 @overload

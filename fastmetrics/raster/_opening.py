@@ -18,7 +18,7 @@ from .._inputs.containers import is_instance
 from .._inputs.labels import Label, as_values, declared_labels
 from .._inputs.source import Source
 from .._inputs.text import parse_label
-from .._jobs.options import OptionPool, listed, parse_number
+from .._jobs.options import OptionPool, Options, listed, parse_number
 from .._jobs.run import Job, Opening
 from .._small_tables import mappings
 from .._small_tables.colors import Colors
@@ -74,6 +74,19 @@ def plan_pair(reference: object, mapped: object, role: str, pool: OptionPool) ->
     pairing = _of_pixels(true, pred, role, pool, are_arrays=are_arrays)
     noun = f"{_format_of(true)} files" if are_arrays else "rasters"
     return _opening(noun, lambda: _open_pair(pairing, TileState()), pairing.paths, _OF_PIXELS)
+
+
+def for_page_of_masks(reference: object, mapped: object, options: Options) -> Options:
+    """A page of two folders shows each tile, and has intervals from resampling them.
+
+    A result that is saved keeps to what was asked, or it might not add to others.
+    """
+    paths = _name_of(reference, "features"), as_path(mapped)
+    if options.html is None or options.save is not None or not all(map(is_tile_folder, paths)):
+        return options
+    if options.true is not None:  # a folder of features
+        return options
+    return replace(options, by_tile=options.by_tile or options.zones is None, intervals=True)
 
 
 def plan_sample(points: object, classified: object, pool: OptionPool) -> Opening:

@@ -335,7 +335,7 @@ def test_a_class_without_points_in_a_zone_borrows_shares_but_no_certainty(cli):
     assert value == pytest.approx(seen + borrowed)
     assert low < seen < seen + unseen < high
     assert result.groups[3].area(2)[2:] == pytest.approx((0, 3 * HECTARES))
-    assert "from the whole sample: 1 in 1" in " ".join(str(result).split())
+    assert "from the whole sample: 1 in zone 1" in " ".join(str(result).split())
     flags = "area", "s.csv", "map.tif", "--true", "reference", "--post-stratify"
     cli.refuses(*flags, saying="without --zones")
     cli.refuses(*flags, "--zones", "zones.tif", "--sizes", "1=1,2=1,3=1", saying="with --sizes")

@@ -1,7 +1,7 @@
 """Plots with a row for each class: accuracies as dots, areas as bars, and the shaded matrix."""
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -9,17 +9,21 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.colors import LogNorm, Normalize, PowerNorm
 from matplotlib.image import AxesImage
-from matplotlib.ticker import FuncFormatter, MaxNLocator, NullLocator
+from matplotlib.ticker import FuncFormatter, LogLocator, MaxNLocator, NullLocator
 from numpy.typing import NDArray
 
 from fastmetrics_kernels.jit import Array
 
-from ..view import amount, plus_minus
+from ..view import amount, plus_minus, supported
 from . import style
 from .layout import Panel
 from .style import MAX_NAMED, PITCH, SIZE, SMALLEST, Spacing, name_columns, name_rows, width
 
 WIDTH = 260.0
+MAX_LINEAR = 50
+"""The most times that an area may exceed another before the smaller one's bar vanishes."""
+_ABOVE: dict[str, Any] = {"loc": "lower center", "bbox_to_anchor": (0.5, 1), "ncols": 2}
+_ABOVE |= {"frameon": False, "borderaxespad": 0.1, "handletextpad": 0.1, "columnspacing": 1}
 
 
 class Estimates(NamedTuple):
@@ -36,18 +40,14 @@ class Estimates(NamedTuple):
         return f"{text}, with {100 * level:g}% intervals"
 
 
-def accuracy_panel(
-    names: Sequence[str],
-    users: Estimates,
-    producers: Estimates,
-    level: float | None,
-    is_of_map: bool,
+def pair_panel(
+    noun: str, names: Sequence[str], pair: Mapping[str, Estimates], level: float | None
 ) -> Panel:
-    """User's and producer's accuracy side by side, which only maps call so."""
-    title = "Accuracy by class"
+    """Two shares of each class side by side, such as precision and recall, by their titles."""
+    title, (first, second) = f"{noun} by class", pair.values()
 
     def draw(ax: Axes) -> None:
-        spacing = _frame_rows(ax, names, title, users.caption("Accuracy", level), pad=24)
+        spacing = _frame_rows(ax, names, title, first.caption(noun, level), pad=24)
         rows = np.arange(len(names))
         if spacing.step == 1:
             # Bands tie a pair of dots to its name across the empty part of the plot.
@@ -56,37 +56,43 @@ def accuracy_panel(
         size = float(np.clip(spacing.points / spacing.step / 2.5, 1.5, 5.5))
         dots = []
         for series, shift, marker, colour in zip(
-            (users, producers), (-0.17, 0.17), "os", style.COLOURS, strict=False
+            (first, second), (-0.17, 0.17), "os", style.COLOURS, strict=False
         ):
             ax.hlines(rows + shift, series.low, series.high, color=colour, linewidth=size / 4)
             dots += ax.plot(series.value, rows + shift, marker, color=colour, markersize=size)
-        ends = np.concatenate([[0, 1], *users, *producers])
+        ends = np.concatenate([[0, 1], *first, *second])
         ax.set_xlim(np.nanmin(ends) - 0.02, np.nanmax(ends) + 0.02)
-        placing: dict[str, Any] = {"loc": "lower center", "bbox_to_anchor": (0.5, 1), "ncols": 2}
-        tight = {"borderaxespad": 0.1, "handletextpad": 0.1, "columnspacing": 1}
-        sides = (
-            ["User's (precision)", "Producer's (recall)"] if is_of_map else ["Precision", "Recall"]
-        )
-        style.legend(ax, dots, sides, markerscale=5.5 / size, frameon=False, **placing, **tight)
+        style.legend(ax, dots, list(pair), markerscale=5.5 / size, **_ABOVE)
 
     return Panel(title, WIDTH, _height(len(names)), draw)
 
 
 def area_panel(
-    names: Sequence[str], areas: Estimates, level: float | None, units: str | None
+    names: Sequence[str], areas: Estimates, mapped: Array, level: float | None, units: str | None
 ) -> Panel:
-    """Each class's estimated area."""
+    """Each class's estimated area, and its mapped one. Areas that differ widely get a log scale."""
     title, axis = "Estimated area", areas.caption(f"Area ({units})" if units else "Area", level)
+    present = areas.value[areas.value > 0]
+    is_log = present.size > 0 and present.max() > MAX_LINEAR * present.min()
 
     def draw(ax: Axes) -> None:
-        spacing = _frame_rows(ax, names, title, axis)
+        has_mapped = not np.isnan(mapped).all()
+        caption = axis + " (log scale)" * bool(is_log)
+        spacing = _frame_rows(ax, names, title, caption, pad=24 if has_mapped else 8)
         rows = np.arange(len(names))
-        ax.barh(rows, areas.value, 0.62, color=style.COLOURS[5], linewidth=0)
+        if is_log:  # where the length of a bar would mean nothing
+            ax.set_xscale("log")
+            (estimated,) = ax.plot(areas.value, rows, "o", color=style.COLOURS[0], zorder=3)
+        else:
+            estimated = ax.barh(rows, areas.value, 0.62, color=style.COLOURS[5], linewidth=0)[0]
         reach = (areas.high - areas.low) / 2
         cap = min(3, spacing.points / spacing.step / 5)
         middle = areas.low + reach
         ax.errorbar(middle, rows, xerr=reach, fmt="none", color="black", lw=1, capsize=cap)
-        ends = np.fmax(areas.value, areas.high)
+        if has_mapped:
+            marks = ax.plot(mapped, rows - 0.27, "v", color=style.COLOURS[1], markersize=2 * cap)
+            style.legend(ax, [estimated, *marks], ["Estimated", "Mapped"], **_ABOVE)
+        ends = np.fmax(np.fmax(areas.value, areas.high), mapped)
         texts = list(map(_area_text, *areas)) if spacing.step == 1 else []
         for row, text in enumerate(texts):
             place: dict[str, Any] = {"xytext": (5, 0), "textcoords": "offset points"}
@@ -94,12 +100,19 @@ def area_panel(
         across = style.room(ax)[0]
         left, right = np.nanmin(areas.low, initial=0), np.nanmax(ends, initial=0) or 1
         for_bars = max(1 - (width(texts, spacing.size) + 10) / across, 0.3)
-        ax.set_xlim(left, left + (right - left) / for_bars)
         ticks = int(across / (width([amount(float(np.ceil(right))), "0.000"], SIZE) + 22))
-        ax.xaxis.set_major_locator(MaxNLocator(max(ticks, 1), steps=[1, 2, 2.5, 5, 10]))
+        if is_log:
+            starts = np.concatenate([present, areas.low, mapped])
+            left = max(starts[starts > 0].min(), present.min() / 100) / 2
+            ax.set_xlim(left, left * (right / left) ** (1 / for_bars))
+            ax.xaxis.set_major_locator(LogLocator(numticks=max(ticks, 2) + 2))
+            ax.xaxis.set_minor_locator(NullLocator())
+        else:
+            ax.set_xlim(left, left + (right - left) / for_bars)
+            ax.xaxis.set_major_locator(MaxNLocator(max(ticks, 1), steps=[1, 2, 2.5, 5, 10]))
         ax.xaxis.set_major_formatter(FuncFormatter(lambda x, _: amount(x)))
 
-    return Panel(title, WIDTH + 60, _height(len(names)), draw)
+    return Panel(title, WIDTH + (160 if is_log else 60), _height(len(names)), draw)
 
 
 def _height(classes: int) -> float:
@@ -120,7 +133,7 @@ def _area_text(value: float, low: float, high: float) -> str:
     """An area and its interval, with a ± only if the ends are equally far from it."""
     if np.isnan(low) or np.isclose(high - value, value - low, rtol=1e-6, atol=0):
         return plus_minus(value, (high - low) / 2)
-    return f"{amount(value)} ({amount(low)} to {amount(high)})"
+    return "{} ({} to {})".format(*supported(value, low, high))
 
 
 MAX_WRITTEN = 25
