@@ -1,4 +1,4 @@
-"""Print the table of all contests, and with --write put it and its chart into the manual."""
+"""Print the table of all contests, and with --write put it and its headlines into the docs."""
 
 import importlib.metadata
 import json
@@ -89,9 +89,8 @@ def pytest_terminal_summary(terminalreporter, config):
     text = table((name[1] if name else platform.processor()) + " with AVX-512" * ("avx512f" in cpu))
     terminalreporter.write_line(text)
     if config.getoption("--write"):
-        page = ROOT / "docs" / "performance.md"
-        replace(page, "table", text)
-        for path in page, ROOT / "README.md":
+        replace(ROOT / "bench" / "README.md", "table", text)
+        for path in ROOT / "docs" / "performance.md", ROOT / "README.md":
             replace(path, "headlines", headlines.table())
         headlines.draw(ROOT / "docs" / "speed.png")
 
