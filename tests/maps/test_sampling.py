@@ -60,6 +60,12 @@ def test_the_expected_error_is_reported_and_a_missed_target_warned_of(cli, olofs
     assert report["expected_se"] == pytest.approx(0.010807724108078046)
     assert "warnings" not in cli.json(*flags, "--target-se", 0.01)
     assert "to be 0.0134" in cli(*flags, "--target-se", 0.01, "--min-per-class", 160).err
+    flags += "--min-per-class", 160
+    missed = cli.json(*flags, "--target-se", 0.01)
+    size = missed["size_for_target"]
+    assert f"--size {size}" in missed["warnings"][0]
+    reached, short = (cli.json(*flags, "--size", n)["expected_se"] for n in (size, size - 1))
+    assert reached <= 0.01 < short
 
 
 def test_points_are_distinct_centres_of_their_strata_in_random_order(cli):
