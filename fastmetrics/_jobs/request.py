@@ -18,7 +18,7 @@ from .._results.group_table import FILE_SUFFIXES, every_figure, write_groups
 from .._results.intervals import compare_results, refuse_without_test
 from .._results.kind import COMMON, AnyKind, AnyMetric
 from .._results.metric import REPLICATES, IntervalOptions, Scope
-from .._results.names import form_of, full_name
+from .._results.names import GAPS, form_of, full_name
 from .._results.public import Addable
 from .._results.report import Report, with_report
 from .._results.result import Result, clusters_of
@@ -84,7 +84,9 @@ class Request:
         estimated = [
             named.metric
             for named in self.leading
-            if self.has_intervals and not named.prefix and named.metric.scope is not Scope.SAMPLES
+            if self.has_intervals
+            and named.prefix in (None, *GAPS)  # whose interval is built from the groups' own
+            and named.metric.scope is not Scope.SAMPLES
         ]
         if not is_drawn and all(metric.formula for metric in estimated):
             options.refuse("seed", because="without `bootstrap` or clusters")

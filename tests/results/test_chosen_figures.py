@@ -158,3 +158,12 @@ def test_weighted_kappa_of_groups_that_lack_a_grade(weights):
     np.testing.assert_allclose(groups.column(f"kappa({weights})"), each, atol=1e-12)
     estimates = [group.interval(f"kappa({weights})") for group in groups.values()]
     np.testing.assert_allclose([estimate.value for estimate in estimates], each, atol=1e-12)
+
+
+def test_the_groups_of_a_leading_gap_show_their_intervals(rows):
+    name = "false_positive_rate[1]"
+    options = {"true": "y", "pred": "p", "by": "device", "intervals": True}
+    report = str(table.confusion(rows, metric=f"gap.{name}", **options))
+    for _, group in rows.groupby("device"):
+        value, _, low, high = fm.confusion(group.y, group.p).interval(name)
+        assert f"{value:.4f} ({low:.4f} to {high:.4f})" in report
