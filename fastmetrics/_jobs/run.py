@@ -10,10 +10,12 @@ from .._errors import InputError, collect_warnings, require_extra, without_secre
 from .._inputs.batch import Skipping
 from .._inputs.labels import Label, as_word, declared_labels
 from .._inputs.skipped import as_dict
+from .._inputs.slicings import lacks_value
 from .._inputs.source import Source
 from .._plain import json_ready
 from .._reductions.reduction import Reduction, Resources
 from .._render.view import skipped_in_words
+from .._results.across_groups import SIZE
 from .._results.grouped import Grouped
 from .._results.kind import AnyKind
 from .._results.report import Report
@@ -128,6 +130,9 @@ class Job:
         if self.options.zones is not None:  # what lies outside every zone is not a region
             groups = groups.without_none()
             result = with_groups(result, groups)
+        if self.options.id is not None and groups:
+            groups = _without_unpaired(groups)
+            result = with_groups(result, groups)
         advice.on_similar(groups, "groups")
         return result
 
@@ -135,6 +140,14 @@ class Job:
         """The report of a result, with what the job adds to the description of its source."""
         report = self.request.report(result, json_ready(self.about.described | described))
         return replace(report, group_map=self.about.group_map)
+
+
+def _without_unpaired(groups: Grouped[R]) -> Grouped[R]:
+    """In a join, a row without a partner lacks the other table's keys. Such rows make no group."""
+    (sizes,) = groups.columns([SIZE])
+    empty = groups.order[sizes == 0]
+    is_keyless = [lacks_value(groups.names, key) for key in groups.stored[empty].tolist()]
+    return groups.without(empty[is_keyless])
 
 
 def refuse_untaken(

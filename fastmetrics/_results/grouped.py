@@ -84,12 +84,18 @@ class Grouped(Mapping[Any, R]):
     def without_none(self) -> "Grouped[R]":
         """The groups that have a key in their first column."""
         columns = columns_of(self.stored)
-        if not (lacking := columns[0].tolist().count(None) if columns[0].dtype.hasobject else 0):
+        lacking = columns[0].tolist().count(None) if columns[0].dtype.hasobject else 0
+        return self.without(np.arange(len(self) - lacking, len(self)))  # None sorts last
+
+    def without(self, dropped: Array) -> "Grouped[R]":
+        """All groups but those that have some numbers in the store."""
+        if not dropped.size:
             return self
-        kept = len(self) - lacking  # None sorts last
-        numbers = np.append(np.arange(kept), np.full(lacking, -1))
-        store = self.store.regrouped([(self.store, numbers)], kept)
-        return Grouped(as_keys(self.stored[:kept].tolist()), store, self.names, typed=self.typed)
+        kept = np.delete(np.arange(len(self)), dropped)
+        numbers = np.full(len(self), -1)
+        numbers[kept] = np.arange(kept.size)
+        store = self.store.regrouped([(self.store, numbers)], kept.size)
+        return Grouped(as_keys(self.stored[kept].tolist()), store, self.names, typed=self.typed)
 
     @functools.cached_property
     def slicings(self) -> list[str]:

@@ -77,16 +77,27 @@ def test_any_source_on_either_side(tables, source):
         for key, rows in [*both.groupby(["region", "judge"]), (None, both)]:
             expected = roc_auc_score(rows.fraud, rows.model, sample_weight=rows.amount)
             assert (result.groups[key] if key else result).auc() == pytest.approx(expected)
-        unlabelled = scores[~scores.case.isin(labels.case)]
-        for region, count in unlabelled.region.value_counts().items():
-            assert result.groups[region, None].skipped.true_only == count
-        unscored = labels[~labels.case.isin(scores.case)]
-        for judge, count in unscored.judge.value_counts().items():
-            assert result.groups[None, judge].skipped.pred_only == count
+        assert len(result.groups) == 6  # a row without a partner lacks one of the two keys
+
+
+def test_a_row_without_a_partner_stays_in_its_own_tables_groups(tables):
+    scores, labels = tables
+    groups = table.roc(scores, truth=labels, slice=["region", "judge"], **ROC).groups
+    for region, count in scores[~scores.case.isin(labels.case)].region.value_counts().items():
+        assert groups["region", region].skipped.true_only == count
+    for judge, count in labels[~labels.case.isin(scores.case)].judge.value_counts().items():
+        assert groups["judge", judge].skipped.pred_only == count
 
 
 def without_source(result):
-    return {key: value for key, value in result.to_dict().items() if key != "source"}
+    """A report without what only one table can have: a group of skipped rows that lack its key."""
+    data = {key: value for key, value in result.to_dict().items() if key != "source"}
+    if "groups" in data:
+        groups = [group for group in data["groups"] if group["n"]]
+        for across in data["across_groups"].values():
+            across["undefined"] -= len(data["groups"]) - len(groups)
+        data["groups"] = groups
+    return data
 
 
 @pytest.mark.filterwarnings("ignore")
@@ -220,7 +231,11 @@ def test_rules_pass_over_rows_whose_group_is_unknown(tables, option):
     scores, labels = tables
     rules = ["each.auc>0.5", "each.n>10", "each.skipped.share<0.5"]
     keys = {"by": ["region", "judge"], "slice": ["region", "judge", "region,judge"]}[option]
-    assert table.roc(scores, truth=labels, require=rules, **{option: keys}, **ROC).passed
+    options = {option: keys, "require": rules, **ROC}
+    assert table.roc(scores, truth=labels, save="night.npz", **options).passed
+    assert fm.load("night.npz").check(*rules).passed
+    options |= {"score": ["model", "new"], "require": "challenger[new].each.auc>0.5"}
+    assert table.roc(scores.assign(new=scores.model**2), truth=labels, **options).passed
     labels = labels.assign(judge=labels.judge.where(labels.case.isin(scores.case), "Di"))
     result = table.roc(scores, truth=labels, require=rules[0], **{option: "judge"}, **ROC)
     (failure,) = result.to_dict()["requirements"][0]["failures"]
@@ -233,7 +248,7 @@ def test_a_name_that_both_tables_have(tables):
         table.roc(scores, truth=labels, by="region", **ROC)
     for name, frame in ("pred.region", scores), ("truth.region", labels):
         groups = table.roc(scores.assign(truth=0), truth=labels, by=name, **ROC).groups
-        assert set(groups) == {*frame.region, None}
+        assert set(groups) == set(frame.region)
     with pytest.raises(fm.InputError, match=r"Neither table has a column 'regoin'.*'amount'"):
         table.roc(scores, truth=labels, by="regoin", **ROC)
 

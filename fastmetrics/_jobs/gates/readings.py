@@ -13,7 +13,7 @@ from fastmetrics_kernels.jit import Array
 from ..._confusion.kind import CONFUSION
 from ..._confusion.result import Confusion
 from ..._inputs.group_keys import as_keys, spelled_alike, united
-from ..._inputs.slicings import lacks_value, timelines
+from ..._inputs.slicings import timelines
 from ..._plain import Json
 from ..._render.flat import Flat, flatten
 from ..._results.across_groups import summarise
@@ -82,19 +82,9 @@ class OfReport(Figures):
         self.is_of_arrays = self._groups.typed
 
     @functools.cached_property
-    def _sizes(self) -> tuple[Array, Array, Array]:
-        """Each group's samples: those counted, those skipped, and those that lack a prediction.
-
-        In a join, a row without a partner lacks the other table's keys. Such rows make no group.
-        """
-        groups = self._groups
-        sizes, skipped, unpredicted = groups.columns(_SIZES)
-        if "id" not in (self._report.source or {}).get("true", ()):
-            return sizes, skipped, unpredicted
-        is_real = sizes > 0
-        keys = groups.stored[groups.order[~is_real]].tolist()
-        is_real[~is_real] = [not lacks_value(groups.names, key) for key in keys]
-        return sizes, skipped * is_real, unpredicted * is_real
+    def _sizes(self) -> list[Array]:
+        """Each group's samples: those counted, those skipped, and those that lack a prediction."""
+        return self._groups.columns(_SIZES)
 
     def value(self, named: NamedFigure) -> float:
         if (present := self.with_own_label(named)) is None:
