@@ -4,13 +4,16 @@ import contextlib
 import datetime
 import functools
 import re
+import zoneinfo
 from collections.abc import Iterator
 
 import numpy as np
 import pyarrow as pa
 
+from fastmetrics_kernels.jit import Array
+
 from .._errors import InputError, quoted
-from .._inputs.coding import factorize
+from .._inputs.coding import factorize, hashed
 from .._inputs.column import Column
 from .._inputs.containers import objects, read
 from .._inputs.periods import Period, period_key
@@ -43,13 +46,20 @@ def of_typed(cells: pa.ChunkedArray, origin: Column, period: Period, dialect: Di
     if not (pa.types.is_timestamp(kind) or (pa.types.is_date(kind) and period != "hour")):
         return of_text(read(origin.name, cells, origin.place), period, dialect)
     times = cells.cast(kind if pa.types.is_timestamp(kind) else pa.timestamp("ms"))
-    local = pc.local_timestamp(times) if times.type.tz else times
-    clock = read(origin.name, local.cast(pa.int64()), origin.place)
-    per_second, step = _PER_SECOND[times.type.unit], 3600 if period == "hour" else _DAY
-    steps = clock.values // (step * per_second)
+    try:
+        return _of_times(times, origin, period)
+    except OverflowError:
+        raise InputError(f"{origin.name} holds a time outside the years 1 to 9999.") from None
+
+
+def _of_times(times: pa.ChunkedArray, origin: Column, period: Period) -> Column:
+    clock = read(origin.name, times.cast(pa.int64()), origin.place)
+    seconds = clock.values // _PER_SECOND[times.type.unit]
+    offsets = _offsets(seconds, _zone(times.type.tz, origin.name)) if times.type.tz else 0
+    step = 3600 if period == "hour" else _DAY
+    steps = (seconds + offsets) // step
     has_offset = bool(times.type.tz) and period == "hour"
     if has_offset:
-        offsets = (clock.values - read(origin.name, times.cast(pa.int64())).values) // per_second
         steps = steps * _OFFSETS + (offsets + _DAY)
 
     def key(number: int) -> str:
@@ -61,10 +71,37 @@ def of_typed(cells: pa.ChunkedArray, origin: Column, period: Period, dialect: Di
         return period_key(moment.replace(tzinfo=zone), period)
 
     codes, distinct = factorize(steps)
+    return _keyed(clock._replace(values=codes), list(map(key, distinct.tolist())))
+
+
+def _zone(name: str, column_name: str) -> datetime.tzinfo | None:
+    """A zone as Arrow names it. Arrow's own clocks lack summer time past a zone's listed years."""
     try:
-        return _keyed(clock._replace(values=codes), list(map(key, distinct.tolist())))
-    except OverflowError:
-        raise InputError(f"{origin.name} holds a time outside the years 1 to 9999.") from None
+        if name.startswith(("+", "-")):
+            return datetime.datetime.strptime(name, "%z").tzinfo
+        return datetime.UTC if name == "UTC" else zoneinfo.ZoneInfo(name)
+    except (ValueError, zoneinfo.ZoneInfoNotFoundError):
+        raise InputError(
+            f"{column_name} is in the time zone {quoted(name)}, which this system does not know. "
+            "Check its name, or install the package tzdata."
+        ) from None
+
+
+def _offsets(seconds: Array, zone: datetime.tzinfo | None) -> Array:
+    """How many seconds a zone's clocks are ahead of UTC at each of some Unix times."""
+
+    def look_up(moments: Array) -> Array:
+        epoch, second = _EPOCH.replace(tzinfo=datetime.UTC), datetime.timedelta(seconds=1)
+        clocks = [(epoch + moment * second).astimezone(zone) for moment in moments.tolist()]
+        return np.array([clock.utcoffset() for clock in clocks], "m8[s]").view(np.int64)
+
+    codes, days = hashed(seconds // _DAY)
+    at_first, at_last = look_up(days * _DAY), look_up(days * _DAY + _DAY - 1)
+    offsets: Array = at_first[codes]
+    on_days_of_change = np.flatnonzero((at_first != at_last)[codes])
+    minutes, codes = np.unique(seconds[on_days_of_change] // 60, return_inverse=True)
+    offsets[on_days_of_change] = look_up(60 * minutes)[codes]
+    return offsets
 
 
 def of_text(column: Column, period: Period, dialect: Dialect) -> Column:

@@ -50,6 +50,17 @@ def test_periods_follow_the_columns_clock(zone, period, tmp_path):
         assert counts(data, f"time:{period}") == in_pandas(times, period)
 
 
+@pytest.mark.parametrize(
+    ("zone", "hour"),
+    [("Europe/Berlin", "2040-07-02 00:00+02:00"), ("-03:30", "2040-07-01 19:00-03:30")],
+)
+def test_summer_time_goes_on_past_the_years_that_a_zone_lists(zone, hour):
+    time = pa.array([np.datetime64("2040-07-01T22:30", "s")]).cast(pa.timestamp("s", zone))
+    data = pa.table({"y": [0], "p": [0], "time": time})
+    assert counts(data, "time:hour") == [(hour, 1)]
+    assert counts(data, "time:day") == [(hour[:10], 1)]
+
+
 @pytest.mark.parametrize("kind", [pa.date32(), pa.date64(), pa.timestamp("s"), pa.string()])
 def test_dates_before_1970_and_gaps(kind):
     days = pa.array(["1969-12-28", "1969-12-29", "1970-01-04", None]).cast(pa.date32())
