@@ -82,8 +82,18 @@ def tokens(rows, dtype):
     return target, logits
 
 
+def check_loss(target, logits):
+    """Compare with float64, since the loss that torch is timed for has only its logits' digits."""
+    loss = pytest.importorskip("torch").nn.functional.cross_entropy
+    parts = zip(logits.split(64), target.split(64), strict=True)
+    total = sum(loss(part.double(), true, reduction="sum").item() for part, true in parts)
+    ours = fm.logits(target, logits, class_axis=1).log_loss()
+    assert ours == pytest.approx(total / len(target), abs=1e-6)
+
+
 def of_tokens(rows, dtype):
     torch, (target, logits) = pytest.importorskip("torch"), tokens(rows, dtype)
+    check_loss(target, logits)
 
     def three_calls():
         shares = logits.argmax(1) == target, (logits.topk(5).indices == target[:, None]).any(1)
@@ -97,7 +107,7 @@ def of_tokens(rows, dtype):
 
 
 def without_loss(figures):
-    """Torch's loss has only the digits of its logits, so the tests compare ours with float64."""
+    """The figures that `check_loss` does not compare."""
     return figures[:2]
 
 
@@ -134,6 +144,7 @@ def test_steps_of_logits(folder):
     torch.manual_seed(0)
     target, logits = torch.randint(1000, (256,)), torch.randn(256, 1000)
     logits[range(256), target] += 3
+    check_loss(target, logits)
 
     def ours():
         total = sum(fm.logits(target, logits, class_axis=1) for _ in range(100))

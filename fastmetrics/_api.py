@@ -128,9 +128,9 @@ def logits(
 
     The other arguments are those of `confusion`.
     """
-    is_plain = labels is by is clusters is sample_weight is where is ignore_pred is None
-    if is_plain and background is None and _is_valid(missing):
-        small = small_logits(y_true, y_logits, class_axis, ignore_true, threads)
+    is_plain = background is by is clusters is sample_weight is where is ignore_pred is None
+    if is_plain and isinstance(labels, range | None) and _is_valid(missing):
+        small = small_logits(y_true, y_logits, labels, class_axis, ignore_true, threads)
         if small is not None:
             return small
     skipping = Skipping.given(ignore_true, ignore_pred, missing, "pred")

@@ -69,7 +69,7 @@ class ClassColumns(NamedTuple):
     def check_unambiguous(self) -> None:
         """Refuse names among which a class would stand elsewhere, given other true classes."""
         earlier: dict[str, int] = {}
-        for cores in _without_affixes(_as_text(self.names)):
+        for cores in without_affixes(_as_text(self.names)):
             positions = {core.casefold(): i for i, core in enumerate(cores)}
             if any(earlier.setdefault(core, i) != i for core, i in positions.items()):
                 raise InputError(
@@ -107,7 +107,7 @@ def paired_positions(
     ours, theirs = _as_text(first[1]), _as_text(second[1])
     if len(ours) != len(theirs) or ours == theirs:
         return None
-    *_, shortest = _without_affixes(ours)
+    *_, shortest = without_affixes(ours)
     for cores in ours, shortest:
         named = _by_name(theirs, list(cores))
         if named and set(named) == set(cores):
@@ -154,7 +154,7 @@ def _are_whole(values: Array) -> bool:
     return values.dtype.kind != "f" or bool((values == np.floor(values)).all())
 
 
-def _without_affixes(names: list[str]) -> Iterator[list[str]]:
+def without_affixes(names: list[str]) -> Iterator[list[str]]:
     """The names without more and more of what they all start and end with. No number is cut."""
     prefix = os.path.commonprefix(names)  # noqa: RUF071
     suffix = os.path.commonprefix([name[::-1] for name in names])  # noqa: RUF071
@@ -179,7 +179,7 @@ def _by_name(names: list[str], classes: list[Label]) -> list[Label] | None:
     numeric = not any(isinstance(label, str) for label in classes)
     best: list[Label] = []
     best_rank = 0, False
-    for cores in _without_affixes(names):
+    for cores in without_affixes(names):
         unseen = map(parse_label, cores) if numeric else _in_case_of(cores, folded)
         labels = [
             exact.get(core, folded.get(core.casefold(), label))

@@ -12,7 +12,12 @@ from .result import Logits, logits_of
 
 
 def small_logits(
-    y_true: object, y_logits: object, class_axis: object, ignore_true: object, threads: int | None
+    y_true: object,
+    y_logits: object,
+    labels: range | None,
+    class_axis: object,
+    ignore_true: object,
+    threads: int | None,
 ) -> Logits | None:
     """What `fastmetrics.logits` gives for the classes 0, 1, 2 and so on, in arrays or tensors."""
     true = plain_array(y_true)
@@ -21,6 +26,8 @@ def small_logits(
     if not (true.ndim and 0 < true.size <= arrays.CHUNK // 4):
         return None
     if (block := as_block(y_logits, class_axis, true.shape)) is None:
+        return None
+    if labels not in (None, range(block.shape[-1])):
         return None
     truths, classes = true.ravel(), declared_labels(range(block.shape[-1]))
     positions, ranks, losses = read_logits(block, truths, threads)

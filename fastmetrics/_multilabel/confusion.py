@@ -145,7 +145,10 @@ class MultilabelConfusion(RowResult[LabelRows], PerClass):
 
     @functools.cached_property
     def _by_rightness(self) -> Array:
-        return _by_rightness(self._data, np.zeros(self.n, np.int64), 1)[:, 0]
+        all_right, weights = self._data.all_right(), self._data.weights
+        if weights is None:
+            return np.array([self.n - all_right.sum(), all_right.sum()])
+        return np.array([weights[~all_right].sum(), weights[all_right].sum()])
 
     @functools.cached_property
     def _exact(self) -> OneMatrix:
@@ -163,14 +166,6 @@ class MultilabelConfusion(RowResult[LabelRows], PerClass):
                 reason = f"leave out {listing(absent)}, which neither side holds"
                 warn(f"Macro averages {reason}.", UndefinedMetricWarning)
         return value
-
-
-def _by_rightness(rows: LabelRows, owners: Array, groups: int) -> Array:
-    """The mass of each group's samples that have a wrong cell, and of those that have none."""
-    totals = tally(rows.all_right() * groups + owners, rows.weights)
-    masses = np.zeros(2 * groups, totals.masses.dtype)
-    masses[totals.cells] = totals.masses
-    return masses.reshape(2, groups)
 
 
 class LabelGroups(RowGroups[MultilabelConfusion]):
@@ -196,6 +191,9 @@ class LabelGroups(RowGroups[MultilabelConfusion]):
         rows = whole._data.take(self._rows[spans(self._edges[numbers], sizes)])
         owners = repeated(np.arange(numbers.size), sizes)
         masses = rows.weigh(owners, numbers.size, whole._threads)
-        many = ManyTotals(masses, _by_rightness(rows, owners, numbers.size), whole.labels)
+        totals = tally(rows.all_right() * numbers.size + owners, rows.weights)
+        by_rightness = np.zeros(2 * numbers.size)
+        by_rightness[totals.cells] = totals.masses
+        many = ManyTotals(masses, by_rightness.reshape(2, -1), whole.labels)
         many.accounts = self.accounts[:, numbers]
         return many

@@ -7,7 +7,7 @@ import functools
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Generic, NamedTuple
+from typing import Any, Generic, NamedTuple
 
 import numpy as np
 
@@ -33,7 +33,7 @@ from .._results.grouped import Grouped, add_groups
 from .._results.result import with_keys
 from .._roc.kept_rows import RowGroups
 from .._threads import in_order
-from .confusion import LabelGroups, MultilabelConfusion
+from .confusion import LabelGroups
 from .roc import MultilabelRoc
 from .rows import PREDICTED, SKIPPED, TRUE, LabelRows, R, plane_height
 
@@ -55,24 +55,13 @@ class Rules(NamedTuple):
     logits: bool = False
 
 
-def confusion(source: Source, rules: Rules, resources: Resources) -> MultilabelConfusion:
-    """The counts of each label of a source, with its groups and clusters."""
+def evaluate(kind: type[R], source: Source, rules: Rules, resources: Resources) -> R:
+    """The counts or the ROC of each label of a source, with its groups and clusters."""
+    check_logits(rules.logits, rules.lower_is_positive)
     if rules.threshold is not None and math.isnan(in_score_dtype(rules.threshold, np.dtype(float))):
         raise InputError("`threshold` is nan; give a number.")
-    reduction = CollectCells(rules, MultilabelConfusion, LabelGroups, resources.threads)
-    return _evaluate(source, reduction, resources)
-
-
-def roc(source: Source, rules: Rules, resources: Resources) -> MultilabelRoc:
-    """The ROC of each label of a source, with its groups and clusters."""
-    check_logits(rules.logits, rules.lower_is_positive)
-    reduction = CollectCells[MultilabelRoc](rules, MultilabelRoc, RowGroups, resources.threads)
-    return _evaluate(source, reduction, resources)
-
-
-def _evaluate(source: Source, reduction: "CollectCells[R]", resources: Resources) -> R:
-    summaries, about = reduce_slicings(source, reduction, resources), source.about
-    groups = [summary.groups for summary in summaries]
+    summaries = reduce_slicings(source, CollectCells(kind, rules, resources.threads), resources)
+    groups, about = [summary.groups for summary in summaries], source.about
     return with_keys(summaries[0].pooled, lambda: slices.stacked(groups, about), about)
 
 
@@ -99,9 +88,8 @@ class Collected(NamedTuple, Generic[R]):
 class CollectCells(Joinable[_Part, Collected[R]]):
     """The reduction that keeps every cell, within any budget."""
 
-    rules: Rules
     kind: type[R]
-    store: type[RowGroups[R]]
+    rules: Rules
     threads: int
     """For the result's figures. A Dask worker reads on one."""
 
@@ -156,14 +144,15 @@ class _Collecting(Generic[R]):
     def take(self, part: _Part) -> None:
         self._parts += [part] if part.size else []
         self._size += part.size
-        # Scores are held, transposed, and sorted both by label and all together.
-        self._cost += 0 if part.scores is None else 4 * part.scores.nbytes
+        # Each array is held, joined with the others, and sorted or grouped with room to spare.
+        arrays = *part.planes, part.scores, part.weights, part.groups
+        self._cost += 4 * sum(array.nbytes for array in arrays if array is not None)
         if (scratch := self._resources.scratch) and self._cost > scratch.budget:
             raise InputError(
-                f"The ROC of several labels needs all rows in memory, about "
-                f"{self._cost // self._size:,} bytes each, and the first {self._size:,} pass the "
-                f"budget of {scratch.budget / 1e6:,.6g} MB. Raise `memory`, or rank one label at a "
-                "time, which never needs the data to fit."
+                f"Several labels need all rows in memory, about {self._cost // self._size:,} "
+                f"bytes each, and the first {self._size:,} pass the budget of "
+                f"{scratch.budget / 1e6:,.6g} MB. Raise `memory`, or score one label at a time, "
+                "which never needs the data to fit."
             )
 
     def finish(self) -> Collected[R]:
@@ -174,7 +163,8 @@ class _Collecting(Generic[R]):
         codes = [part.groups for part in self._parts if part.groups is not None]
         if not (codes or row_filter.skipped_in_groups):
             return Collected(pooled, Grouped.of([], []))
-        return Collected(pooled, reduction.store.by_key(pooled, row_filter, codes))
+        store: type[RowGroups[Any]] = RowGroups if self._is_scored else LabelGroups
+        return Collected(pooled, store.by_key(pooled, row_filter, codes))
 
     def _rows(self) -> LabelRows:
         parts, threads, labels = self._parts, self._resources.threads, len(self._rules.labels)

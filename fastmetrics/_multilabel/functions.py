@@ -3,10 +3,9 @@
 from .._inputs.batch import Missing, Skipping
 from .._reductions.reduction import Resources
 from .._threads import thread_count
-from . import evaluate
 from .arrays import Matrices
 from .confusion import MultilabelConfusion
-from .evaluate import Rules
+from .evaluate import Rules, evaluate
 from .roc import MultilabelRoc
 
 
@@ -44,7 +43,7 @@ def multilabel_confusion(
     matrices = Matrices.of(y_true, "y_pred", y_pred, label_axis, labels)
     rules = Rules(skipping, matrices.labels, threshold=threshold)
     source = matrices.source(sample_weight, where, by, clusters)
-    return evaluate.confusion(source, rules, Resources(thread_count(threads)))
+    return evaluate(MultilabelConfusion, source, rules, Resources(thread_count(threads)))
 
 
 def multilabel_roc(
@@ -81,4 +80,4 @@ def multilabel_roc(
     matrices = Matrices.of(y_true, "y_score", y_score, label_axis, labels)
     rules = Rules(skipping, matrices.labels, bool(lower_is_positive), logits=bool(logits))
     source = matrices.source(sample_weight, where, by, clusters)
-    return evaluate.roc(source, rules, Resources(thread_count(threads)))
+    return evaluate(MultilabelRoc, source, rules, Resources(thread_count(threads)))

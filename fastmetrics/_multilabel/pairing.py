@@ -4,7 +4,13 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from .._errors import InputError, listing
-from .._inputs.class_columns import ClassColumns, Labels, are_positions, paired_positions
+from .._inputs.class_columns import (
+    ClassColumns,
+    Labels,
+    are_positions,
+    paired_positions,
+    without_affixes,
+)
 from .._inputs.labels import declared_labels
 
 
@@ -30,8 +36,11 @@ class Pairing(NamedTuple):
     pred: list[int]
 
 
-def pair(true: Side, pred: Side, declared: Labels | None) -> Pairing:
-    """Columns pair by their names if both sides have them, and otherwise by position."""
+def pair(true: Side, pred: Side, declared: Labels | None, *, are_listed: bool = False) -> Pairing:
+    """Columns pair by their names if both sides have them, and otherwise by position.
+
+    `are_listed` says that the caller wrote the names out, and so chose their order.
+    """
     size = true.columns.size
     if size != pred.columns.size or not size:
         raise InputError(
@@ -44,7 +53,7 @@ def pair(true: Side, pred: Side, declared: Labels | None) -> Pairing:
         )
     partners = paired_positions((true.name, true.names), (pred.name, pred.names))
     if partners is None:
-        _refuse_strays(true, pred)
+        _check_positions(true, pred, are_listed)
         partners = list(range(size))
     names = true.names or pred.names
     if declared is None:
@@ -56,13 +65,26 @@ def pair(true: Side, pred: Side, declared: Labels | None) -> Pairing:
     return Pairing(declared, order, [partners[i] for i in order])
 
 
-def _refuse_strays(true: Side, pred: Side) -> None:
-    """Where most names agree, one that does not is another label, and not another spelling."""
-    ours, theirs = ([str(name).strip() for name in side.names] for side in (true, pred))
-    if (shared := set(ours) & set(theirs)) and len(shared) < len(ours):
-        only_true, only_pred = ([n for n in names if n not in shared] for names in (ours, theirs))
+def _check_positions(true: Side, pred: Side, are_listed: bool) -> None:
+    """Refuse to pair columns by position where their names say otherwise."""
+    if not (true.names and pred.names):
+        return
+    ours, theirs = _spellings(true.names), _spellings(pred.names)
+    strays = [i for i, spellings in enumerate(ours) if spellings.isdisjoint(theirs[i])]
+    known = set().union(*theirs)
+    are_crossed = any(ours[i] & known for i in strays)
+    if are_crossed or (0 < len(strays) < len(ours) and not are_listed):
+        only_true, only_pred = (listing([side.names[i] for i in strays]) for side in (true, pred))
+        advice = "Give both the same names, or give an array to pair them by position."
         raise InputError(
-            f"Only {true.name} has the columns {listing(only_true)}, and only {pred.name} has "
-            f"{listing(only_pred)}. Give both the same names, or give an array to pair them by "
-            "position."
+            f"{true.name} has {only_true} where {pred.name} has {only_pred}, though some names "
+            f"agree. {'List both in the same order.' if are_listed else advice}"
         )
+
+
+def _spellings(names: Sequence[object]) -> list[set[str]]:
+    """Each name as it is, and without what all share, unless that leaves only a serial number."""
+    whole = [str(name).strip().casefold() for name in names]
+    *_, cores = without_affixes(whole)
+    pairs = zip(whole, cores, strict=True)
+    return [{name} if core.isdigit() else {name, core} for name, core in pairs]

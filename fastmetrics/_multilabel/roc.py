@@ -11,8 +11,6 @@ from .._roc.result import Roc
 from .rows import LabelRows
 
 if TYPE_CHECKING:
-    from matplotlib.axes import Axes
-
     from .._results.kind import Kind
 
 
@@ -42,23 +40,6 @@ class MultilabelRoc(ColumnRocs[LabelRows]):
     def average_precision(self, average: Literal["macro", "weighted", "micro"] = "macro") -> float:
         """The mean average precision (mAP) of the labels. 0 to 1."""
         return self._averaged("average_precision", average)
-
-    def plot(
-        self,
-        kind: str = "roc",
-        ax: "Axes | None" = None,
-        *,
-        label: str | None = None,
-        intervals: bool = False,
-    ) -> "Axes":
-        """Draw the `kind` "roc", "pr" or "cap" of each label, and return the axes.
-
-        `ax` is the Matplotlib axes to draw on, `label` goes before each name in the legend, and
-        `intervals` adds bands.
-        """
-        from .._results.plotting import plot
-
-        return plot(self, kind, ax, label, intervals)
 
     def _target(self, position: int) -> Target:
         return Target(lower_is_positive=self._lower, logits=self._logits)

@@ -1,6 +1,7 @@
 """The cells of samples with several labels, in three bits each, and any scores."""
 
 from collections.abc import Sequence
+from itertools import pairwise
 from typing import NamedTuple, TypeVar
 
 import numpy as np
@@ -67,9 +68,7 @@ class LabelRows(NamedTuple):
 
     def skipped_cells(self) -> int:
         """How many cells lack a value on either side."""
-        counts = np.zeros(8, np.int64)
-        multilabel.count_bits(self.marks[SKIPPED].ravel(), counts)
-        return int(counts.sum())
+        return self.size * self.labels - int(self.count_codes(1).sum())
 
     def all_right(self) -> Array:
         """Whether each sample has no counted cell wrong."""
@@ -79,22 +78,14 @@ class LabelRows(NamedTuple):
     def count_codes(self, threads: int) -> Array:
         """The samples with each counted code, whatever their weight. Axes: code, label."""
         height = self.marks.shape[1]
-        counts = np.zeros((4, height, 8), np.int64)
-
-        def count_rows(rows: range) -> None:
-            for w in rows:
-                true, predicted, skipped = self.marks[:, w]
-                if skipped.any():
-                    true, predicted = true & ~skipped, predicted & ~skipped
-                    multilabel.count_bits(skipped, counts[0, w])
-                for i, bits in enumerate([true, predicted, true & predicted], 1):
-                    multilabel.count_bits(bits, counts[i, w])
-
+        counts = np.zeros((8 * height, 4), np.int64)
         shares = min(threads, self.marks.size // _BYTES_AT_A_TIME + 1)
-        list(in_order(count_rows, [range(i, height, shares) for i in range(shares)], threads))
-        skipped, true, predicted, tp = counts.reshape(4, -1)[:, : self.labels]
-        fn, fp = true - tp, predicted - tp
-        return np.array([self.size - skipped - fn - fp - tp, fn, fp, tp])
+        spans = pairwise(height * share // shares for share in range(shares + 1))
+        list(
+            in_order(lambda rows: multilabel.count_cells(self.marks, *rows, counts), spans, shares)
+        )
+        cells, true, predicted, tp = counts[: self.labels].T
+        return np.array([cells - true - predicted + tp, true - tp, predicted - tp, tp])
 
     def weigh(self, owners: Array, groups: int, threads: int) -> Array:
         """The mass of each counted code among each group's samples. Axes: code, label, group."""

@@ -6,7 +6,7 @@ from abc import abstractmethod
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from operator import methodcaller
-from typing import NamedTuple, Protocol, Self, TypeVar
+from typing import TYPE_CHECKING, NamedTuple, Protocol, Self, TypeVar
 
 import numpy as np
 
@@ -36,6 +36,9 @@ from .._threads import in_order
 from .groups import RankedGroups
 from .kept_rows import RowData, RowResult, rows_by_group
 from .result import Roc
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
 
 T = TypeVar("T")
 
@@ -128,6 +131,23 @@ class ColumnRocs(RowResult[D]):
             replicates=replicates,
             seed=seed,
         )
+
+    def plot(
+        self,
+        kind: str = "roc",
+        ax: "Axes | None" = None,
+        *,
+        label: str | None = None,
+        intervals: bool = False,
+    ) -> "Axes":
+        """Draw the `kind` "roc", "pr" or "cap" of each class or label, and return the axes.
+
+        A multiclass ROC also has the "reliability" of its top class. `ax` is the Matplotlib axes to
+        draw on, `label` goes before each name in the legend, and `intervals` adds bands.
+        """
+        from .._results.plotting import plot
+
+        return plot(self, kind, ax, label, intervals)
 
     def _of_rows(self, data: D | LazySum[D], skipped: Skipped) -> Self:
         result = super()._of_rows(data, skipped)

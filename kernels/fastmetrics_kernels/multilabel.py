@@ -78,21 +78,41 @@ def _swapped(word: np.uint64, bits: np.uint64, distance: np.uint64) -> np.uint64
 
 
 @kernel
-def count_bits(row: Array, counts: Out) -> None:
-    """Add to each of eight counts how many bytes have that bit set."""
-    whole, even = row.size // 8, np.uint64(_EVEN_BYTES)
-    words = row[: 8 * whole].view(np.uint64)
-    for start in range(0, whole, NARROW_SUM):
-        block = words[start : start + NARROW_SUM]
-        for k in range(8):
-            sums = np.uint64(0)  # one in each byte
-            for i in range(block.size):
-                sums += block[i] >> np.uint64(k) & np.uint64(_LOWEST_BITS)
-            pairs = (sums & even) + (sums >> np.uint64(8) & even)
-            counts[k] += np.int64(pairs % np.uint64(0xFFFF))  # the sum of its four 16-bit parts
-    for byte in row[8 * whole :]:
-        for k in range(8):
-            counts[k] += byte >> k & 1
+def count_cells(marks: Array, first: int, stop: int, counts: Out) -> None:
+    """Count the cells in some rows of the planes that are not skipped, for each label.
+
+    The columns of `counts` get all of them, the true, the predicted, and those that are both.
+    """
+    whole = marks.shape[2] // 8 * 8
+    for w in range(first, stop):
+        true, predicted, skipped = marks[0, w], marks[1, w], marks[2, w]
+        for start in range(0, whole, 8 * NARROW_SUM):
+            block = slice(start, min(start + 8 * NARROW_SUM, whole))
+            words = true[block].view(np.uint64), predicted[block].view(np.uint64)
+            lacking = skipped[block].view(np.uint64)
+            _count_bits(words[0], words[1], lacking, np.uint64(_LOWEST_BITS), counts[8 * w :])
+        _count_bits(true[whole:], predicted[whole:], skipped[whole:], np.uint64(1), counts[8 * w :])
+
+
+@helper
+def _count_bits(
+    true: Array, predicted: Array, skipped: Array, ones: np.uint64, counts: Out
+) -> None:
+    """Add to the counts of eight labels. `ones` has the lowest bit of each byte of an entry."""
+    for k in range(np.uint64(8)):
+        cells = trues = predictions = hits = np.uint64(0)  # a sum in each byte
+        for i in range(true.size):
+            counted = ~np.uint64(skipped[i]) >> k & ones
+            is_true, is_predicted = true[i] >> k & counted, predicted[i] >> k & counted
+            cells += counted
+            trues += is_true
+            predictions += is_predicted
+            hits += is_true & is_predicted
+        for column, sums in enumerate((cells, trues, predictions, hits)):
+            pairs = (sums & np.uint64(_EVEN_BYTES)) + (
+                sums >> np.uint64(8) & np.uint64(_EVEN_BYTES)
+            )
+            counts[k, column] += np.int64(pairs % np.uint64(0xFFFF))  # adds its four 16-bit parts
 
 
 @kernel

@@ -125,6 +125,16 @@ def test_whole_matrices_equal_scikit_learn(weights):
     assert counts.counts(10) == pytest.approx((tp, fp, fn, tn), rel=1e-12)
 
 
+@pytest.mark.parametrize("rows", [7, 1920, 4003])
+def test_long_runs_of_one_cell_are_counted_whole(rows):
+    true, scores = labelled(rows, 10, unknown=0.1)
+    true[:, 0] = scores[:, 0] = 1
+    counts = fm.multilabel_confusion(true, scores, threshold=0.5, ignore_true=UNKNOWN)
+    for label, (truth, pred) in enumerate(zip(true.T, scores.T >= 0.5, strict=True)):
+        cells = [(truth == t) & (pred == p) for t, p in ((1, 1), (0, 1), (1, 0), (0, 0))]
+        assert counts.counts(label) == tuple(map(np.count_nonzero, cells))
+
+
 @pytest.mark.parametrize("seed", range(3))
 def test_tensors_with_unknown_cells_equal_torchmetrics(seed):
     torch, peer = pytest.importorskip("torch"), pytest.importorskip("torchmetrics.functional")
@@ -150,10 +160,25 @@ def test_a_label_that_neither_side_holds_is_left_out_only_of_the_figures_that_it
     counts = fm.multilabel_confusion(true, scores, threshold=0.4, labels=[*"abc"])
     with pytest.warns(fm.UndefinedMetricWarning, match="leave out 'c'"):
         assert counts.f1(average="macro") == pytest.approx(counts.f1()[:2].mean())
+    peer = metrics.f1_score(true, scores >= 0.4, average="macro", zero_division=np.nan)
+    assert counts.f1(average="macro") == pytest.approx(peer)
     with warnings.catch_warnings(action="error"):
         assert counts.specificity(average="macro") == pytest.approx(counts.specificity().mean())
     with pytest.warns(fm.UndefinedMetricWarning, match="leave out 2"):
         fm.multilabel_roc(true, scores).auc()
+
+
+def test_a_label_that_only_one_side_holds_counts_0_as_a_class_does():
+    true, scores = labelled(50, 3)
+    true[:, 2] = scores[:, 1] = 0
+    counts = fm.multilabel_confusion(true, scores, threshold=0.4)
+    for ours, peer in (
+        (counts.recall, metrics.recall_score),
+        (counts.precision, metrics.precision_score),
+    ):
+        with pytest.warns(fm.UndefinedMetricWarning, match="counts 0"):
+            value = ours(average="macro")
+        assert value == pytest.approx(peer(true, scores >= 0.4, average="macro"))
 
 
 def as_frame(make, order=slice(None), prefix=""):
@@ -285,7 +310,8 @@ ONES = np.ones((3, 2), int)
         (ONES, ONES, {"labels": "abc"}, "`labels` has 1 labels"),
         (ONES, ONES, {"threshold": math.nan}, "`threshold`"),
         (ONES, ONES, {"sample_weight": ONES}, "sample_weight"),
-        ({"a": [1], "b": [0]}, {"a": [1], "c": [0]}, {}, "Only y_true has the columns 'b'"),
+        ({"a": [1], "b": [0]}, {"a": [1], "c": [0]}, {}, "y_true has 'b' where y_pred has 'c'"),
+        ({"y_a": [1], "y_b": [0]}, {"p_a": [1], "p_c": [0]}, {}, "'y_b' where y_pred has 'p_c'"),
         ({"a": [1], "b": ["no"]}, ONES[:1], {}, "'no', which is not a number"),
     ],
 )
@@ -320,11 +346,23 @@ def test_the_command_and_its_outputs(cli):
     cli.refuses("roc", "all.csv", *flags[:4], "p_0x", saying="--true has 3 labels")
     cli.refuses("roc", "all.csv", *flags[:4], "p_0x,1x,2x", saying="against itself")
     cli.refuses("confusion", "all.csv", *flags, saying="--threshold")
+    for command in ("roc",), ("confusion", "--threshold", 0.5):
+        cli.refuses(*command, "all.csv", *flags, "--memory", "1kB", saying="Raise --memory")
 
     columns = {"true": names["labels"], "score": names["labels"], "missing": "skip"}
     scored = as_frame(pd.DataFrame)(scores).assign(id=range(90))[::-1]
     joined = table.roc(scored, truth="all.csv", id="id", multilabel=True, **columns)
     assert joined == fm.multilabel_roc(true, scores, **names)
+
+
+def test_listed_columns_pair_in_their_order_unless_their_names_cross():
+    true, scores = labelled(30, 2)
+    frame = pd.DataFrame(np.hstack([true, scores]), columns=["af", "block", "p_af", "p_bbb"])
+    options = {"true": "af,block", "multilabel": True}
+    wanted = fm.multilabel_roc(true, scores, labels=["af", "block"])
+    assert table.roc(frame, score="p_af,p_bbb", **options) == wanted
+    with pytest.raises(fm.InputError, match="same order"):
+        table.roc(frame, score="p_bbb,p_af", **options)
 
 
 @pytest.mark.parametrize("dtype", ["f2", "f4", "f8", "i2", "i8", "u4"])

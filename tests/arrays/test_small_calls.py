@@ -23,7 +23,8 @@ torch = pytest.importorskip("torch")
 
 @contextlib.contextmanager
 def general_path_only():
-    with mock.patch.multiple(_api, small_confusion=lambda *_: None, small_roc=lambda *_: None):
+    short_ways = "small_confusion", "small_logits", "small_roc"
+    with mock.patch.multiple(_api, **dict.fromkeys(short_ways, lambda *_: None)):
         yield
 
 
@@ -121,6 +122,23 @@ def confusion_call(random, classes):
     return partial(fm.confusion, *arrays, **options)
 
 
+def logits_call(random, classes):
+    shape, classes = pick(random, (30,), (1,), (0,), (9, 1), (3, 4, 5)), min(classes, 300)
+    true, ignored = random.integers(classes, size=shape), pick(random, None, -100, -100, 0)
+    if ignored is not None:
+        true[random.random(shape) < pick(random, 0.3, 0, 1)] = ignored
+    true = spoiled(random, true, -1, classes, -(2**63))
+    logits = random.integers(-3, 4, (*shape, classes)).astype(pick(random, "f", "d", "e"))
+    is_odd = spoiled(random, np.zeros(shape), np.nan, np.inf, -np.inf)
+    logits[..., -1] += is_odd.astype(logits.dtype)
+    axis = int(random.integers(-len(shape) - 1, len(shape) + 1))
+    logits = np.moveaxis(logits, -1, axis).copy()
+    labels = pick(random, None, range(classes), range(classes + 1), range(classes)[::-1])
+    options = {"class_axis": axis, "labels": labels, "ignore_true": ignored}
+    options |= rare_options(random, shape, ignore_pred=[0], background=[0])
+    return partial(fm.logits, in_container(random, true), in_container(random, logits), **options)
+
+
 def roc_call(random, _):
     shape = shape_of_samples(random)
     true = (random.random(shape) < pick(random, 0.3, 0, 1)).astype(int)
@@ -145,6 +163,8 @@ def described(result):
     copy = pickle.loads(pickle.dumps(result))
     common = result.n, result.skipped, result._by_pixel, result._group_columns
     common += (result._clusters is None, sorted(vars(copy)))
+    if isinstance(result, fm.Logits):
+        common += (result.top_k_accuracy(2), f"{result.log_loss():.12g}")
     if isinstance(result, fm.Confusion):
         cells = [column.tolist() for column in copy._cells[1:]]
         return repr((common, result._legend, result._basis, result.accuracy(), cells))
@@ -171,7 +191,7 @@ def outcomes(calls):
 @st.composite
 def loops(draw):
     """Some calls whose results are added up."""
-    make = draw(st.sampled_from([confusion_call, roc_call]))
+    make = draw(st.sampled_from([confusion_call, logits_call, roc_call]))
     classes = draw(st.sampled_from([2, 3, 10, 16, 17, 64, 65, 300, 5000]))
     seeds = draw(st.lists(st.integers(0, 2**32), min_size=1, max_size=5, unique=True))
     return [make(np.random.default_rng(seed), classes) for seed in seeds]
@@ -199,7 +219,10 @@ def test_both_ways_agree_from_several_threads(sequences):
         sys.setswitchinterval(interval)
 
 
-@pytest.mark.parametrize(("make", "function"), [(confusion_call, fm.confusion), (roc_call, fm.roc)])
+@pytest.mark.parametrize(
+    ("make", "function"),
+    [(confusion_call, fm.confusion), (logits_call, fm.logits), (roc_call, fm.roc)],
+)
 def test_the_random_calls_use_every_argument_and_often_take_the_short_way(make, function):
     calls = [make(np.random.default_rng(seed), 3) for seed in range(600)]
     arguments = set(list(inspect.signature(function).parameters)[2:])

@@ -3,7 +3,6 @@
 import math
 from collections.abc import Mapping
 from itertools import permutations
-from numbers import Integral
 from typing import TYPE_CHECKING, Literal, Self
 
 import numpy as np
@@ -11,26 +10,17 @@ import numpy as np
 from fastmetrics_kernels.jit import Array
 from fastmetrics_kernels.summing import dot
 
-from ..._errors import (
-    InputError,
-    UndefinedMetricWarning,
-    check_choice,
-    listing,
-    quoted,
-    undefined,
-    warn,
-)
+from ..._errors import UndefinedMetricWarning, check_choice, listing, undefined, warn
 from ..._inputs.batch import check_total_weight
 from ..._inputs.coding import tally
 from ..._ordering.ranges import placements
+from ..._results.arguments import check_count
 from ..calibration import BINS
 from ..columns import ColumnRocs
 from ..result import Roc
 from .scores import ClassScores
 
 if TYPE_CHECKING:
-    from matplotlib.axes import Axes
-
     from ..._results.kind import Kind
 
 
@@ -93,9 +83,7 @@ class MulticlassRoc(ColumnRocs[ClassScores]):
 
         Of equal scores, that of the class that comes first in `labels` is the better.
         """
-        if not (isinstance(k, Integral) and k >= 1):
-            raise InputError(f"`k` is {quoted(k)}; give a whole number, 1 or more.")
-        return self._mean("top_k_accuracy", self._data.in_top(k, self._lower))
+        return self._mean("top_k_accuracy", self._data.in_top(check_count("k", k), self._lower))
 
     def _top_class(self) -> Roc:
         return self._roc(self._data.top_class(self._lower), [0], self._target(0), self._threads)
@@ -137,23 +125,6 @@ class MulticlassRoc(ColumnRocs[ClassScores]):
         aucs = [pairs[i][j] / (2 * sizes[i] * sizes[j]) for i, j in permutations(sizes, 2)]
         mean = math.fsum(aucs) / len(aucs)
         return 1 - mean if self._lower else mean
-
-    def plot(
-        self,
-        kind: str = "roc",
-        ax: "Axes | None" = None,
-        *,
-        label: str | None = None,
-        intervals: bool = False,
-    ) -> "Axes":
-        """Draw the `kind` "roc", "pr" or "cap" of each class, or the top class's "reliability".
-
-        `ax` is the Matplotlib axes to draw on, `label` goes before each name in the legend, and
-        `intervals` adds bands. Returns the axes.
-        """
-        from ..._results.plotting import plot
-
-        return plot(self, kind, ax, label, intervals)
 
     def _plus(self, other: Self) -> Self:
         # An empty batch has no true class to say which part of a column's name is its class.
