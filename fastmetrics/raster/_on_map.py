@@ -356,6 +356,8 @@ def _check_geotiff(path: StrPath) -> None:
             f"`agreement` is {path}, but for a reference that covers an area it is a GeoTIFF, "
             "which would replace all the layers of a GeoPackage. End it in .tif."
         )
+    if is_array_file(str(path)):
+        raise InputError(f"`agreement` is {path}, but it is written as a GeoTIFF. End it in .tif.")
 
 
 def _may_hide(tagged: Band, other: Band) -> bool:

@@ -128,9 +128,10 @@ def test_gdal_opens_only_the_tiles_whose_headers_differ(monkeypatch):
         ({"crs": None, "transform": None}, "no georeferenced"),
     ],
 )
-def test_a_tile_that_differs_is_named(cli, change, words):
-    write_tiles("m", MAP)
-    profile = dict(change)
+@pytest.mark.parametrize("layout", [{}, {"bigtiff": "yes", "endianness": "big"}])
+def test_a_tile_that_differs_is_named(cli, change, words, layout):
+    write_tiles("m", MAP, **layout)
+    profile = change | layout
     write_tiles("m", MAP.astype(profile.pop("dtype", "u1")), CUTS[4:5], **profile)
     cli.refuses("confusion", "true.tif", "m", saying=["9&8.tif", words])
 
@@ -150,6 +151,10 @@ def test_scales_legends_and_lost_pixels(cli):
     cli.refuses(*command, saying=["9&8.tif", "scale"])
     Path("m/9&8.tif").write_bytes(whole[:-20])
     cli.refuses(*command, saying="9&8.tif")
+    Path("m/9&8.tif").write_bytes(whole)
+    with rasterio.Env(GDAL_TIFF_INTERNAL_MASK=False), rasterio.open("m/9&8.tif", "r+") as file:
+        file.write_mask(False)
+    cli.refuses(*command, saying=["9&8.tif", "mask"])
 
 
 def test_two_folders_still_pair_by_name(cli):

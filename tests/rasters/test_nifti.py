@@ -78,6 +78,26 @@ def test_a_scale_is_applied():
     assert counts(got) == counts(fm.confusion(TRUE, scores.argmax(axis=-1)))
 
 
+@pytest.mark.parametrize(("last", "dtype"), [(117, "u1"), (250, "i1"), (2035, "i2"), (3, "i4")])
+def test_classes_that_nibabel_spread_over_a_type(last, dtype):
+    codes = np.linspace(0, last, 60).round().reshape(3, 4, 5)
+    files = save("a.nii", codes.astype("i2")), save("b.nii", codes.astype("f4"), dtype=dtype)
+    got = raster.confusion(*files, labels=np.unique(codes.astype(int)).tolist())
+    assert counts(got) == counts(fm.confusion(codes.astype(int), codes.astype(int)))
+
+
+def test_a_scale_makes_no_class_of_a_fraction_and_moves_none_across_a_threshold(cli):
+    image = nibabel.Nifti1Image(np.where(PRED, 101, 0).astype("u1"), AFFINE)
+    image.header.set_slope_inter(0.01, 0)
+    nibabel.save(image, "fractions.nii")
+    cli.refuses("confusion", "true.nii.gz", "fractions.nii", saying="not a class")
+    files = save("spread.nii", TRUE + 0.0, dtype="u1"), save("found.nii", PRED.clip(max=1))
+    assert nibabel.load(files[0]).get_fdata()[TRUE == 1].max() < 1
+    cli.refuses("confusion", *files, "--threshold-true=1", saying="--threshold-true 0.5")
+    got = raster.confusion(*files, threshold_true=0.5)
+    assert got.matrix.tolist() == fm.confusion(TRUE > 0, PRED > 0).matrix.tolist()
+
+
 def test_other_formats_are_never_transposed(cli):
     save("slice.nii", TRUE[0][..., None] + 0.0, dtype="i2")
     got = raster.confusion("slice.nii", geo.raster("a.png", PRED[0], None, None))

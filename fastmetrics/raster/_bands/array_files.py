@@ -18,7 +18,7 @@ from ..._plain import Json
 from .sides import NO_NODATA, Side, is_nifti
 
 _NOISE = 0.01  # of a voxel, by which the corners of one grid may differ in two files
-_MOST_ROUNDING = 0.05
+_SCALE_NOISE = 2.0**-21  # NIfTI keeps its scale and offset as float32
 
 
 class ArrayFile:
@@ -59,15 +59,32 @@ class ArrayFile:
     def codes(self, stored: Array) -> Array:
         """The classes that stored values stand for.
 
-        To fit floats into integers, nibabel spreads them over the whole range of the type. A class
-        then comes back within one stored step of its code.
+        To fit floats into integers, nibabel spreads them over the whole range of the type, and a
+        class becomes the stored value that is nearest to it. No other value is rounded.
         """
         if not self.is_scaled:
             return stored
-        values = unpacked(stored, *self.scaling)
+        scale, offset = self.scaling
+        values = unpacked(stored, scale, offset)
         whole = np.rint(values)
-        rounding = min(abs(self.scaling[0]), _MOST_ROUNDING)
-        return np.where(abs(values - whole) < rounding, whole, values)
+        # With steps of 1 or more, several classes could share one stored value.
+        step = abs(scale) if stored.dtype.kind in "iu" and abs(scale) < 1 else 0
+        rounding = step / 2 + _SCALE_NOISE * (abs(whole) + abs(offset))
+        return np.where(abs(values - whole) <= rounding, whole, values)
+
+    def graded(self, stored: Column, side: Side) -> Column:
+        """Some stored values as a side's scores, or cut as a grey truth."""
+        threshold = side.threshold
+        if self.is_scaled and side.role == "true" and threshold is not None and threshold % 1 == 0:
+            codes, values = self.codes(stored.values), unpacked(stored.values, *self.scaling)
+            is_short = (codes == threshold) & (values < threshold)
+            if is_short.any() and (codes % 1 == 0).all():
+                raise InputError(
+                    f"The scale of {self.path} turns the class {threshold:g} into "
+                    f"{values[is_short][0]}, just below the threshold. To keep that class above "
+                    f"it, use `threshold_true={threshold - 0.5:g}`."
+                )
+        return side.graded(stored, self.scaling)
 
     def decoded(self, stored: Column, side: Side) -> Column:
         """Some stored values as a side's classes or scores."""
@@ -77,7 +94,7 @@ class ArrayFile:
         if side.nodata not in (None, NO_NODATA):
             column = column.ignoring((side.nodata,), f"nodata_{side.role}")
         column = column._replace(remap=side.remap)
-        return side.graded(column, self.scaling) if side.is_graded else column
+        return self.graded(column, side) if side.is_graded else column
 
     def class_scores(self, side: Side) -> Array:
         """The stored scores of each class, with the classes last."""

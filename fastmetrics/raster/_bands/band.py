@@ -319,4 +319,4 @@ class ArrayBand(Band):
 
     def column(self, values: Array, keep: Array | None) -> Column:
         column = super().column(values, keep)
-        return self.side.graded(column, self._file.scaling) if self.side.is_graded else column
+        return self._file.graded(column, self.side) if self.side.is_graded else column

@@ -1,6 +1,7 @@
 """Tell from their headers alone which GeoTIFFs differ only in where they lie.
 
-GDAL takes longer to work out a small tile's CRS than to decode its pixels.
+GDAL takes longer to work out a small tile's CRS than to decode its pixels. Nothing is interpreted
+here but the tie point: all other tags must be the same bytes, and a doubt is left to GDAL.
 """
 
 import struct
@@ -16,8 +17,9 @@ _FORMATS = {
     b"MM\0+": (">", "Q", "Q"),
 }
 _TYPE_BYTES = dict(enumerate([1, 1, 2, 4, 8, 1, 1, 2, 4, 8, 4, 8, 4, 0, 0, 8, 8, 8], 1))
-_PIXEL_SCALE, _TIE_POINT = 33550, 33922
-_UNCOMPARED = {273, 279, 324, 325, 306}  # where strips and blocks are stored, and the date
+_PIXEL_SCALE, _TIE_POINT, _DOUBLE = 33550, 33922, 12
+_FREE_VALUES = {273, 279, 324, 325, 306}  # where strips and blocks are stored, and the date
+_LEFT_TO_GDAL = {330, 34264}  # further directories, and a matrix that may overrule the tie point
 _MOST_DIRECTORIES, _MOST_BYTES = 64, 1 << 20
 
 
@@ -35,14 +37,15 @@ def read_header(path: str) -> Header | None:
         with Path(path).open("rb") as stream:
             order, count, offset = _FORMATS[stream.read(4)]
             tags = _read_tags(stream, order, count, offset)
-        column, row, _, x, y, _ = struct.unpack(f"{order}6d", tags.pop((0, _TIE_POINT)))
+        column, row, _, x, y, _ = struct.unpack(f"{order}6d", tags.pop((0, _TIE_POINT, _DOUBLE, 6)))
     except (OSError, LookupError, ValueError, OverflowError, struct.error):  # GDAL will say why
         return None
-    return Header(x, y, (order, column, row, *tags.items())) if (0, _PIXEL_SCALE) in tags else None
+    has_scale = (0, _PIXEL_SCALE, _DOUBLE, 3) in tags
+    return Header(x, y, (order, column, row, *tags.items())) if has_scale else None
 
 
 def _read_tags(stream: BinaryIO, order: str, count: str, offset: str) -> dict[object, bytes]:
-    """The value of each tag, by its directory and its number."""
+    """The value of each tag, by its directory, number, type and length."""
 
     def read_number(form: str) -> int:
         return int(*struct.unpack(order + form, stream.read(struct.calcsize(order + form))))
@@ -56,15 +59,16 @@ def _read_tags(stream: BinaryIO, order: str, count: str, offset: str) -> dict[ob
         stream.seek(start)
         entries = stream.read(min(read_number(count) * entry.size, _MOST_BYTES))
         start = read_number(offset)
+        previous = -1
         for number, kind, length, value in entry.iter_unpack(entries):
-            if number in _UNCOMPARED:
-                continue
-            if (size := length * _TYPE_BYTES[kind]) > _MOST_BYTES:
-                raise ValueError("A tag is too long to compare.")
+            size = 0 if number in _FREE_VALUES else length * _TYPE_BYTES[kind]
+            if size > _MOST_BYTES or number <= previous or number in _LEFT_TO_GDAL:
+                raise ValueError("A tag is too long, out of order, or refers to more.")
             if size > width:
                 stream.seek(*struct.unpack(order + offset, value))
                 value = stream.read(size)
-            tags[directory, number] = value[:size]
+            tags[directory, number, kind, length] = value[:size]
+            previous = number
         if not start:
             return tags
     raise ValueError("The directories do not end.")
