@@ -177,6 +177,8 @@ def with_parts(
         no_samples = Cells.outside(np.zeros(0, np.int64)), Skipped()
         for zone, overlay in zones.items():
             sizes, mapped = _measured(overlay, class_of)
+            if not any(mapped.values()):  # the assessed map has nothing there
+                continue
             counts = design.drawn(samples[zone][1] if zone in samples else {})
             cells, skipped = parts.get(zone, no_samples)
             domains[zone] = domain_of(whole, cells, skipped, PostStrata(sizes, counts, mapped))

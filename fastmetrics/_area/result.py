@@ -212,7 +212,7 @@ class Stratified(PublicResult):
     @property
     def confusion(self) -> Confusion:
         """The estimated matrix of the whole area, in proportions that add up to 1."""
-        share = self._size / self._covered() / self._sums(1, self._for_means)
+        share = self._size / (self._covered() or 1) / self._sums(1, self._for_means)
         matrix = self._cells.matrix(self._for_means * share[self._cells.stratum], len(self.labels))
         return confusion_of(matrix, self._legend, self._skipped, "rescaled")
 

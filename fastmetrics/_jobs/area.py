@@ -195,8 +195,8 @@ def _review_design(sample: Confusion, outside: int, of_ignored: int) -> None:
         )
     if skipped := sample.skipped.total - sample.skipped.excluded - outside - of_ignored:
         warn(
-            f"{skipped:,} samples were skipped. The estimates assume that "
-            "they are like the others in their stratum."
+            f"{skipped:,} {'sample was' if skipped == 1 else 'samples were'} skipped. The "
+            "estimates assume that skipped samples are like the others in their stratum."
         )
 
 

@@ -11,7 +11,7 @@ from rich.cells import cell_len
 from .._version import __version__
 from .flat import flatten, parts_of
 from .tables import as_supported, span, tables, title_in, value_of, verdict_of
-from .view import Section, Table, facts, input_name, printable, with_base_names
+from .view import Section, Table, facts, input_name, printable, rate, with_base_names
 
 PORTRAIT_EMS = 85
 """The widest table whose type is still 6 points on an upright sheet."""
@@ -91,6 +91,8 @@ def _headlines(section: Section) -> Iterator[tuple[str, str, str]]:
         if figure.get("low") is not None:
             level = 100 * (intervals or data)["level"]
             interval = f"{level:g}%: {span(figure)}"
+        elif view.rounds and isinstance(figure["value"], float):  # it is no surer than the others
+            figure = figure | {"rounded": [rate(figure["value"], 3)]}
         yield title_in(section, key), value_of(figure), interval
 
 

@@ -86,7 +86,7 @@ def offered_names(path):
     return str(refusal.value).partition("Name one of ")[2].removesuffix(".").split(", ")
 
 
-@pytest.mark.filterwarnings("ignore:.*samples were skipped")
+@pytest.mark.filterwarnings("ignore:.*skipped. The estimates")
 class TestInPlaceOfAGeoTiff:
     def test_an_address(self, cli, address):
         files = f"{address}/true.tif", f"{address}/pred.tif?version=2"

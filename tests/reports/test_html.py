@@ -118,15 +118,20 @@ def test_a_browser_sees_the_same(report, tmp_path):
 def test_every_table_and_plot_is_there(kind):
     result = RESULTS[kind]()
     (section,) = report_of(result).sections()
-    cells = [
-        c for table in tables(section) for row in [table.header, *table.rows] for c in row if c
-    ]
+
+    def cells_of(section):
+        return [c for t in tables(section) for row in [t.header, *t.rows] for c in row if c]
+
+    cells = cells_of(section)
     before = dict(matplotlib.rcParams)
     document = Document(page(result))
     assert dict(matplotlib.rcParams) == before
-    assert document.text_in("th", "td") == cells
-    assert document.tags.count("svg") == len(kind_of(result).plots.keys() - {"reliability"})
-    assert document.text_in("b")[0] in cells
+    on_page = cells_of(section._replace(on_page=True))
+    assert " ".join(document.text_in("th", "td", "small")) == " ".join(on_page)
+    plots = kind_of(result).plots.keys() - {"reliability", "overlap"}
+    assert document.tags.count("svg") == len(plots)
+    headline = document.text_in("b")[0]
+    assert headline in cells or float(headline) == round(result.accuracy().value, 2)
     assert Document(result._repr_html_()).text_in("th", "td") == cells
 
 

@@ -23,7 +23,7 @@ WIDTH = 260.0
 MAX_LINEAR = 50
 """The most times that an area may exceed another before the smaller one's bar vanishes."""
 _ABOVE: dict[str, Any] = {"loc": "lower center", "bbox_to_anchor": (0.5, 1), "ncols": 2}
-_ABOVE |= {"frameon": False, "borderaxespad": 0.1, "handletextpad": 0.1, "columnspacing": 1}
+_ABOVE |= {"frameon": False, "borderaxespad": 0.1, "handletextpad": 0.3, "columnspacing": 1}
 
 
 class Estimates(NamedTuple):
@@ -91,7 +91,7 @@ def area_panel(
         ax.errorbar(middle, rows, xerr=reach, fmt="none", color="black", lw=1, capsize=cap)
         if has_mapped:
             marks = ax.plot(mapped, rows - 0.27, "v", color=style.COLOURS[1], markersize=2 * cap)
-            style.legend(ax, [estimated, *marks], ["Estimated", "Mapped"], **_ABOVE)
+            style.legend(ax, [estimated, *marks], ["Estimated", "Mapped"], handlelength=1, **_ABOVE)
         ends = np.fmax(np.fmax(areas.value, areas.high), mapped)
         texts = list(map(_area_text, *areas)) if spacing.step == 1 else []
         for row, text in enumerate(texts):
