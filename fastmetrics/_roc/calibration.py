@@ -79,11 +79,9 @@ def log_loss(rankings: Rankings[Any]) -> Array:
 
 def brier(rankings: Rankings[Any]) -> Array:
     """See `Roc.brier`."""
-
-    def squared_error(scores: Array, positive: bool) -> Array:
-        return np.asarray((rankings.probabilities(scores) - positive) ** 2)
-
-    return np.asarray(_by_bin(rankings, squared_error)[0] / rankings.mass)
+    error = rankings.error
+    squares = _by_bin(rankings, lambda scores, positive: error(scores, positive) ** 2)
+    return np.asarray(squares[0] / rankings.mass)
 
 
 def ece(rankings: Rankings[Any], bins: int = BINS) -> Array:
@@ -95,8 +93,8 @@ def ece(rankings: Rankings[Any], bins: int = BINS) -> Array:
 def reliability(sweep: Sweep, bins: int) -> Reliability:
     """See `Roc.reliability`."""
     ranking = OneRanking(sweep)
-    edges = ranking.as_scores(edges_of(bins))
-    scores = _by_bin(ranking, lambda scores, _: ranking.probabilities(scores), edges)[:, 0]
+    edges, probabilities = ranking.as_scores(edges_of(bins)), ranking.probabilities
+    scores = _by_bin(ranking, lambda scores, _: probabilities(scores), edges)[:, 0]
     negatives, positives = ranking.sums(one, edges)[..., 0]
     used = negatives + positives > 0
     n = (negatives + positives)[used]

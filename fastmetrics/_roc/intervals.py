@@ -159,9 +159,10 @@ def of_bins(support: ScoreSupport, ece: Array, bins: int) -> Trials:
     """For the ECE, which a perfectly calibrated score gets from noise alone."""
     assert support.sweep is not None
     trials, ranking = of_samples(support), OneRanking(support.sweep)
+    to_probabilities = ranking.probabilities
 
     def variance(scores: Array, positive: bool) -> Array:
-        probabilities = ranking.probabilities(scores)
+        probabilities = to_probabilities(scores)
         return np.asarray(probabilities * (1 - probabilities))
 
     spreads = ranking.sums(variance, ranking.as_scores(calibration.edges_of(bins)))

@@ -6,7 +6,7 @@ from abc import ABC, abstractmethod
 from collections import defaultdict
 from collections.abc import Callable
 from fractions import Fraction
-from itertools import chain, compress, pairwise
+from itertools import chain, compress
 from typing import Any, Generic, NamedTuple, TypeAlias, TypeVar
 
 import numpy as np
@@ -24,7 +24,10 @@ from .limits import Reading, running_discounts
 Value = TypeVar("Value", float, Array)
 
 Term: TypeAlias = Callable[[Array, bool], Array]
-"""What each of some scores adds to a sum, as doubles, given whether they are those of positives."""
+"""What each of some scores adds to a sum, as doubles, given whether they are those of positives.
+
+A term may be sent to a cluster's workers, so it must not refer to its rankings.
+"""
 
 ONE_BIN = np.zeros(0)
 
@@ -79,15 +82,15 @@ class Rankings(ABC, Generic[Value]):
 
     def average_precision(self) -> Value:
         """The precision at each positive's score, averaged over the positives."""
-        return self._share(self._precisions(), self.pairs.positives)
+        return self._rate(self._precisions(), self.pairs.positives)
 
     def ks(self) -> Value:
         """The largest absolute gap between TPR and FPR."""
-        return self._share(self._widest_gap(), self.pairs.positives * self.pairs.negatives)
+        return self._rate(self._widest_gap(), self.pairs.positives * self.pairs.negatives)
 
     def captured(self, share: float = 0.5) -> Value:
         """The share of the positives among the first `share` of the samples."""
-        return self._share(self._caught(share), self.masses[0])
+        return self._rate(self._caught(share), self.masses[0])
 
     def partial_auc(self, max_fpr: float) -> Value:
         """The area up to a false positive rate, rescaled so that chance is 0.5 (McClish 1989)."""
@@ -111,12 +114,13 @@ class Rankings(ABC, Generic[Value]):
         """The least false positive rate with at least this recall."""
         p, n = self.masses
         tn = self._read(Reading(limits.TN_AT_RECALL, recall * (1 - self._slack))) if recall else n
-        return self._share((n - tn) * (p > 0), n * (p > 0))
+        fp = (n - tn) * (n - tn > n * self._slack)
+        return self._share(fp * (p > 0), n * (p > 0))
 
     def precision_at(self, k: int) -> Value:
         """The positives among the first k samples, over k."""
         p, n = self.masses
-        return self._share(self._read(Reading(limits.TP_IN_FIRST, float(k))), k * 1.0 * (p + n > 0))
+        return self._rate(self._read(Reading(limits.TP_IN_FIRST, float(k))), k * 1.0 * (p + n > 0))
 
     def recall_at(self, k: int) -> Value:
         """The share of the positives that are among the first k samples."""
@@ -126,12 +130,17 @@ class Rankings(ABC, Generic[Value]):
         """The discounted gain of the first k samples, over that of a perfect ranking."""
         reading, p = Reading(limits.GAIN_IN_FIRST, float(k), running_discounts(k)), self.masses[0]
         ideal = np.interp(np.minimum(p, k), np.arange(k + 2.0), reading.discounts)
-        return self._share(self._read(reading), ideal)
+        return self._rate(self._read(reading), ideal)
 
     def _recall(self, reading: Reading, needs_negatives: bool = False) -> Value:
         p, n = self.masses
         is_defined = n > 0 if needs_negatives else True
-        return self._share(self._read(reading) * is_defined, p * is_defined)
+        return self._rate(self._read(reading) * is_defined, p * is_defined)
+
+    def _rate(self, part: Any, whole: Any) -> Value:
+        """A share of two sums that were rounded apart. A perfect ranking's must still be 1."""
+        share = self._share(part, whole)
+        return share + (1 - share) * (1 - share <= self._slack) if self.is_weighted else share
 
     @property
     def _slack(self) -> float:
@@ -161,9 +170,16 @@ class Rankings(ABC, Generic[Value]):
     def sums(self, term: Term, edges: Array = ONE_BIN) -> Array:
         """Add a term by class (negatives first), bin of score and ranking. Bins close rightward."""
 
-    def probabilities(self, scores: Array) -> Array:
-        """The probabilities that some scores stand for."""
-        return sigmoid(scores) if self.logits else checked_probabilities(scores)
+    @property
+    def probabilities(self) -> Callable[[Array], Array]:
+        """The function that gives the probabilities that some scores stand for."""
+        return sigmoid if self.logits else checked_probabilities
+
+    @property
+    def error(self) -> Term:
+        """The term that is the probability less the outcome."""
+        probabilities = self.probabilities
+        return lambda scores, positive: probabilities(scores) - positive
 
     def as_scores(self, edges: Array) -> Array:
         """The scores that stand for some probabilities, which are neither 0 nor 1."""
@@ -171,9 +187,7 @@ class Rankings(ABC, Generic[Value]):
 
     def bin_gaps(self, edges: Array) -> Array:
         """The sum over equal bins of |Σ (probability - outcome)|, for each ranking."""
-        errors = self.sums(
-            lambda scores, positive: self.probabilities(scores) - positive, self.as_scores(edges)
-        )
+        errors = self.sums(self.error, self.as_scores(edges))
         return np.asarray(abs(errors.sum(axis=0)).sum(axis=0))
 
     @abstractmethod
@@ -258,10 +272,10 @@ class OneRanking(Rankings[float]):
                 used = (masses != 0).nonzero()[0]
                 values, masses = scores.take(used).astype(np.float64), masses.take(used)
                 terms = term(values, bool(label))
-                cuts = [0, *values.searchsorted(edges, "right").tolist(), values.size]
-                for i, (start, stop) in enumerate(pairwise(cuts)):
-                    if start < stop:
-                        by_cell[label, i] = dot(terms[start:stop], masses[start:stop])
+                cuts = np.concatenate([[0], values.searchsorted(edges, "right"), [values.size]])
+                for i in np.diff(cuts).nonzero()[0].tolist():
+                    in_bin = slice(*cuts[i : i + 2])
+                    by_cell[label, i] = dot(terms[in_bin], masses[in_bin])
             return by_cell
 
         parts: dict[tuple[int, int], list[float]] = defaultdict(list)

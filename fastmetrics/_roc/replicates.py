@@ -44,6 +44,8 @@ GATHERED = 1 << 23
 
 _ENTRY_BYTES = 96
 _SLICE = 1 << 17
+_BIN_SUMS = 1 << 20
+"""About the most sums of bins that a thread holds at a time, of all replicates together."""
 
 
 class Chunk(NamedTuple):
@@ -256,11 +258,24 @@ class Replicates(Resampled[Any], ManyRankings):
         return np.asarray(parts.sum(axis=0) if reading.is_sum else parts.max(axis=0))
 
     def sums(self, term: Term, edges: Array = ONE_BIN) -> Array:
-        rounder = 0.0
-        if not self.is_weighted:  # with weights, no rounding would make the sums exact
-            rounder = rounder_for(8 * math.fsum(self._chunks.scan(functools.partial(_size, term))))
-        read = functools.partial(_sums, self._salts, term, edges, rounder)
+        read = functools.partial(_sums, self._salts, term, edges, self._rounder(term))
         return functools.reduce(np.add, self._chunks.scan(read))
+
+    def bin_gaps(self, edges: Array) -> Array:
+        """Only the first and the last bin of a chunk are kept, since these may go on in others."""
+        bounds, rounder = self.as_scores(edges), self._rounder(self.error)
+        read = functools.partial(_bin_gaps, self._salts, self.error, bounds, rounder)
+        gaps = np.zeros(self.size)
+        open_bins: dict[int, Array] = {}
+        for of_inner, outer in self._chunks.scan(read):
+            gaps += of_inner
+            open_bins |= {i: open_bins.get(i, 0) + errors for i, errors in outer.items()}
+        return gaps + sum(map(abs, open_bins.values()))
+
+    def _rounder(self, term: Term) -> float:
+        if self.is_weighted:  # no rounding would make the sums exact
+            return 0.0
+        return rounder_for(8 * math.fsum(self._chunks.scan(functools.partial(_size, term))))
 
 
 def _pairs(salts: Array, scale: float, chunk: Chunk, note: None) -> Array:
@@ -318,6 +333,20 @@ def _sums(
     values, size = _terms(term, chunk) + rounder - rounder, edges.size + 1
     bins = edges.searchsorted(chunk.scores) + size * chunk.positive.astype(np.int64)
     return chunk.units.sums(bins, 2 * size, salts, values).reshape(2, size, -1)
+
+
+def _bin_gaps(
+    salts: Array, term: Term, edges: Array, rounder: float, chunk: Chunk, note: None
+) -> tuple[Array, dict[int, Array]]:
+    """Each replicate's absolute sums added over the inner bins, and the sums of the outer ones."""
+    values = _terms(term, chunk) + rounder - rounder
+    used, bins = np.unique(edges.searchsorted(chunk.scores), return_inverse=True)
+    ends = slice(None, None, max(used.size - 1, 1))
+    of_inner, outer = np.empty(salts.size), np.empty((used[ends].size, salts.size))
+    for tile in tiles(salts.size, max(_BIN_SUMS // (used.size + 1), 16)):
+        sums = chunk.units.sums(bins, used.size, salts[tile], values)
+        of_inner[tile], outer[:, tile] = abs(sums[1:-1]).sum(axis=0), sums[ends]
+    return of_inner, dict(zip(used[ends].tolist(), outer, strict=True))
 
 
 def _steps(salt: Array, direction: int, chunk: Chunk, note: None) -> ScoreCounts:

@@ -162,3 +162,15 @@ def test_a_worker_that_dies_midway_changes_nothing(client, tmp_path):
         next(iter(holder.values()))
     )  # and again, now that it holds sorted scores
     assert result.to_dict() == expected
+
+
+@pytest.mark.parametrize("logits", [False, True])
+def test_workers_read_calibration_and_limits_off_their_own_scores(client, logits):
+    random = np.random.default_rng(0)
+    positive, scores = random.random(500) < 0.4, random.random(500)
+    lazy = fm.roc(da.from_array(positive, 250), scores, logits=logits)
+    local = fm.roc(positive, scores, logits=logits)
+    for name in "brier", "ece(15)", "log_loss", "recall_at_fpr(0.1)", "ndcg_at(20)":
+        expected = local.interval(name, replicates=20)
+        assert lazy.interval(name, replicates=20) == pytest.approx(expected)
+    np.testing.assert_allclose(lazy.reliability(), local.reliability())

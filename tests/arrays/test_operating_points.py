@@ -1,6 +1,7 @@
 """Figures at a limit, of one result, its groups and its replicates, against plain loops."""
 
 import math
+import tracemalloc
 from fractions import Fraction
 
 import dask.array as da
@@ -136,6 +137,42 @@ def test_each_replicate_chooses_its_own_threshold(clustered, small_chunks):
     columns = replicates.columns([figure_of(roc, name) for name in NAMES + OTHERS], np.arange(6))
     alone = [list(replicates[i].figures(*NAMES, *OTHERS).values()) for i in range(6)]
     np.testing.assert_allclose(np.transpose(columns), alone, 1e-11, 1e-13)
+
+
+@pytest.mark.parametrize("clusters", [None, np.arange(600) // 3])
+def test_the_calibration_error_of_replicates(clusters, small_chunks):
+    y, score, _ = tied(600, 1)
+    roc, names = fm.roc(y, score, logits=True, clusters=clusters), ["ece(1)", "ece", "ece(300)"]
+    replicates = replicates_of(roc, IntervalOptions(replicates=4))
+    columns = replicates.columns([figure_of(roc, name) for name in names], np.arange(4))
+    alone = [list(replicates[i].figures(*names).values()) for i in range(4)]
+    np.testing.assert_allclose(np.transpose(columns), alone, 1e-10)
+
+
+def test_replicates_keep_no_sum_for_each_bin():
+    random = np.random.default_rng(0)
+    roc = fm.roc(random.random(10_000) < 0.5, random.random(10_000))
+    roc.interval("ece", replicates=20)  # loads the kernels
+    tracemalloc.start()
+    try:
+        roc.interval("ece(100000)")
+        assert tracemalloc.get_traced_memory()[1] < 64e6
+    finally:
+        tracemalloc.stop()
+
+
+@pytest.mark.parametrize("lower", [False, True])
+@pytest.mark.parametrize("decimals", [1, 9])
+def test_a_perfect_ranking_is_perfect_whatever_its_weights(decimals, lower):
+    random = np.random.default_rng(0)
+    y, weights = random.random(4000) < 0.3, random.random(4000)
+    score = (y + 0.9 * random.random(4000)).round(decimals) * (-1 if lower else 1)
+    roc = fm.roc(y, score, by=np.arange(4000) % 10, sample_weight=weights, lower_is_positive=lower)
+    names = [f"{name}(0.9)" for name in (*AT_A_RATE, "captured")]
+    names += ["average_precision", "ks", "auc(max_fpr=0.1)", "precision_at(1)", "recall_at(500)"]
+    for name in *names, "ndcg_at(500)":
+        alone = [group.figures(name)[name] for group in roc.groups.values()]
+        assert {*roc.groups.column(name), *alone} == {0 if name.startswith("fpr") else 1}
 
 
 def test_spilled_and_dask_results_give_the_same(tmp_path):
