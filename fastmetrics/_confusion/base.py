@@ -131,6 +131,9 @@ class Tabulated(Totalled):
         result._legend, result._parts = wider, add_matrices(wider, [self._cells])
         return result
 
+    def _check_comparable(self, other: Self) -> None:
+        self._legend.check_background(other._legend)
+
     def _plus(self, other: Self) -> Self:
         bases = {self._basis, other._basis}
         if "rescaled" in bases:

@@ -137,14 +137,18 @@ class Legend:
             "whole scale in order. Give every grade, unused ones too, in `labels`."
         )
 
+    def check_background(self, other: "Legend") -> None:
+        """Refuse another result's legend if its averages leave out other classes."""
+        if self.background != other.background:
+            ours, theirs = (sorted(legend.background, key=sort_key) for legend in (self, other))
+            raise InputError(f"The results differ in `background`: {ours} and {theirs}.")
+
     def join(self, other: "Legend") -> "Legend":
         """The classes of both, keeping every declared order."""
         if other is self or self._covers(other):
             return self
         check_one_kind(("the first result", self.labels), ("the second", other.labels))
-        if self.background != other.background:
-            ours, theirs = (sorted(legend.background, key=sort_key) for legend in (self, other))
-            raise InputError(f"The results differ in `background`: {ours} and {theirs}.")
+        self.check_background(other)
         for label in self.names.keys() & other.names.keys():
             if self.names[label] != other.names[label]:
                 raise InputError(

@@ -4,7 +4,7 @@ from dataclasses import replace
 from functools import partial
 
 from .._confusion import evaluate, paired
-from .._confusion.cells import Legend
+from .._confusion.cells import Legend, background_of
 from .._confusion.evaluate import Rules, result_of
 from .._confusion.kind import CONFUSION
 from .._confusion.matrices import Matrices
@@ -23,8 +23,8 @@ from .matrix_file import MatrixFile
 from .options import Options, listed, parse_number
 from .run import Job, Open, Task, run
 
-_OF_ANY = "ignore_true", "scheduler"
-_OF_CLASSES = *_OF_ANY, "labels", "names", "background"
+_OF_ANY = "ignore_true", "background", "scheduler"
+_OF_CLASSES = *_OF_ANY, "labels", "names"
 _OF_CUT = *_OF_ANY, "threshold", "positive", "one_vs_rest", "lower_is_positive", "ignore_score"
 _task = partial(Task, CONFUSION, takes_slices=True)
 
@@ -177,6 +177,7 @@ def _warn_of_points(job: Job) -> None:
 
 
 def _cut(job: Job) -> tuple[Confusion, Report]:
+    from .._roc.base import target_of
     from .._roc.groups import flagged
     from .._roc.result import FLAGS, Roc
     from . import roc
@@ -196,6 +197,9 @@ def _cut(job: Job) -> tuple[Confusion, Report]:
     legend = FLAGS if positive == 1 else Legend((f"not {as_word(positive)}", as_word(positive)), 2)
     if job.about.marks_one_class and ranked.skipped.true_only and not ranked.negatives:
         legend = replace(legend, sole_truth=legend.labels[1])
+    legend = legend.with_background(
+        _cut_background(job, legend, target_of(ranked).others, positive)
+    )
     matrix = relabelled(pooled_only(ranked).at(threshold=1), legend)
     by_key = clusters_of(ranked) or bare_groups_of(ranked)
     about = replace(job.about, keys_of=None)  # the ranking has the real keys already
@@ -204,3 +208,18 @@ def _cut(job: Job) -> tuple[Confusion, Report]:
     _warn_of_points(job)
     score = job.about.described["score"] | {"threshold": threshold, "positive": positive}
     return result, job.report(result, score=score)
+
+
+def _cut_background(
+    job: Job, legend: Legend, negatives: frozenset[Label], positive: Label
+) -> frozenset[Label]:
+    """The background among the two classes of a cut, given by their names or by true labels."""
+    below, above = legend.labels
+    classes = dict.fromkeys([below, *(negatives or [0])], below) | {above: above, positive: above}
+    given = background_of(listed(job.options.background, job.source.labeling.label))
+    if unknown := given.difference(classes):
+        raise InputError(
+            f"`background` holds {listing(sorted(unknown, key=str))}, but the truth holds "
+            f"{listing(sorted({positive, *negatives}, key=str))}."
+        )
+    return frozenset(classes[label] for label in given)

@@ -256,6 +256,7 @@ def compare_results(first: R, second: R, name: str, options: IntervalOptions) ->
         raise InputError(
             f"`other` is of type {type(second).__name__}; give another {type(first).__name__}."
         )
+    first._check_comparable(second)
     results = first, second
     figures = [find_figure(result, name) for result in results]
     refuse_part(figures[0], "figure")

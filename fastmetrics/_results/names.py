@@ -73,7 +73,7 @@ def parse_figure(
             return NamedFigure(metric, label, prefix and prefix.lower(), part.lower())
     raise InputError(
         f"`{argument}` names {quoted(name)}, which {kind} does not report in that form. "
-        f"The closest are {listing(_closest(str(name), by_form))}."
+        f"The closest are {listing(_closest(_unaliased(str(name)), by_form))}."
     )
 
 

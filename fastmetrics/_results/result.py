@@ -59,6 +59,9 @@ class Result(ABC):
         """This result with some classes that it may lack, for the sake of their own figures."""
         return self
 
+    def _check_comparable(self, other: Self) -> None:  # noqa: B027
+        """Refuse another result in which a figure's name has another meaning."""
+
 
 def kind_of(result: Result) -> "AnyKind":
     """What kind of result this is."""

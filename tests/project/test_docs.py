@@ -46,8 +46,10 @@ def test_every_metric_is_in_the_index():
         if n[0] != "_" and callable(getattr(kind, n))
     }
     assert {n for n in methods if f"`{n}" not in index} == {
+        "check",
         "from_matrix",
         "plot",
+        "report",
         "save",
         "to_dict",
     }

@@ -5,6 +5,7 @@ import pickle
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import pytest
 from samples import classified
 from sklearn import metrics
@@ -89,6 +90,33 @@ def test_jobs_take_it(cli):
         table.confusion("t.csv", true="t", pred="p", baseline="old.json", require="change.kappa>=0")
     with pytest.raises(fm.InputError, match="`background` holds 7, which never occurs"):
         table.confusion("t.csv", true="t", pred="p", background=7)
+
+
+def test_results_with_different_backgrounds_are_not_compared():
+    first, second = (fm.confusion(TRUE, PRED, clusters=SITES, background=b) for b in (0, None))
+    with pytest.raises(fm.InputError, match="differ in `background`"):
+        first.compare(second, "macro.iou")
+
+
+@pytest.mark.parametrize(
+    ("classes", "background"), [((0, 1), "0"), ((0, 255), 0), ((0, 255), "not 255"), ("ab", "a")]
+)
+def test_a_score_that_is_cut_takes_it(classes, background):
+    is_positive, score = TRUE > 1, PRED / 4
+    frame = pd.DataFrame({"t": np.where(is_positive, *classes[::-1]), "s": score, "site": SITES})
+    options = {"true": "t", "score": "s", "threshold": 0.5, "positive": classes[1], "by": "site"}
+    result = table.confusion(frame, background=background, **options)
+    expected = averages(is_positive, score >= 0.5, [True])
+    assert result.figures(*expected) == pytest.approx(expected)
+    by_site = [metrics.f1_score(is_positive[i::3], score[i::3] >= 0.5) for i in range(3)]
+    assert result.groups.column("macro.dice") == pytest.approx(by_site)
+    with pytest.raises(fm.InputError, match="`background` holds 7, but the truth holds"):
+        table.confusion(frame, background=7, **options)
+
+
+def test_another_name_of_a_figure_gets_that_figure_s_forms():
+    with pytest.raises(fm.InputError, match=r"closest are 'f1\[class\]', 'm\w+\.f1'"):
+        fm.confusion(TRUE, PRED).figures("dice")
 
 
 @pytest.mark.parametrize(
