@@ -72,30 +72,42 @@ class LogitReplicates(Resampled[Any]):
         return np.asarray(self._units.sums(bins, 1, self._salts, terms / self._units.masses)[0])
 
 
-def _formula(
-    figure: Callable[[Any], Any], error: Callable[[Means], Array], trials: Callable[[Means], Trials]
-) -> Callable[[Logits, object, IntervalOptions], Spread]:
-    """The spread of a mean over independent samples."""
+def _mean(
+    name: str,
+    title: str,
+    figure: Callable[[Any], Any],
+    error: Callable[[Means], Array],
+    trials: Callable[[Means], Trials],
+    recipe: Recipe,
+) -> Metric[Logits]:
+    """A figure that `Logits` and `Means` both have, with its spread among independent samples."""
 
-    def spread(result: Logits, labels: object, options: IntervalOptions) -> Spread:
+    def spread(means: Means) -> Spread:
+        return Spread(figure(means), error(means), trials(means))
+
+    def formula(result: Logits, labels: object, options: IntervalOptions) -> Spread:
         intervals.check_counts(result, options)
-        means = result._means
-        return Spread(np.array([figure(result)]), error(means), trials(means))
+        return spread(result._means)
 
-    return spread
+    return Metric(
+        name,
+        figure,
+        title,
+        recipe=recipe,
+        formula=formula,
+        formula_column=lambda means, _: None if means.is_weighted else spread(means),
+        column=lambda means, _: figure(means),
+    )
 
 
 def _top(k: int) -> Metric[Logits]:
-    figure = methodcaller("top_k_accuracy", check_count("k", k))
-    return Metric(
+    return _mean(
         "top_k_accuracy",
-        figure,
         f"Top-{k} accuracy",
-        recipe=Recipe("wilson", lambda support, *_: support.of_all()),
-        formula=_formula(
-            figure, lambda means: means.top_k_error(k), lambda means: Trials(means.mass)
-        ),
-        column=lambda means, _: figure(means),
+        methodcaller("top_k_accuracy", check_count("k", k)),
+        methodcaller("top_k_error", k),
+        lambda means: Trials(means.mass),
+        Recipe("wilson", lambda support, *_: support.of_all()),
     )
 
 
@@ -115,15 +127,8 @@ def _loss(name: str, title: str, error: Callable[[Means], Array], scale: Scale) 
         with np.errstate(invalid="ignore"):
             return _of_losses(Trials(means.mass), scale.to_share(figure(means)))
 
-    return Metric(
-        name,
-        figure,
-        title,
-        recipe=Recipe("effective_wilson", of_replicates, scale, GRADUAL),
-        formula=_formula(figure, error, of_formula),
-        column=lambda means, _: figure(means),
-        lower_is_better=True,
-    )
+    recipe = Recipe("effective_wilson", of_replicates, scale, GRADUAL)
+    return replace(_mean(name, title, figure, error, of_formula, recipe), lower_is_better=True)
 
 
 _EXPONENTIAL = Scale(

@@ -1,6 +1,7 @@
 """All that is kept of logits beside their matrix: sums for each rank that a true class had."""
 
 from collections.abc import Callable
+from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
@@ -62,7 +63,7 @@ class RankSums(NamedTuple):
         part = slice(*self.cells.searchsorted([first << _RANK_BITS, stop << _RANK_BITS]))
         return RankSums(self.cells[part] - (first << _RANK_BITS), self.sums[:, part])
 
-    def by_group(self, groups: int) -> "Means":
+    def by_group(self, groups: int, is_weighted: bool = False) -> "Means":
         """The figures of each of so many groups."""
         ends = self.groups.searchsorted(np.arange(groups), "right")
 
@@ -72,7 +73,7 @@ class RankSums(NamedTuple):
             totals[self.groups[is_infinite]] = np.inf
             return totals
 
-        return Means(self, total)
+        return Means(self, total, is_weighted)
 
     def waiting(self) -> LazySum["RankSums"]:
         """These sums as the start of a sum."""
@@ -114,12 +115,14 @@ def add_ranks(parts: list[RankSums]) -> LazySum[RankSums]:
 NO_RANKS = RankSums(np.zeros(0, np.int64), np.zeros((2 * _SUMS, 0)))
 
 
-class Means(NamedTuple):
+@dataclass(eq=False)
+class Means:
     """The figures of logits, each written once for one result, its groups and its replicates."""
 
     ranks: RankSums
     total: Callable[[Array], Array]
     """Adds up a term for each cell, for each result."""
+    is_weighted: bool = False
 
     @property
     def mass(self) -> Array:

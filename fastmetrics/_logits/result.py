@@ -143,7 +143,8 @@ class LogitGroups(Store[Logits]):
             figure for figure in figures if figure.metric.column and not reads_ranks(figure)
         ]
         columns = dict(zip(of_cells, self.matrices.columns(of_cells, numbers), strict=True))
-        means = self.ranks.by_group(self._groups)
+        is_weighted = any(self.matrices[i]._basis != "counts" for i in numbers[:1].tolist())
+        means = self.ranks.by_group(self._groups, is_weighted)
         for figure in filter(reads_ranks, figures):
             if figure.metric.column and (column := figure.metric.column(means, None)) is not None:
                 columns[figure] = column[numbers]

@@ -18,6 +18,10 @@ from sklearn import metrics
 
 import fastmetrics as fm
 from fastmetrics import raster
+from fastmetrics._results.group_table import interval_parts
+from fastmetrics._results.metric import IntervalOptions
+from fastmetrics._results.names import figure_of
+from fastmetrics._results.result import groups_of
 
 torch = pytest.importorskip("torch")
 pytestmark = pytest.mark.filterwarnings("ignore::fastmetrics.UndefinedMetricWarning")
@@ -214,6 +218,21 @@ def test_names_that_can_be_read_in_two_ways_and_a_bad_k():
         fm.logits(["xa"], {"xa": [0.0], "xxa": [1.0]}, class_axis=1)
     with pytest.raises(fm.InputError, match="k is 0"):
         fm.logits(*example(), class_axis=1).figures("top_k_accuracy(0)")
+
+
+def test_the_intervals_of_all_groups_are_those_of_each():
+    true, logits = example()
+    keys = np.arange(300) // 23  # the last group has one sample
+    logits[0, true[0]] = -np.inf
+    result = fm.logits(true, logits, class_axis=1, by=keys)
+    for name in "log_loss", "perplexity", "top_k_accuracy(2)":
+        parts = interval_parts(result, figure_of(result, name), IntervalOptions())
+        columns = groups_of(result).columns(list(parts.values()))
+        each = [group.interval(name)[1:] for group in result.groups.values()]
+        np.testing.assert_allclose(np.transpose(columns), each)
+    weighted = fm.logits(true, logits, class_axis=1, by=keys, sample_weight=keys / 7 + 1)
+    with pytest.raises(fm.InputError, match="weighted"):
+        weighted.check("each.log_loss.high<9")
 
 
 def test_intervals_of_independent_samples():
