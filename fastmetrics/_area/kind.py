@@ -70,11 +70,7 @@ def _plain_tables(section: Section) -> Iterator[Table]:
 
 def _page_tables(section: Section) -> Iterator[Table]:
     data = section.data
-    cells = _Cells.of(data)
-    rows = [
-        [class_name(entry), cells.area(entry["area"]), *(cells.rate(entry[k]) for k in _ACCURACIES)]
-        for entry in data["classes"]
-    ]
+    rows = list(map(_Cells.of(data).of_class, data["classes"]))
     estimated = _area(data).replace("Area", "Estimated area")
     header = ["Class", estimated, "User's accuracy", "Producer's accuracy"]
     yield _with_mapped(
@@ -112,10 +108,7 @@ def _with_mapped(table: Table, data: Json) -> Table:
 def _paper_tables(section: Section) -> Iterator[Table]:
     data = section.data
     cells = _Cells.of(data)
-    rows = [
-        [class_name(entry), cells.area(entry["area"]), *(cells.rate(entry[k]) for k in _ACCURACIES)]
-        for entry in data["classes"]
-    ]
+    rows = list(map(cells.of_class, data["classes"]))
     header = ["Class", _area(data), "User's accuracy", "Producer's accuracy"]
     note = f"Overall accuracy is {cells.rate(data['overall']['accuracy'])}. {_meaning(section)}"
     yield Table("Estimates", header, rows, 0, note.rstrip() + _why_wide(data))
@@ -216,6 +209,10 @@ class _Cells(NamedTuple):
     @classmethod
     def of(cls, data: Json) -> "_Cells":
         return cls(data["intervals"]["methods"]["area"] == "wald")
+
+    def of_class(self, entry: Json) -> list[str]:
+        accuracies = (self.rate(entry[key]) for key in _ACCURACIES)
+        return [class_name(entry), self.area(entry["area"]), *accuracies]
 
     def in_three(self, estimate: Json, show: Callable[[float | None], str]) -> list[str]:
         if self.is_wald or estimate["se"] is None:

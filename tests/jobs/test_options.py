@@ -36,6 +36,7 @@ VALUES = {
     "names": "0=a,1=b,2=c",
     "positive": 2,
     "share_of": 1,
+    "title": "A title",
     "missing": "raise",
     "encoding": "absent",
     "sizes": "0=500,1=600,2=700",
