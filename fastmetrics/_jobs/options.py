@@ -331,8 +331,8 @@ class Options:
     )
     memory: int | str | None = _running(
         f"{_EVALUATING} merge",
-        "The most that scores take before they spill to disk, and that --truth may take; 1GB, or "
-        "less in a small container.",
+        "The most that scores take before they spill to disk, and that --truth or --multilabel may "
+        "take; 1GB, or less in a small container.",
     )
     spill_dir: StrPath | None = _running("roc merge", "The folder to spill to.")
     sketch: bool = _running("roc", "Approximate in one pass, with bounds on the AUC.", bool)

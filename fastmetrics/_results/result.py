@@ -135,10 +135,10 @@ def check_independent(result: Result) -> None:
 def refuse_pixels() -> NoReturn:
     """Refuse an interval or a test that would take neighbouring pixels for independent."""
     raise InputError(
-        "The samples are pixels, and neighbours are not independent, so an interval or a test "
-        "would be far too sure. For arrays, give `clusters`, such as a key for each image, or "
-        "flatten them if the samples are independent. For rasters, give `block`: the side of "
-        "squares that are larger than the patches of error, or 1 if the pixels are independent."
+        "The samples are pixels or tokens, and neighbours are not independent, so an interval or a "
+        "test would be far too sure. For arrays, give `clusters`, such as a key for each image or "
+        "text, or flatten them if the samples are independent. For rasters, give `block`: the side "
+        "of squares that are larger than the patches of error, or 1 if the pixels are independent."
     )
 
 
