@@ -52,7 +52,7 @@ class PublicResult(Result):
 
         if not names:
             return numbers_by_name(self, self._pooled_json())
-        figures = [find_figure(self, name, "names") for name in names]
+        figures = [find_figure(self, name, "figures") for name in names]
         report = job_report(self)
         reported = report.flat() if report else Flat({}, [])
         confidence = (report and report.confidence) or IntervalOptions()

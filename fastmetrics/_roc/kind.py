@@ -159,7 +159,7 @@ def _calibration(name: str, title: str, recipe: Recipe, *arguments: int) -> Metr
     )
 
 
-def ece_in(bins: int) -> Metric[Roc]:
+def _ece(bins: int) -> Metric[Roc]:
     """The calibration error in so many bins."""
     calibration.check_bins(bins)
     recipe = Recipe("bias_widened", lambda support, _, ece: intervals.of_bins(support, ece, bins))
@@ -169,7 +169,7 @@ def ece_in(bins: int) -> Metric[Roc]:
 CALIBRATION: tuple[Metric[Roc], ...] = (
     _calibration("log_loss", "Log loss", _OF_LOSSES),
     _calibration("brier", "Brier score", _OF_SAMPLES),
-    replace(ece_in(calibration.BINS), title="Calibration error (ECE)", with_arguments=ece_in),
+    replace(_ece(calibration.BINS), title="Calibration error (ECE)", with_arguments=_ece),
 )
 
 
