@@ -134,7 +134,6 @@ def _plan_tiles(true: str, pred: str, role: str, pool: OptionPool) -> Opening:
     are_arrays = _are_arrays((overlays | first_tile).values(), pool)
     pairing = _of_pixels(true, pred, role, pool, are_arrays=are_arrays)
     if pairing.by_block is not None:
-        pool.options.refuse("zones", because="with `by_block` to two folders of tiles")
         by_tile = True
     noun = (
         f"folders of {_format_of(first_tile['true'])} tiles" if are_arrays else "folders of tiles"

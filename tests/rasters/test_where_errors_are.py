@@ -150,6 +150,10 @@ class TestSquares:
         folders = halves("t", TRUE), halves("p", PRED)
         tiles = raster.confusion(*folders, by_block=10).groups
         assert counts(tiles["south/east", 10, 30]) == counts(expected[30, 30])
+        zones = halves("z", (COLUMNS // 25).astype("u1"))
+        by_zone = raster.confusion(*folders, by_block=10, zones=zones, intervals=True).groups
+        here = np.s_[30:40, 25:30]
+        assert by_zone["south/east", 1, 10, 20].accuracy() == (TRUE == PRED)[here].mean()
         cli.refuses("confusion", *folders, "--by-block=9", "--groups=a.tif", saying=".csv")
         cli.refuses("confusion", *PAIR, "--zones=true.tif", "--groups=a.tif", saying="--by-block")
 
