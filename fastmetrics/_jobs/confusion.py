@@ -149,7 +149,7 @@ def _with_challengers(job: Job) -> tuple[Confusion, Report]:
 
 
 def _note_positive(job: Job, matrix: Confusion) -> None:
-    """A file of agreement shows the hits of `positive`, or else of the second of two classes."""
+    """A file of agreement shows the hits of `positive`, or else of one of two classes."""
     if job.options.agreement is None:
         return
     labeling, labels, given = job.source.labeling, matrix.labels, job.options.positive
@@ -162,6 +162,8 @@ def _note_positive(job: Job, matrix: Confusion) -> None:
                 f"`positive` is {quoted(positive)}, but the classes are {listing(labels)}."
             )
         labeling.note_positive(positive)
+    elif len(labels) == 2 and len(others := set(labels) - legend_of(matrix).background) == 1:
+        labeling.note_positive(*others)
     elif set(labels) <= {0, 1}:
         labeling.note_positive(1)
     elif len(labels) == 2:

@@ -256,7 +256,8 @@ def facts(section: Section) -> Iterator[tuple[str, str]]:
     if "alignment" in source:
         yield "Alignment", _ALIGNMENTS[source["alignment"]]
     if reach := source.get("ignore_edges"):
-        yield "Edges", f"pixels within {reach:,} of another true class are excluded"
+        where = " in their own tile" if "tiles" in source else ""
+        yield "Edges", f"pixels within {reach:,} of another true class{where} are excluded"
     if side := source.get("by_block"):
         yield "Squares", f"{side:,} pixels a side"
     yield from section.view.facts(data)
@@ -282,11 +283,17 @@ def facts(section: Section) -> Iterator[tuple[str, str]]:
 
 def _describe_input(entry: Json) -> str:
     details = [
-        f"{len(value)} values remapped" if key == "remap" else f"{key} {value}"
+        _describe_detail(key, value)
         for key, value in entry.items()
         if key != "file" and value is not None
     ]
     return printable(", ".join([entry["file"], *details] if "file" in entry else details))
+
+
+def _describe_detail(key: str, value: Any) -> str:
+    if key == "remap":
+        return f"{len(value)} {'value' if len(value) == 1 else 'values'} remapped"
+    return f"{key} {value}".removesuffix(".0" if key == "threshold" else "")
 
 
 def skipped_in_words(skipped: Json) -> str:

@@ -82,10 +82,9 @@ class Grouped(Mapping[Any, R]):
         return Grouped(stored, store, self.names, typed=self.typed)
 
     def without_none(self) -> "Grouped[R]":
-        """The groups that have a key in their first column."""
-        columns = columns_of(self.stored)
-        lacking = columns[0].tolist().count(None) if columns[0].dtype.hasobject else 0
-        return self.without(np.arange(len(self) - lacking, len(self)))  # None sorts last
+        """The groups that have a key in each of their columns."""
+        columns = [column.tolist() for column in columns_of(self.stored) if column.dtype.hasobject]
+        return self.without(np.flatnonzero([None in key for key in zip(*columns, strict=True)]))
 
     def without(self, dropped: Array) -> "Grouped[R]":
         """All groups but those that have some numbers in the store."""

@@ -150,9 +150,10 @@ class TestSquares:
         folders = halves("t", TRUE), halves("p", PRED)
         tiles = raster.confusion(*folders, by_block=10).groups
         assert counts(tiles["south/east", 10, 30]) == counts(expected[30, 30])
-        zones = halves("z", (COLUMNS // 25).astype("u1"))
+        zones = halves("z", np.where(COLUMNS < 25, np.nan, 1))
         by_zone = raster.confusion(*folders, by_block=10, zones=zones, intervals=True).groups
         here = np.s_[30:40, 25:30]
+        assert {key[1] for key in by_zone} == {1}
         assert by_zone["south/east", 1, 10, 20].accuracy() == (TRUE == PRED)[here].mean()
         cli.refuses("confusion", *folders, "--by-block=9", "--groups=a.tif", saying=".csv")
         cli.refuses("confusion", *PAIR, "--zones=true.tif", "--groups=a.tif", saying="--by-block")
@@ -163,6 +164,9 @@ class TestAgreement:
         merged = {f"remap_{side}": "0=2,1=2" for side in ("true", "pred")}
         raster.confusion(*PAIR, agreement="a.tif", **merged)
         assert (read("a.tif") == verdicts(TRUE == 3, PRED == 3)).all()
+        raster.confusion(*PAIR, agreement="a.tif", background=3, **merged)
+        assert (read("a.tif") == verdicts(TRUE < 3, PRED < 3)).all()
+        cli.refuses("confusion", *PAIR, "--agreement=a.nii.gz", saying="GeoTIFF")
         raster.confusion("true.npy", "pred.npy", agreement="a.tif", positive=1, ignore_pred=0)
         assert (read("a.tif") == verdicts(TRUE == 1, PRED == 1) * (PRED > 0)).all()
         with rasterio.open("a.tif") as file:

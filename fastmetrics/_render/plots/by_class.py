@@ -9,7 +9,7 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.colors import LogNorm, Normalize, PowerNorm
 from matplotlib.image import AxesImage
-from matplotlib.ticker import FuncFormatter, LogLocator, MaxNLocator, NullLocator
+from matplotlib.ticker import FuncFormatter, MaxNLocator, NullLocator
 from numpy.typing import NDArray
 
 from fastmetrics_kernels.jit import Array
@@ -105,7 +105,8 @@ def area_panel(
             starts = np.concatenate([present, areas.low, mapped])
             left = max(starts[starts > 0].min(), present.min() / 100) / 2
             ax.set_xlim(left, left * (right / left) ** (1 / for_bars))
-            ax.xaxis.set_major_locator(LogLocator(numticks=max(ticks, 2) + 2))
+            powers = np.arange(math.floor(math.log10(right)), math.log10(left), -1.0)
+            ax.set_xticks(10 ** powers[:: math.ceil(powers.size / max(ticks * for_bars, 2))])
             ax.xaxis.set_minor_locator(NullLocator())
         else:
             ax.set_xlim(left, left + (right - left) / for_bars)
