@@ -91,6 +91,12 @@ class Models:
     def compare(self, model: int) -> Comparison:
         """The first prediction's accuracy less a challenger's, where both have a class."""
         rows = [row for row in self._samples if row.preds[model] is not None]
+        ours, theirs = ({self._label(row.preds[i]) for row in rows} for i in (0, model))
+        if self._share_of is not None and len(theirs) > 1 and ours.isdisjoint(theirs):
+            raise InputError(
+                f"A challenger has the classes {listing(sorted(theirs, key=sort_key))}, none of "
+                "which the first map has. Match them with `remap_pred`."
+            )
         differing = None
         if (overlay := self._design.overlay) is not None:
             differing = {key.true for key in overlay if key.preds[model] != key.preds[0]}

@@ -15,7 +15,7 @@ from .._area.result import Stratified
 from .._confusion.result import Confusion, legend_of, margins_of
 from .._errors import InputError, collect_warnings, listing, warn
 from .._inputs.labels import Label, as_label
-from .._inputs.source import Cached, Mapped, Pick
+from .._inputs.source import Cached, Mapped, Pick, Source
 from .._inputs.text import clean, fold
 from .._plain import json_ready
 from .._results.report import Report
@@ -52,10 +52,9 @@ def area(open_source: Open, options: Options, of_map: MapDesign | None) -> Strat
         needs_rows = share_of is not None or bool(job.about.challengers)
         if needs_rows or (options.ignore_true is not None and not isinstance(rows, MatrixFile)):
             rows = Cached(rows)
-        counting = Job(Mapped(rows, Pick((0,))) if needs_rows else rows, options, job.request)
-        if share_of is not None:
-            as_class = Mapped(counting.source, AsOneClass(share_of, job.skipping().ignore_true))
-            counting = Job(as_class, replace(options, ignore_true=None), job.request)
+        counting = (
+            _of_model(job, rows, 0, share_of) if needs_rows else Job(rows, options, job.request)
+        )
         sample, parts, _ = tallied = _tally(counting, has_keys=has_keys)
         drawn = _with_ignored_classes(counting, tallied, has_keys=has_keys)
         strata = drawn.matrix.labels if by_map and not options.strata_map else drawn.parts
@@ -85,6 +84,8 @@ def area(open_source: Open, options: Options, of_map: MapDesign | None) -> Strat
         )
         result = with_domains(result, tallied, drawn, design, job.about)
         challengers = []
+        for i in range(len(job.about.challengers)):
+            count(_of_model(job, rows, i + 1, share_of))  # which reviews its classes
         if needs_rows:
             samples = job.reduce(rows, Crossing(job.skipping()))
             models = Models(result, drawn, design, job.about, samples, share_of)
@@ -106,6 +107,15 @@ def area(open_source: Open, options: Options, of_map: MapDesign | None) -> Strat
         raise InputError(
             f"{fraction[0]} If the truth is a share of a unit, give its class in `share_of`."
         ) from None
+
+
+def _of_model(job: Job, rows: Source, model: int, share_of: Label | None) -> Job:
+    """The job that counts one prediction. A share counts as the class that it is a share of."""
+    picked = Mapped(rows, Pick((model,)))
+    if share_of is None:
+        return Job(picked, job.options, job.request)
+    as_class = Mapped(picked, AsOneClass(share_of, job.skipping().ignore_true))
+    return Job(as_class, replace(job.options, ignore_true=None), job.request)
 
 
 def _check_tested(job: Job) -> None:

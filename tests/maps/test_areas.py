@@ -368,6 +368,9 @@ def test_a_challenger_is_tested_by_the_design(cli, has_gaps):
     (of_table,) = table.area("s.csv", sizes=sizes, **columns).to_dict()["challengers"]
     assert of_table["comparison"]["difference"] == pytest.approx(difference)
     cli.refuses(*job, "--challenger", "other.tif", "--metric", "area[1]", saying="only accuracy")
+    geo.raster("recoded.tif", OTHER * 10, "EPSG:6933")
+    for flags in [], ["--share-of", 2, "--ignore-true", "2,3"]:
+        cli.refuses(*job, "--challenger", "recoded.tif", *flags, saying=["10", "--remap-pred"])
 
 
 def test_a_second_map_that_differs_where_no_point_fell_leaves_doubt():
