@@ -163,7 +163,7 @@ def _note_positive(job: Job, matrix: Confusion) -> None:
             )
         labeling.note_positive(positive)
     elif len(labels) == 2 and len(others := set(labels) - legend_of(matrix).background) == 1:
-        labeling.note_positive(*others)
+        labeling.note_positive(others.pop())
     elif set(labels) <= {0, 1}:
         labeling.note_positive(1)
     elif len(labels) == 2:
