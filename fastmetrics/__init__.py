@@ -59,25 +59,22 @@ if TYPE_CHECKING:
     from ._roc.multiclass.result import MulticlassRoc
     from ._roc.result import Roc, RocSketch
 else:
-    _MODULES = {  # of the names that are not in `_api`
-        "Confusion": "._confusion.result",
-        "Estimate": "._estimate",
-        "InputError": "._errors",
-        "Logits": "._logits.result",
-        "MulticlassRoc": "._roc.multiclass.result",
-        "MultilabelConfusion": "._multilabel.confusion",
-        "MultilabelRoc": "._multilabel.roc",
-        "Roc": "._roc.result",
-        "RocAccumulator": "._roc.evaluate",
-        "RocSketch": "._roc.result",
-        "Stratified": "._area.result",
-        "UndefinedMetricWarning": "._errors",
-        "compare": "._compare",
-        "compare_auc": "._compare",
-        "load": "._catalog",
-        "multilabel_confusion": "._multilabel.functions",
-        "multilabel_roc": "._multilabel.functions",
+    _NAMES = {  # that are not in `_api`, by module
+        "._area.result": ["Stratified"],
+        "._catalog": ["load"],
+        "._compare": ["compare", "compare_auc"],
+        "._confusion.result": ["Confusion"],
+        "._errors": ["InputError", "UndefinedMetricWarning"],
+        "._estimate": ["Estimate"],
+        "._logits.result": ["Logits"],
+        "._multilabel.confusion": ["MultilabelConfusion"],
+        "._multilabel.functions": ["multilabel_confusion", "multilabel_roc"],
+        "._multilabel.roc": ["MultilabelRoc"],
+        "._roc.evaluate": ["RocAccumulator"],
+        "._roc.multiclass.result": ["MulticlassRoc"],
+        "._roc.result": ["Roc", "RocSketch"],
     }
+    _MODULES = {name: module for module, names in _NAMES.items() for name in names}
 
     def __getattr__(name: str) -> object:
         """Load a name at first use, so that a call loads only what it needs.

@@ -15,7 +15,7 @@ from .._results.archive import Put
 from .._results.arguments import check_count
 from .._results.grouped import Grouped
 from .._results.metric import Figure, Store
-from .._results.result import bare_groups_of, clusters_of, with_clusters, with_groups
+from .._results.result import bare_groups_of, clusters_of, kind_of, with_clusters, with_groups
 from .._results.total import LazySum
 from .ranks import Means, RankSums, add_ranks
 
@@ -143,7 +143,8 @@ class LogitGroups(Store[Logits]):
             figure for figure in figures if figure.metric.column and not reads_ranks(figure)
         ]
         columns = dict(zip(of_cells, self.matrices.columns(of_cells, numbers), strict=True))
-        is_weighted = any(self.matrices[i]._basis != "counts" for i in numbers[:1].tolist())
+        first = map(self.matrices.__getitem__, numbers[:1].tolist())  # all have weights, or none
+        is_weighted = any(kind_of(matrix).is_weighted(matrix) for matrix in first)
         means = self.ranks.by_group(self._groups, is_weighted)
         for figure in filter(reads_ranks, figures):
             if figure.metric.column and (column := figure.metric.column(means, None)) is not None:
