@@ -38,7 +38,7 @@ from ._bands.gdal import small_cache
 from ._bands.grid import WINDOW, Grid, has_corners_off_earth, on_earth, scales
 from ._bands.sides import Side, is_array_file, is_nifti, is_table, is_vector, parse_code
 from ._geotiff import BLOCK, write_geotiff
-from ._interior import interior, with_margin
+from ._interior import interior
 from ._pair import Overlays, Pair, Pairing, TileState, check_zones, spread
 from ._squares import Blocks, Squares
 
@@ -273,12 +273,14 @@ class Scene(OnMap):
         layer, reach = self._layers["true"], self.pairing.ignore_edges
         if not reach:
             return layer.read(window), None
-        axes = zip(window.toslices(), (self.grid.height, self.grid.width), strict=True)
-        outer, inner = zip(
-            *(with_margin(span, length, reach) for span, length in axes), strict=True
-        )
-        shape = [span.stop - span.start for span in outer]
-        true = layer.read(Window.from_slices(*outer))
+        left, top, width, height = window.flatten()
+        outer = Window(left - reach, top - reach, width + 2 * reach, height + 2 * reach)
+        # A truth on another grid may go on past this one, but `outside` holds only on the map.
+        if isinstance(layer, Band) or self._has_outside:
+            outer = outer.crop(self.grid.height, self.grid.width)
+        shape = outer.height, outer.width
+        inner = Window(left - outer.col_off, top - outer.row_off, width, height).toslices()
+        true = layer.read(outer)
         classes = true.ignoring(self.skipping().ignore_true, "ignore_true")
         is_inside = interior(classes, shape, inner, reach).ravel()
         values, keep, nulls = (

@@ -83,6 +83,16 @@ class TestEdges:
         where = interior(merged, TRUE > 0, 2) & (PRED > 0)
         assert counts(got) == counts(fm.confusion(merged, PRED, where=where, ignore_true=0))
 
+    def test_an_edge_just_off_the_map(self):
+        part = np.s_[10:35, 10:35]
+        geo.raster("part.tif", PRED[part], transform=geo.PLACE * Affine.translation(10, 10))
+        got = raster.confusion("true.tif", "part.tif", align="pred", ignore_edges=2)
+        where = interior(TRUE, ROWS >= 0, 2)[part]
+        assert counts(got) == counts(fm.confusion(TRUE[part], PRED[part], where=where))
+        geo.vector("two.gpkg", [geo.box((0, 9), (0, 50)), geo.box((9, 41), (0, 50))], code=[0, 1])
+        got = raster.confusion("two.gpkg", "part.tif", true="code", ignore_edges=2)
+        assert got.skipped.excluded == 25  # its first row
+
     @pytest.mark.parametrize("order", "CF")
     def test_a_volume(self, small_chunks, order):
         volume = np.array([TRUE.clip(max=top) for top in (1, 1, 1, 1, 2, 2, 2)], order=order)
