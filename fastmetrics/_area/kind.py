@@ -13,7 +13,14 @@ from .._confusion.view import class_rows, estimates, shaded
 from .._estimate import Estimate
 from .._inputs.labels import sort_key
 from .._plain import Json
-from .._render.tables import MAX_MATRIX_CLASSES, bracketed, level_of, matrix_table, overall_table
+from .._render.tables import (
+    MAX_MATRIX_CLASSES,
+    bracketed,
+    level_of,
+    matrix_table,
+    overall_table,
+    too_small,
+)
 from .._render.view import (
     Rivals,
     Section,
@@ -64,6 +71,7 @@ def _plain_tables(section: Section) -> Iterator[Table]:
     yield Table("Estimates", header, rows, 0, _meaning(section) + _why_wide(data))
     yield overall_table(section)
     yield from _matrices(section)
+    yield from _mapped_areas(data)
     yield _strata(data)
     yield from _zones(section)
 
@@ -88,7 +96,15 @@ def _matrices(section: Section) -> Iterator[Table]:
     if len(data["classes"]) <= MAX_MATRIX_CLASSES:
         show = (lambda share: _share(share) if share else "0") if section.on_page else _share
         yield matrix_table(section, _MATRIX, data["matrix"], show)
-        yield matrix_table(section, "Sample counts", data["sample_matrix"], amount)
+        yield _sample(section)
+
+
+def _sample(section: Section, sides: tuple[str, str] = ("True", "Predicted")) -> Table:
+    matrix = section.data["sample_matrix"]
+    if "share_of" not in section.data.get("source", {}):
+        return matrix_table(section, "Sample counts", matrix, amount, None, sides)
+    title = "Sample, in sums of shares"
+    return matrix_table(section, title, matrix, "{:,.1f}".format, None, sides)
 
 
 def _with_mapped(table: Table, data: Json) -> Table:
@@ -105,6 +121,15 @@ def _with_mapped(table: Table, data: Json) -> Table:
     return table._replace(header=header, rows=rows)
 
 
+def _mapped_areas(data: Json) -> Iterator[Table]:
+    """The area that the map gives each class, if it is known and the strata do not show it."""
+    areas = [entry["mapped_area"] for entry in data["classes"]]
+    sizes = sorted(entry["size"] for entry in data["strata"])
+    if None not in areas and sorted(filter(None, areas)) != sizes:
+        rows = [[class_name(entry), amount(entry["mapped_area"])] for entry in data["classes"]]
+        yield Table("Mapped areas", ["Class", _area(data)], rows)
+
+
 def _paper_tables(section: Section) -> Iterator[Table]:
     data = section.data
     cells = _Cells.of(data)
@@ -118,8 +143,9 @@ def _paper_tables(section: Section) -> Iterator[Table]:
         margin = cells.rate if cells.is_wald else lambda estimate: rate(estimate["value"], 3)
         shares = matrix_table(section, _MATRIX, data["matrix"], _share, margin, sides)
         yield shares._replace(note=f"{shares.note} {note}") if cells.is_wald else shares
-        yield matrix_table(section, "Sample counts", data["sample_matrix"], amount, None, sides)
+        yield _sample(section, sides)
     yield overall_table(section)
+    yield from _mapped_areas(data)
     yield _strata(data)
     yield from _zones(section)
 
@@ -134,8 +160,9 @@ def _zones(section: Section) -> Iterator[Table]:
         areas = {entry["label"]: cells.area(entry["area"]) for entry in zone["classes"]}
         rows.append([group_name(zone["group"]), *(areas.get(label, "") for label in names)])
     note = _meaning(section) + _borrowed(zones)
-    if left_out := listed["left_out"] + listed["too_small"]:
-        note += f" These are the least accurate zones; {left_out:,} more are left out."
+    if left_out := listed["left_out"]:
+        note += f" These are the least accurate of {len(zones) + left_out:,} zones."
+    note += too_small(listed)
     yield Table(f"{_area(data)} by zone", ["Zone", *names.values()], rows, 0, note)
 
 

@@ -21,7 +21,7 @@ from .._results.metric import REPLICATES, IntervalOptions, Scope
 from .._results.names import GAPS, form_of, full_name
 from .._results.public import Addable
 from .._results.report import Report, with_report
-from .._results.result import Result, clusters_of
+from .._results.result import Result, bare_groups_of, clusters_of, with_groups_as_clusters
 from .._threads import thread_count
 from .gates.judge import Judge
 from .gates.rules import Gate, parse_gates
@@ -238,6 +238,18 @@ class Request:
             report = report.companion
         return self._judge.verdict(gate, report, self.confidence)
 
+    def _for_page(self, report: Report) -> Report:
+        """A page of masks lists its tiles, and has intervals from resampling them."""
+        if (result := report.by_tile) is None or not report.is_of_masks:
+            return report
+        source, confidence = report.source or {}, report.confidence
+        if clusters_of(result) is None and confidence is None and len(bare_groups_of(result)) > 1:
+            result, confidence = with_groups_as_clusters(result), self.confidence
+            source = source | {"cluster": {"each": "tile"}}
+        page = Report.of(result, self._extras, confidence, self._chosen)
+        report = replace(report, result=result, source=source, confidence=confidence)
+        return replace(report, figures=page.figures, groups=page.groups)
+
     def _write(self, output: str, report: Report, path: StrPath) -> None:
         if output == "save":
             assert isinstance(report.result, Addable)
@@ -258,7 +270,7 @@ class Request:
                     threads = min(thread_count(self._options.threads), 2)
                     write_groups(report.result, figures, draft, threads)
                 elif output == "html":
-                    draft.write_text(plotting.page(report), "utf-8")
+                    draft.write_text(plotting.page(self._for_page(report)), "utf-8")
                 else:
                     self._kind.outputs[output](report.result, draft)
 

@@ -3,7 +3,7 @@
 import contextlib
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import replace
-from typing import Any, NamedTuple, TypeAlias, TypeVar
+from typing import Any, NamedTuple, TypeAlias, TypeVar, cast
 
 from .._engine import reduce
 from .._errors import InputError, collect_warnings, require_extra, without_secrets
@@ -19,7 +19,14 @@ from .._results.across_groups import SIZE
 from .._results.grouped import Grouped
 from .._results.kind import AnyKind
 from .._results.report import Report
-from .._results.result import Result, bare_groups_of, clusters_of, refuse_pixels, with_groups
+from .._results.result import (
+    Result,
+    bare_groups_of,
+    clusters_of,
+    refuse_pixels,
+    with_groups,
+    without_groups,
+)
 from .._small_tables import mappings
 from .._threads import thread_count
 from . import advice
@@ -138,8 +145,13 @@ class Job:
 
     def report(self, result: Result, **described: object) -> Report:
         """The report of a result, with what the job adds to the description of its source."""
-        report = self.request.report(result, json_ready(self.about.described | described))
-        return replace(report, group_map=self.about.group_map)
+        options, source = self.options, json_ready(self.about.described | described)
+        are_tiles = options.zones is None and self.about.group_columns == ("tile",)
+        by_tile = result if are_tiles and "tiles" in source and options.html is not None else None
+        if by_tile is not None and not options.by_tile:  # counted apart for the page alone
+            result = without_groups(result)
+        report = self.request.report(result, source)
+        return replace(report, group_map=self.about.group_map, by_tile=by_tile)
 
 
 def _without_unpaired(groups: Grouped[R]) -> Grouped[R]:
@@ -200,6 +212,8 @@ def run(
             stack.enter_context(source.reading())
             with source.about.versions.unchanged():
                 result, report = compute(job)
+        if report.by_tile is not None and not options.by_tile:
+            result = cast("R", report.result)
         return request.deliver(result, _fit_to_share(report), of_options | warnings)
 
 

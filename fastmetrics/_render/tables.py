@@ -208,11 +208,18 @@ def _groups(section: Section, listed: Json) -> Table:
     if section.on_page and section.is_of_masks and "tile" in data["group_names"]:
         title = "Worst cases"
     if left_out := listed["left_out"]:
-        note += f" {left_out:,} {'earlier ones' if period else 'more'} are left out."
-    if small := listed["too_small"]:
-        fewest, verb = listed["fewest"], "is" if small == 1 else "are"
-        note += f" {small:,} with fewer than {fewest:,} samples {verb} left out."
-    return Table(title, header, rows, 0, note)
+        others = "earlier one" + "s" * (left_out > 1) if period else "more"
+        note += f" {left_out:,} {others} {'is' if left_out == 1 else 'are'} left out."
+    return Table(title, header, rows, 0, note + too_small(listed))
+
+
+def too_small(listed: Json) -> str:
+    """A sentence on the groups that a list leaves out for their size, or "" if there are none."""
+    if not (small := listed["too_small"]):
+        return ""
+    fewest, verb = listed["fewest"], "is" if small == 1 else "are"
+    size = "without samples" if fewest == 1 else f"with fewer than {fewest:,} samples"
+    return f" {small:,} {size} {verb} left out."
 
 
 _ACROSS = {

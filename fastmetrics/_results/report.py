@@ -152,6 +152,8 @@ class Report:
     group_map: GroupMap | None = None
     title: str | None = None
     """Its heading, in place of its kind's."""
+    by_tile: Result | None = None
+    """Of two folders of masks: the result with a group for each pair, which the page shows."""
 
     @classmethod
     def of(

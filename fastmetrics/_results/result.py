@@ -9,7 +9,7 @@ import numpy as np
 from fastmetrics_kernels.jit import Array
 
 from .._errors import InputError, listing
-from .._inputs.group_keys import key_parts, listed_ranks
+from .._inputs.group_keys import key_parts, key_table, listed_ranks
 from .._inputs.labels import Label
 from .._inputs.skipped import Skipped, counted
 from .._inputs.slicings import SLICED, is_sliced
@@ -195,6 +195,20 @@ def clustered(pooled: R, counted: Grouped[R], clustering: Clustering) -> R:
     unknown = keyless(parts.stored, bool(clustering.groups))
     refuse_keyless(sum(parts.store[number].n for number in unknown) // (len(parts.slicings) or 1))
     return with_clusters(pooled, parts)
+
+
+def with_groups_as_clusters(result: R) -> R:
+    """A result in which each group is one cluster. Its groups have one column of keys."""
+    groups = bare_groups_of(result)
+    keys = key_table([groups.stored, groups.stored])
+    return clustered(result, Grouped(keys, groups.store), Clustering(groups.names))
+
+
+def without_groups(result: R) -> R:
+    """A result that keeps its clusters, but not the groups that they were counted in."""
+    parts = clusters_of(result)
+    clusters = None if parts is None else parts.rollup([len(parts.names) - 1])
+    return with_clusters(pooled_only(result), clusters)
 
 
 def refuse_keyless(samples: int) -> None:

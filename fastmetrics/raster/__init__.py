@@ -39,8 +39,7 @@ def confusion(
     """
     side = "pred" if options.get("threshold") is None else "score"
     opener = functools.partial(_opening.plan_pair, reference, classified, side)
-    given = _opening.for_page_of_masks(reference, classified, Options.of("confusion", options))
-    return confusion_job.confusion(opener, given, cut_by="threshold")
+    return confusion_job.confusion(opener, Options.of("confusion", options), cut_by="threshold")
 
 
 @overload

@@ -18,7 +18,7 @@ from .._inputs.containers import is_instance
 from .._inputs.labels import Label, as_values, declared_labels
 from .._inputs.source import Source
 from .._inputs.text import parse_label
-from .._jobs.options import OptionPool, Options, listed, parse_number
+from .._jobs.options import OptionPool, listed, parse_number
 from .._jobs.run import Job, Opening
 from .._small_tables import mappings
 from .._small_tables.colors import Colors
@@ -76,19 +76,6 @@ def plan_pair(reference: object, mapped: object, role: str, pool: OptionPool) ->
     return _opening(noun, lambda: _open_pair(pairing, TileState()), pairing.paths, _OF_PIXELS)
 
 
-def for_page_of_masks(reference: object, mapped: object, options: Options) -> Options:
-    """A page of two folders shows each tile, and has intervals from resampling them.
-
-    A result that is saved keeps to what was asked, or it might not add to others.
-    """
-    paths = _name_of(reference, "features"), as_path(mapped)
-    if options.html is None or options.save is not None or not all(map(is_tile_folder, paths)):
-        return options
-    if options.true is not None:  # a folder of features
-        return options
-    return replace(options, by_tile=options.by_tile or options.zones is None, intervals=True)
-
-
 def plan_sample(points: object, classified: object, pool: OptionPool) -> Opening:
     """Sample points and the map that they test."""
     has_sizes, drawn_on = pool.options.sizes is not None, _path(pool.take("strata_map"))
@@ -133,7 +120,10 @@ def _plan_tiles(true: str, pred: str, role: str, pool: OptionPool) -> Opening:
     first_tile = next(iter(tiles.values()))
     are_arrays = _are_arrays((overlays | first_tile).values(), pool)
     pairing = _of_pixels(true, pred, role, pool, are_arrays=are_arrays)
-    if pairing.by_block is not None:
+    options = pool.options
+    is_of_classes = role == "pred" or options.threshold is not None
+    has_page_of_cases = is_of_classes and options.html is not None and options.zones is None
+    if pairing.by_block is not None or has_page_of_cases:
         by_tile = True
     noun = (
         f"folders of {_format_of(first_tile['true'])} tiles" if are_arrays else "folders of tiles"

@@ -27,11 +27,12 @@ def test_a_page_of_masks_leads_with_overlap_and_lists_the_worst_cases(cli):
         for number, mask in enumerate(masks):
             np.save(folder / side / f"case{number}.npy", mask)
     job = "confusion", folder / "a/masks", folder / "b/masks", "--html", "page.html"
-    report = cli.json(*job, "--title", "Liver <b>")
-    assert report["intervals"]["clusters"] == len(true)
+    cli(*job, "--title", "Liver <b>", "--save", "masks.npz")
+    assert not fm.load("masks.npz").groups
     page, iou = text_of("page.html"), jaccard_score(true.ravel(), pred.ravel(), average="macro")
     assert f"Liver &lt;b&gt; b/masks against a/masks Mean IoU {iou:.4f} 95%" in page
     assert all(title in page for title in ("Overlap by class", "Mean Dice by group"))
+    assert f"replicates of {len(true)} clusters" in page
     assert not re.search("private|undefined", page)
     worst = np.argsort(
         [
@@ -40,6 +41,26 @@ def test_a_page_of_masks_leads_with_overlap_and_lists_the_worst_cases(cli):
         ]
     )
     assert re.findall(r"case(\d)", page.partition("Worst cases")[2]) == list(map(str, worst))
+
+
+@pytest.mark.parametrize(
+    "flags",
+    [
+        "--metric macro.f1",
+        "--intervals",
+        "--challenger other",
+        "--by-tile --metric gap.accuracy",
+        "--zones other --metric mean.accuracy",
+    ],
+)
+def test_a_page_of_masks_changes_no_other_output(cli, flags):
+    random = np.random.default_rng(1)
+    for side in "true", "pred", "other":
+        Path(side).mkdir()
+        for number in range(4):
+            np.save(f"{side}/{number}.npy", random.integers(2, size=(6, 6)))
+    job = "confusion", "true", "pred", *flags.split()
+    assert cli.json(*job, "--html", "page.html") == cli.json(*job)
 
 
 def test_a_page_of_areas_rounds_them_and_keeps_rare_ones_visible(cli):
@@ -56,6 +77,14 @@ def test_a_page_of_areas_rounds_them_and_keeps_rare_ones_visible(cli):
     for paper in "markdown", "latex":
         printed = cli(*flags, "--format", paper).out
         assert ("A\\_1" in printed, "m.csv" in printed, "deep" in printed) == (True, True, False)
+
+
+def test_a_paper_gives_the_mapped_areas_that_the_strata_do_not_show(cli):
+    Path("s.csv").write_text("cover,mapped\n0.9,1\n0.75,1\n0.2,2\n0,2\n0.1,3\n0,3\n")
+    job = "area", "s.csv", "--true", "cover", "--pred", "mapped", "--sizes", "1=10,2=20,3=45"
+    printed = " ".join(cli(*job, "--share-of", 1, "--format", "markdown").out.split())
+    assert "| 1 | 10 | | not 1 | 65 |" in printed.partition("Mapped areas")[2].replace(".00", "")
+    assert "sums of shares" in printed
 
 
 @pytest.mark.parametrize("dtype", [np.float32, np.float64])
