@@ -24,12 +24,12 @@ from . import advice
 from .confusion import count
 from .matrix_file import MatrixFile
 from .options import Options
+from .request import has_challengers
 from .run import Job, Open, Task, run
 
 MapDesign: TypeAlias = Callable[[Job, Confusion, Strata, Sizes], Design]
 """Finds a map's own strata from the sample, its parts by key and any sizes that were given."""
 _TAKES = "sizes", "fpc", "names", "ignore_true", "ignore_pred", "share_of"
-_TASK = Task(AREA, "predicted classes", _TAKES)
 
 
 def area(open_source: Open, options: Options, of_map: MapDesign | None) -> Stratified:
@@ -99,8 +99,9 @@ def area(open_source: Open, options: Options, of_map: MapDesign | None) -> Strat
             advice.on_shared(report, challenger, challenger.result.n, "pred")
         return result, replace(report, challengers=challengers)
 
+    noun = "several predictions" if has_challengers(options) else "predicted classes"
     try:
-        return run(_TASK, open_source, options, estimate)
+        return run(Task(AREA, noun, _TAKES), open_source, options, estimate)
     except InputError as error:
         if not (fraction := re.match(r".*which is not a class label\.", str(error))):
             raise

@@ -79,7 +79,7 @@ class Request:
         self._fewest = 1 if options.min_group_size is None else options.min_group_size
         self.leading = parse_leading(options.metric, kind, self._fewest)
         """The figures of `metric`, with their classes as they were typed."""
-        if self.leading and _has_challengers(options) and kind.resample is not None:
+        if self.leading and has_challengers(options) and kind.resample is not None:
             refuse_without_test(self.leading[0], kind)
         estimated = [
             named.metric
@@ -243,9 +243,11 @@ class Request:
         if (result := report.by_tile) is None or not report.is_of_masks:
             return report
         source, confidence = report.source or {}, report.confidence
-        if clusters_of(result) is None and confidence is None and len(bare_groups_of(result)) > 1:
-            result, confidence = with_groups_as_clusters(result), self.confidence
-            source = source | {"cluster": {"each": "tile"}}
+        if confidence is None and len(bare_groups_of(result)) > 1:
+            confidence = self.confidence
+            if clusters_of(result) is None:
+                result = with_groups_as_clusters(result)
+                source = source | {"cluster": {"each": "tile"}}
         page = Report.of(result, self._extras, confidence, self._chosen)
         report = replace(report, result=result, source=source, confidence=confidence)
         return replace(report, figures=page.figures, groups=page.groups)
@@ -275,7 +277,8 @@ class Request:
                     self._kind.outputs[output](report.result, draft)
 
 
-def _has_challengers(options: Options) -> bool:
+def has_challengers(options: Options) -> bool:
+    """Whether a job compares several predictions, or several scores."""
     predictions = *as_values(options.score), *as_values(options.pred)
     return (len(predictions) > 1 and not options.multilabel) or options.challenger is not None
 
@@ -283,7 +286,7 @@ def _has_challengers(options: Options) -> bool:
 def options_taken(kind: AnyKind, options: Options) -> list[str]:
     """The options that a request for one kind of result reads."""
     names = [*_OF_EVERY_REQUEST, *kind.options, *kind.outputs]
-    if not _has_challengers(options):  # such a file holds one result
+    if not has_challengers(options):  # such a file holds one result
         names += "groups", "save"
     if "matrix" in kind.plots:
         names += ["rows"]

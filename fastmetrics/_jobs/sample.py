@@ -151,13 +151,13 @@ class Plan:
             target, weights, accuracies, self._fewest, pixels, MAX_POINTS
         )
         if se > _SLACK * target:
-            remedy = (
-                f"give `size={enough}` in place of `target_se`" if enough else "lower `target_se`"
-            )
-            warn(
-                f"The standard error is expected to be {se:.3g}, not {target:g}, since "
-                f"`min_per_class` takes points from the large strata. To reach it, {remedy}."
-            )
+            cause = "no sample of this map reaches that"
+            if enough:
+                cause = (
+                    "`min_per_class` takes points from the large strata. To reach it, give "
+                    f"`size={enough}` in place of `target_se`"
+                )
+            warn(f"The standard error is expected to be {se:.3g}, not {target:g}, since {cause}.")
         return Allocation(counts, se, enough)
 
     def _total(self, weights: Array, accuracies: Array | None, pixels: Array) -> int:

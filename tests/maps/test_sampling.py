@@ -66,6 +66,8 @@ def test_the_expected_error_is_reported_and_a_missed_target_warned_of(cli, olofs
     assert f"--size {size}" in missed["warnings"][0]
     reached, short = (cli.json(*flags, "--size", n)["expected_se"] for n in (size, size - 1))
     assert reached <= 0.01 < short
+    beyond = "sample", "map.tif", "--out", "s.csv", "--expected", 0.8, "--target-se", 1e-4
+    assert "no sample of this map reaches" in cli(*beyond).err
 
 
 def test_points_are_distinct_centres_of_their_strata_in_random_order(cli):
