@@ -26,6 +26,9 @@ PATTERN = (
 PER_CLASS = "[class]"
 
 _NAME = re.compile(PATTERN, re.ASCII | re.IGNORECASE)
+_AVERAGE = re.compile(
+    r"""(?:^|,)\s*(?:average\s*=\s*)?["']?(macro|micro|weighted)["']?\s*(?=,|$)""", re.IGNORECASE
+)
 _ALIASES = {"gini": "accuracy_ratio", "dice": "f1"}
 
 
@@ -62,10 +65,13 @@ def parse_figure(
     name = match["metric"].lower() if match else text
     if match:
         label = match["bracketed"] or match["slashed"]
+        arguments = match["arguments"] or ""
+        if average := _AVERAGE.search(arguments):  # f1(average=macro) is called macro.f1
+            name, arguments = f"{average[1].lower()}.{name}", _AVERAGE.sub("", arguments, 1)
         form = _unaliased(name) + ("" if label is None else PER_CLASS)
         if form in by_form:
             try:
-                metric = bind(by_form[form], match["arguments"] or "")
+                metric = bind(by_form[form], arguments.removeprefix(","))
             except InputError as error:  # its backticks hold a figure's argument, and no flag
                 trouble = str(error).replace("`", "")
                 raise InputError(f"`{argument}` names {quoted(text)}: {trouble}") from None

@@ -409,6 +409,5 @@ def test_a_one_hot_frame_is_paired_by_name():
 def test_more_classes_than_a_matrix_holds():
     scores = np.zeros((2, 66_000), "f4")
     scores[0, 65_900] = scores[1, 5] = 1
-    with pytest.raises(fm.InputError, match="call multiclass_roc"):
-        fm.confusion([65_900, 7], scores, class_axis=1)
+    assert fm.confusion([65_900, 7], scores, class_axis=1).accuracy() == 0.5
     assert fm.multiclass_roc([65_900, 7], scores).top_k_accuracy(1) == 0.5

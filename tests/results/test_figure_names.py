@@ -184,3 +184,13 @@ def test_rules_and_baselines_take_arguments(cli):
 def test_a_bad_argument_is_named(text, message):
     with pytest.raises(fm.InputError, match=message):
         fm.roc([0, 1], [0.2, 0.7]).figures(text)
+
+
+def test_an_average_is_named_as_its_method_takes_it():
+    true, pred = [0, 0, 0, 1, 1, 2], [0, 1, 0, 1, 2, 2]
+    names = "f1(average=macro)", "fbeta(average='weighted', beta=2)", "fbeta(beta=2, micro)"
+    expected = [
+        metrics.fbeta_score(true, pred, beta=beta, average=average)
+        for beta, average in [(1, "macro"), (2, "weighted"), (2, "micro")]
+    ]
+    assert list(fm.confusion(true, pred).figures(*names).values()) == pytest.approx(expected)
