@@ -165,7 +165,8 @@ def _challengers(section: Section) -> Table:
         rows.append(
             [name, headline, bracketed(comparison["difference"]), rate(comparison["z"], 3), p_value]
         )
-    if data.get("intervals", {}).get("clusters"):
+    has_implied_clusters = "each" in data.get("source", {}).get("cluster", ())  # tiles or polygons
+    if has_implied_clusters or data.get("intervals", {}).get("clusters"):
         test = "The paired bootstrap of clusters"
     if key.startswith(("mean.", "weighted_mean.")):
         test = "The paired t test of groups"

@@ -61,6 +61,8 @@ def test_a_page_of_masks_changes_no_other_output(cli, flags):
             np.save(f"{side}/{number}.npy", random.integers(2, size=(6, 6)))
     job = "confusion", "true", "pred", *flags.split()
     assert cli.json(*job, "--html", "page.html") == cli.json(*job)
+    if "--challenger" in job:
+        assert "paired bootstrap of clusters" in " ".join(cli(*job).out.split())
 
 
 def test_a_page_of_areas_rounds_them_and_keeps_rare_ones_visible(cli):
