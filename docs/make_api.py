@@ -21,9 +21,10 @@ This page lists every public name, and guides such as [Arrays](arrays.md) show t
 `fm` stands for `import fastmetrics as fm`. Import the other modules by name, as in
 `from fastmetrics import raster`.
 """
-FUNCTIONS = """confusion roc multiclass_roc compare stratified load roc_sketch RocAccumulator
-    confusion_by roc_by compare_auc"""
-RESULTS = "Confusion Logits Roc MulticlassRoc RocSketch Stratified _sample.result.Sample"
+FUNCTIONS = """confusion roc logits multiclass_roc multilabel_confusion multilabel_roc compare
+    stratified load roc_sketch RocAccumulator confusion_by roc_by compare_auc"""
+RESULTS = """Confusion Logits Roc MulticlassRoc MultilabelConfusion MultilabelRoc RocSketch
+    Stratified _sample.result.Sample"""
 RECORDS = """Estimate _estimate.Comparison _confusion.formulas.Counts
     _confusion.formulas.Disagreement _roc.curves.RocCurve _roc.curves.PrCurve _roc.curves.CapCurve
     _roc.curves.Gain _roc.result.Threshold _roc.calibration.Reliability
@@ -123,6 +124,12 @@ def described(thing, prefix):
     yield prose(thing)
     if thing.is_class:
         public = {name: m for name, m in sorted(thing.all_members.items()) if name[0] != "_"}
+        if thing.name == "Logits":  # whose docstring points to Confusion for the rest
+            public = {
+                name: m
+                for name, m in public.items()
+                if name not in PACKAGE["Confusion"].all_members
+            }
         origin = {name: (m.final_target if m.is_alias else m).path for name, m in public.items()}
         shared = [
             name for name in public if origin[name].startswith("fastmetrics._results.result.")

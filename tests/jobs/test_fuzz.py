@@ -59,7 +59,7 @@ def texts(*pieces):
 def test_rules(rule):
     report, how = Report.of(fm.confusion([0, 1], [0, 1])), IntervalOptions(0.9)
     with contextlib.suppress(fm.InputError):
-        (gate,) = parse_gates(rule, CONFUSION, [*METRICS, *COMMON], METRICS)
+        (gate,) = parse_gates(rule, CONFUSION, [*METRICS, *COMMON], METRICS.__contains__)
         assert gate.check(report, how)["passed"] in (True, False)
 
 

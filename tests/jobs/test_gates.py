@@ -374,7 +374,7 @@ def test_the_zones_of_an_area_estimate(cli, verdict):
     for form in "text", "markdown", "latex":
         out = cli(*job, "--format", form, "--html", "r.html").out
         assert cell in out.partition("Area (ha) by zone")[2]
-    assert "{value:.2f} <small>{low:.2f} to {high:.2f}<".format(**areas[1]) in Path(
+    assert "{value:.1f} <small>{low:.1f} to {high:.1f}<".format(**areas[1]) in Path(
         "r.html"
     ).read_text("utf-8").replace("(", "").replace(")", "")
     long = pd.read_csv(io.StringIO(cli(*job, "--format", "csv").out))

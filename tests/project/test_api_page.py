@@ -44,9 +44,10 @@ def test_public_names(name):
     thing = PUBLIC[name]
     text = SECTIONS.get(f"fm.{name}") or SECTIONS.get(name) or SECTIONS["Named tuples"]
     check(thing, text)
+    inherited = dir(fm.Confusion) if thing is fm.Logits else []
     for kind in getattr(thing, "__mro__", ()):
         for own in vars(kind) if kind.__module__.startswith("fastmetrics") else ():
-            if not own.startswith("_"):
+            if not own.startswith("_") and own not in inherited:
                 assert re.search(rf"\b{own}\b", text), f"{own}: {STALE}"
                 if inspect.isroutine(member := getattr(thing, own)) or type(member) is property:
                     check(member, text + SECTIONS["Every result"])
