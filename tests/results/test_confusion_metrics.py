@@ -12,7 +12,6 @@ from statsmodels.stats.inter_rater import cohens_kappa
 from statsmodels.stats.proportion import proportion_confint
 
 import fastmetrics as fm
-from fastmetrics._confusion import formulas
 
 # Congalton and Green (1999), analyst 1. The rows are the map.
 CONGALTON = [[65, 4, 22, 24], [6, 81, 5, 8], [0, 11, 85, 19], [4, 7, 3, 90]]
@@ -219,9 +218,8 @@ def test_above_2000_classes_the_matrix_is_not_listed():
 
 
 @pytest.mark.parametrize("mean", ["macro", "micro", "weighted"])
-def test_an_average_over_a_mask_of_classes(mean):
+def test_an_average_over_some_of_the_classes(mean):
     true, pred = classified(300, 5, 0)
-    totals, chosen = fm.confusion(true, pred)._exact, np.array([False, True, True, False, True])
-    value = formulas.average(totals, mean, *formulas.PROPORTIONS["iou"](totals.counts), chosen)
-    wanted = metrics.jaccard_score(true, pred, labels=np.flatnonzero(chosen), average=mean)
+    value = fm.confusion(true, pred, background=[0, 3]).iou(average=mean)
+    wanted = metrics.jaccard_score(true, pred, labels=[1, 2, 4], average=mean)
     assert value == pytest.approx(wanted)
