@@ -32,6 +32,12 @@ def every_kernel_runs_without_numba():
         yield
 
 
+@pytest.fixture(autouse=True)
+def reports_have_their_usual_width(monkeypatch):
+    """Tables wrap at the terminal's width, and a test must not depend on that."""
+    monkeypatch.setenv("COLUMNS", "120")
+
+
 @pytest.fixture
 def small_chunks(monkeypatch):
     """Make a few hundred samples take the paths that millions do."""
