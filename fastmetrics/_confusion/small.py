@@ -6,7 +6,7 @@ import math
 import numpy as np
 
 from fastmetrics_kernels.jit import Array
-from fastmetrics_kernels.small import HEAD, RADIX, TABLE_CELLS, count_pairs
+from fastmetrics_kernels.small import HEAD, RADIX, TABLE_BITS, TABLE_CELLS, count_pairs
 
 from .._arrays import arrays
 from .._arrays.small import ignored_label, plain_array, plain_scores
@@ -51,6 +51,9 @@ def small_confusion(
         if declared is not None and classes != block.shape[-1]:
             return None
         classes = block.shape[-1]
+        # The kernel would decline so many, and the general path would read the scores again.
+        if classes > 1 << TABLE_BITS and true.size > TABLE_CELLS + classes:
+            return None
         pred = _first_largest(block, threads)
     else:
         return None

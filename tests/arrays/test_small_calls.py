@@ -17,6 +17,7 @@ import fastmetrics as fm
 from fastmetrics import _api
 from fastmetrics._confusion import base
 from fastmetrics._errors import collect_warnings
+from fastmetrics._inputs import class_scores
 
 torch = pytest.importorskip("torch")
 
@@ -308,3 +309,18 @@ def test_a_bad_number_of_threads_in_the_environment_is_refused(function, monkeyp
     monkeypatch.setenv("FASTMETRICS_THREADS", "many")
     with pytest.raises(fm.InputError, match="FASTMETRICS_THREADS"):
         function(np.array([0, 1]), np.array([0, 1], "d" if function is fm.roc else "l"))
+
+
+@pytest.mark.parametrize("classes", [64, 65, 1000])
+@pytest.mark.parametrize("samples", [4000, 4200, 6000])
+def test_the_scores_of_a_batch_are_read_once(samples, classes, monkeypatch):
+    reads = []
+    first_largest = class_scores._first_largest
+    monkeypatch.setattr(
+        class_scores,
+        "_first_largest",
+        lambda *args: reads.append(len(args[0])) or first_largest(*args),
+    )
+    true = np.arange(samples) % classes
+    assert fm.confusion(true, np.eye(classes, dtype="f4")[true], class_axis=1).accuracy() == 1
+    assert sum(reads) == samples
