@@ -12,6 +12,7 @@ PART = 20e6
 # The AUC is the share of pairs that are in order, where a tie counts half.
 DUCKDB = """
 import duckdb
+duckdb.sql('SET enable_progress_bar = false')
 print(duckdb.sql('''
     WITH steps AS (
         SELECT score, sum(sick) AS positives, sum(1 - sick) AS negatives

@@ -314,13 +314,8 @@ def test_a_bad_number_of_threads_in_the_environment_is_refused(function, monkeyp
 @pytest.mark.parametrize("classes", [64, 65, 1000])
 @pytest.mark.parametrize("samples", [4000, 4200, 6000])
 def test_the_scores_of_a_batch_are_read_once(samples, classes, monkeypatch):
-    reads = []
-    first_largest = class_scores._first_largest
-    monkeypatch.setattr(
-        class_scores,
-        "_first_largest",
-        lambda *args: reads.append(len(args[0])) or first_largest(*args),
-    )
+    spy = mock.Mock(wraps=class_scores._first_largest)
+    monkeypatch.setattr(class_scores, "_first_largest", spy)
     true = np.arange(samples) % classes
     assert fm.confusion(true, np.eye(classes, dtype="f4")[true], class_axis=1).accuracy() == 1
-    assert sum(reads) == samples
+    assert sum(len(call.args[0]) for call in spy.call_args_list) == samples
