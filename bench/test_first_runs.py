@@ -58,7 +58,6 @@ def test_first_bootstrap(folder):
 COUNT = """
 import duckdb
 database = duckdb.connect(config={{"threads": {threads}}})
-database.sql("SET enable_progress_bar = false")
 database.execute("set enable_progress_bar = false")
 query = "select count(*) from '{path}' group by truth, pred order by truth, pred"
 print([count for count, in database.sql(query).fetchall()])
