@@ -55,9 +55,9 @@ def test_every_metric_is_in_the_index():
     }
 
 
-def recipe(heading):
-    """The first block of code under a heading of the page on training."""
-    section = (ROOT / "docs" / "training.md").read_text("utf-8").partition(f"## {heading}\n")[2]
+def recipe(page, heading):
+    """The first block of code under a heading."""
+    section = (ROOT / "docs" / page).read_text("utf-8").partition(f"## {heading}\n")[2]
     return re.search(r"```\w+\n(.*?)```", section, re.DOTALL)[1]
 
 
@@ -75,7 +75,7 @@ def test_the_nightly_job(cli, example_files):
 
 def test_the_trackers_names(example_files):
     names = {"table": table}
-    exec(recipe("Log the figures to a tracker"), names)
+    exec(recipe("jobs.md", "Log the figures to a tracker"), names)
     classes = ["<5 m", ">5 m", "R&D (new)", "n/a/", "Forêt", "a:b"]
     result = fm.confusion(classes, classes)
     metrics = names["tracked"](result) | names["metrics"]
@@ -88,7 +88,7 @@ def test_the_trackers_names(example_files):
 
 @pytest.mark.skipif(not importlib.util.find_spec("torch"), reason="torch is not installed")
 def test_adding_across_two_processes(tmp_path):
-    program = recipe("Add results across processes") + textwrap.dedent("""
+    program = recipe("training.md", "Add results across processes") + textwrap.dedent("""
         import sys, torch, torch.distributed as dist
         rank, store = int(sys.argv[1]), sys.argv[2]
         dist.init_process_group("gloo", init_method=store, rank=rank, world_size=2)
