@@ -44,7 +44,7 @@ def bincount(true, pred, classes, keep=None, weights=None):
 
 
 @contest(
-    "50M uint8 pairs, 10 classes", {"scikit-learn": 80, "OpenCV calcHist": 1, "read": None}, 32
+    "50M uint8 pairs, 10 classes", {"scikit-learn": 80, "OpenCV calcHist": 1, "read": 0.45}, 32
 )
 def test_bytes(folder):
     pair = labels(10)
