@@ -12,7 +12,7 @@ from typing import Literal, NamedTuple, TypeAlias
 
 from .._engine import progress
 from .._jobs.options import Options
-from .._render.tables import failure_in_words
+from .._render.verdicts import failure_in_words
 from .._render.view import printable
 from .._results.report import Report, report_of
 from .._results.result import Result

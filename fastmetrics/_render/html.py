@@ -10,7 +10,8 @@ from rich.cells import cell_len
 
 from .._version import __version__
 from .flat import flatten, parts_of
-from .tables import as_supported, span, tables, title_in, value_of, verdict_of
+from .tables import as_supported, span, tables, title_in, value_of
+from .verdicts import verdict_of
 from .view import Section, Table, facts, input_name, printable, rate, with_base_names
 
 PORTRAIT_EMS = 85

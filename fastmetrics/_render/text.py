@@ -9,7 +9,8 @@ from collections.abc import Iterator, Sequence
 
 from rich.cells import cell_len
 
-from .tables import paper_tables, split_columns, tables, verdict_of
+from .tables import paper_tables, split_columns, tables
+from .verdicts import verdict_of
 from .view import Section, Table, facts, with_base_names
 
 GAP = "  "
