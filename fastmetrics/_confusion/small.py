@@ -51,9 +51,6 @@ def small_confusion(
         if declared is not None and classes != block.shape[-1]:
             return None
         classes = block.shape[-1]
-        # The kernel would decline so many, and the general path would read the scores again.
-        if classes > 1 << TABLE_BITS and true.size > TABLE_CELLS + classes:
-            return None
         pred = _first_largest(block, threads)
     else:
         return None
@@ -127,6 +124,9 @@ def as_block(y_pred: object, axis: object, samples: tuple[int, ...]) -> Array | 
     block = scores.transpose(axes)
     classes = block.shape[-1]
     if block.shape[:-1] != samples or not (2 <= classes <= MAX_DECLARED and is_native(block)):
+        return None
+    # The kernel would decline so many, and the general path would read the scores again.
+    if classes > 1 << TABLE_BITS and math.prod(samples) > TABLE_CELLS + classes:
         return None
     is_wide = block.flags.c_contiguous and block.size < classes**3
     return block if is_wide or block.nbytes <= class_scores.SCORE_BYTES // 4 else None

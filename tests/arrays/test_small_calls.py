@@ -18,6 +18,7 @@ from fastmetrics import _api
 from fastmetrics._confusion import base
 from fastmetrics._errors import collect_warnings
 from fastmetrics._inputs import class_scores
+from fastmetrics._logits import small as short_logits
 
 torch = pytest.importorskip("torch")
 
@@ -319,3 +320,12 @@ def test_the_scores_of_a_batch_are_read_once(samples, classes, monkeypatch):
     true = np.arange(samples) % classes
     assert fm.confusion(true, np.eye(classes, dtype="f4")[true], class_axis=1).accuracy() == 1
     assert sum(len(call.args[0]) for call in spy.call_args_list) == samples
+
+
+def test_the_short_way_reads_no_logits_that_it_cannot_count(monkeypatch):
+    spy = mock.Mock(wraps=short_logits.read_logits)
+    monkeypatch.setattr(short_logits, "read_logits", spy)
+    for samples in 4000, 6000:
+        true = np.arange(samples) % 100
+        assert fm.logits(true, np.eye(100, dtype="f4")[true], class_axis=1).accuracy() == 1
+    assert [len(call.args[0]) for call in spy.call_args_list] == [4000]
