@@ -187,9 +187,9 @@ class Request:
     def _renews_baseline(self) -> bool:
         """Whether the result is to be saved in the place of a saved baseline."""
         baseline, path = self._judge.baseline, self._outputs.get("save")
-        if baseline is None:
-            return bool(self._judge.waived)
-        return bool(baseline.is_saved and path and identity(path) == identity(baseline.path))
+        if baseline is None or path is None:
+            return False
+        return baseline.is_saved and identity(path) == identity(baseline.path)
 
     def report(self, result: Result, source: Json) -> Report:
         """A result's figures, with all that the options add to them."""

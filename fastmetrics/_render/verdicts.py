@@ -27,8 +27,6 @@ def verdict_of(sections: Sequence[Section]) -> Verdict | None:
         return None
     failures = [(printable(v["rule"]), failure_in_words(v)) for v in verdicts if not v["passed"]]
     rules = f"{len(verdicts)} requirement{'s' * (len(verdicts) > 1)}"
-    if not failures and (waived := sum("waived" in verdict for verdict in verdicts)):
-        return Verdict(f"Passed, with {waived} of {rules} not checked: no baseline yet", [])
     if not failures:
         return Verdict("Passed: every requirement is met", [])
     return Verdict(f"Failed: {len(failures)} of {rules}", failures)
@@ -37,15 +35,14 @@ def verdict_of(sections: Sequence[Section]) -> Verdict | None:
 def verdict_tables(verdicts: Sequence[Json]) -> Iterator[Table]:
     """The rules, and then the failing groups of each that has any."""
     header = ["Rule", "Value"]
-    rows = [[printable(v["rule"]), "" if "waived" in v else _figure(v["value"])] for v in verdicts]
+    rows = [[printable(v["rule"]), _figure(v["value"])] for v in verdicts]
     for title, key in ("Current", "current"), ("Baseline", "baseline"):
         if any(key in verdict for verdict in verdicts):
             header.append(title)
             for row, verdict in zip(rows, verdicts, strict=True):
                 row.append(_figure(verdict[key]) if key in verdict else "")
     for row, verdict in zip(rows, verdicts, strict=True):
-        outcome = "passed" if verdict["passed"] else "FAILED"
-        row.append("not checked" if "waived" in verdict else outcome)
+        row.append("passed" if verdict["passed"] else "FAILED")
     of_groups = [verdict for verdict in verdicts if "failures" in verdict]
     note = "The value of a rule for each group is that of the worst group." if of_groups else ""
     for verdict in verdicts:

@@ -271,15 +271,14 @@ def test_an_interrupted_upload_leaves_the_old_object(cli, monkeypatch):
     assert s3.contents(folder) == before
 
 
-def test_only_an_absent_baseline_makes_a_first_night(cli, rows, line):
+def test_a_baseline_that_is_absent_or_out_of_reach_is_never_replaced(cli, rows, line):
     rows.to_csv("t.csv")
     folder = s3.folder()
     last = f"{folder}/last.npz"
     job = "confusion", "t.csv", *PAIR, "--baseline", last, "--require", "change.accuracy>0"
-    cli.refuses(*job, saying="no such file")
-    assert cli(*job, "--save", last, "--require", "n<0").status == 1
+    cli.refuses(*job, "--save", last, saying="does not exist")
     assert not s3.contents(folder)
-    assert cli.json(*job, "--save", last)["requirements"][0]["waived"]
+    assert cli(*job[:6], "--save", last).status == 0
     before = s3.contents(folder)
     assert cli(*job, "--save", last).status == 1
     for line.unheard in rb"^HEAD \S+last.npz", rb"^GET \S+last.npz":

@@ -253,7 +253,11 @@ def test_a_bad_baseline(text, saying, cli):
         (["--require", "each.auc>0"], "needs the groups"),
         (["--require", "mean.auc>0"], "needs the groups"),
         (["--require", "change.auc>0"], "give a --baseline"),
-        (["--require", "change.auc>0", "--baseline", "none.npz"], "Cannot read --baseline"),
+        (["--require", "change.auc>0", "--baseline", "none.npz"], "none.npz does not exist"),
+        (
+            ["--require", "change.auc>0", "--baseline", "none.npz", "--save", "none.npz"],
+            "To start one, run the job once without --baseline",
+        ),
         (["--require", "auc>0", "--baseline", "b.json"], "--baseline does not apply"),
         (["--require", "auc>0", "--min-group-size", 5], "size does not apply"),
         (["--require", "each.auc>0", "--by", "g", "--min-group-size=-1"], "0 or more"),
@@ -471,7 +475,7 @@ def test_a_result_of_arrays_is_a_baseline(name, verdict):
     assert verdict("each.change.auc==0", *job, "--min-group-size", 6)["passed"]
 
 
-def test_a_link_to_a_lost_baseline_is_no_first_night(cli):
+def test_a_link_to_a_lost_baseline_is_refused(cli):
     Path("t.csv").write_text("t,p\n0,0\n1,1\n")
     Path("last.npz").symlink_to("lost.npz")
     flags = "--baseline", "last.npz", "--save", "last.npz", "--require", "change.accuracy>=0"

@@ -15,7 +15,7 @@ RULE = "each.change.auc>=-0.02"
 FLAGS = [
     *("--id", "case", "--missing", "skip", "--true", "fraud", "--score", "model"),
     *("--slice", "region", "--slice", "device", "--slice", "time:week"),
-    *("--metric", "recall_at_fpr(0.01)", "--metric", "auc", "--intervals", "--require", RULE),
+    *("--metric", "recall_at_fpr(0.01)", "--metric", "auc", "--intervals"),
 ]
 
 
@@ -40,16 +40,16 @@ def test_three_nights_of_which_the_last_fails(cli):
     folder = s3.folder()
     last = f"{folder}/last.npz"
 
-    def run(night, *flags):
+    def run(night, *flags, gate=("--baseline", last, "--require", RULE)):
         scores, labels = tables_of(night)
         for name, rows in ("scores", scores), ("labels", labels):
             Path(name).mkdir(exist_ok=True)
             rows.to_parquet(f"{name}/0.parquet")
         tables = s3.uploaded("scores"), "--truth", s3.uploaded("labels")
-        return cli("roc", *tables, *FLAGS, "--baseline", last, "--save", last, *flags)
+        return cli("roc", *tables, *FLAGS, *gate, "--save", last, *flags)
 
-    first = run(0)
-    assert (first.status, "not checked" in first.out.splitlines()[0]) == (0, True), first.err
+    assert (run(0).status, s3.contents(folder)) == (2, {})
+    assert run(0, gate=()).status == 0
     second = run(1, "--html", f"{folder}/report.html")
     assert (second.status, second.out.split(":")[0]) == (0, "Passed"), second.err
     scores, labels = tables_of(1)

@@ -8,7 +8,7 @@ from numbers import Integral
 from pathlib import Path
 
 from ..._errors import InputError, listing, quoted, warn
-from ..._files import identity, is_absent, local_copy
+from ..._files import is_absent, local_copy
 from ..._inputs.labels import Label, as_values, as_word
 from ..._inputs.slicings import by_slicing
 from ..._inputs.text import find_names, fold, parse_label
@@ -25,6 +25,10 @@ from .readings import Figures, OfJson, OfReport
 from .rules import Gate
 
 _DAMAGE = LookupError, TypeError, ValueError, AttributeError, OverflowError, RecursionError
+_HOW_TO_START = (
+    'To start one, run the job once without `baseline` and without the "change." rules, and keep '
+    "its result with `save`, or its report as JSON."
+)
 
 
 class Baseline:
@@ -51,6 +55,8 @@ class Baseline:
     def _read(self, options: Options) -> Result | Figures:
         from ..._catalog import loader  # which loads every kind of result
 
+        if is_absent(self.path):
+            raise InputError(f"`baseline` {self.path} does not exist. {_HOW_TO_START}")
         with local_copy(self.path) as file:
             if not zipfile.is_zipfile(file):
                 return self._printed(Path(file))
@@ -167,8 +173,6 @@ class Judge:
     ) -> None:
         """`first` is a part of the result, where that is a sum of saved ones."""
         self.gates, self.baseline = gates, None
-        self.waived: list[Gate] = []
-        """The rules on changes, if this is the job that starts their baseline."""
         self._checks_sum = first is not None and not options.weights_are_counts
         self._options, self.fewest = options, _fewest(options)
         for gate in gates:
@@ -186,9 +190,8 @@ class Judge:
         if not self._changes:
             options.refuse("baseline", because='without a rule such as "change.auc>=-0.01"')
         elif options.baseline is None:
-            raise InputError(f"`require` is {quoted(self._changes[0].rule)}; give a `baseline`.")
-        elif _starts_baseline(options):
-            self.waived = self._changes
+            rule = quoted(self._changes[0].rule)
+            raise InputError(f"`require` is {rule}; give a `baseline`. {_HOW_TO_START}")
         else:
             self.baseline = Baseline(kind, options)
             self.baseline.expect_target(*_target(kind, options, first))
@@ -210,9 +213,6 @@ class Judge:
 
     def verdict(self, gate: Gate, report: Report, confidence: IntervalOptions) -> Json:
         """Whether a report, or the challenger's that the rule names, meets a rule."""
-        if gate in self.waived:
-            warn("`baseline` does not exist yet, so the rules on changes are not checked.")
-            return {"rule": gate.rule, "value": None, "passed": True, "waived": True}
         if gate.challenger:
             report = report.challengers[self._challengers[gate.challenger]]
         if self.baseline and gate in self._changes:
@@ -225,14 +225,6 @@ class Judge:
                 )
         baseline = self.baseline.figures if self.baseline else None
         return gate.check(report, confidence, baseline, self.fewest)
-
-
-def _starts_baseline(options: Options) -> bool:
-    """Whether the result is to be saved as a baseline that does not exist yet."""
-    baseline, saved = options.baseline, options.save
-    if saved is None or not isinstance(baseline, str | os.PathLike):
-        return False
-    return identity(saved) == identity(baseline) and is_absent(baseline)
 
 
 def _fewest(options: Options) -> int:
