@@ -2,7 +2,7 @@
 
 import heapq
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -13,8 +13,7 @@ from .._errors import listing
 from .._plain import Json
 from .._render.tables import (
     MAX_MATRIX_CLASSES,
-    bracketed,
-    estimated_averages,
+    class_table,
     matrix_table,
     overall_table,
 )
@@ -52,31 +51,21 @@ def _tables(section: Section) -> Iterator[Table]:
         yield matrix_table(section, title, data["matrix"], amount, rate)
     yield overall_table(section)
     keys = ["users_accuracy", "producers_accuracy", "specificity", "f1", "iou"]
+    sizes, figures = {"support": "True", "predicted": "Predicted"}, {k: titles[k] for k in keys}
     shown = _shown_classes(data)
-    rows = [
-        [class_name(entry), amount(entry["support"]), amount(entry["predicted"])]
-        + [bracketed(entry[key]) for key in keys]
-        for entry in shown
-    ]
     if left_out := len(classes) - len(shown):
         note += f" These are the largest classes. The JSON has the other {left_out:,} that occur."
-    for name in "macro", "weighted":
-        averages = [bracketed(estimated_averages(data)[name][key]) for key in keys]
-        rows.append([f"{name.title()} average", "", "", *averages])
-    header = ["Class", "True", "Predicted", *(titles[key] for key in keys)]
-    yield Table("Classes", header, rows, 2, note)
+    yield class_table("Classes", "Class", data, sizes, figures, shown=shown)._replace(note=note)
     if "confusions" in data:
         yield _largest_confusions(data)
 
 
-def _shown_classes(data: Json) -> list[Json]:
-    """The entries of a report's classes, with any intervals. Of very many, only the largest."""
+def _shown_classes(data: Json) -> Sequence[int]:
+    """The positions of all of a report's classes or, of very many, those of the largest."""
     classes = data["classes"]
-    intervals = data.get("intervals", {}).get("classes", classes)
-    entries = [a | b for a, b in zip(classes, intervals, strict=True)]
     if "absent_classes" not in data:
-        return entries
-    return heapq.nlargest(PAGE_ROWS, entries, key=lambda entry: entry["support"])
+        return range(len(classes))
+    return heapq.nlargest(PAGE_ROWS, range(len(classes)), key=lambda i: classes[i]["support"])
 
 
 def _largest_confusions(data: Json) -> Table:
@@ -172,7 +161,8 @@ def class_rows(
 ) -> Iterator[tuple[list[str], list[Json], float | None]]:
     """The names, figures and level for each panel: one, unless it is too tall for a page."""
     data = report_of(result).figures
-    intervals, entries = data.get("intervals", {}), _shown_classes(data)
+    intervals, classes = data.get("intervals", {}), data["classes"]
+    entries = [classes[i] | intervals.get("classes", classes)[i] for i in _shown_classes(data)]
     parts = math.ceil(len(entries) / PAGE_ROWS)
     if not (drawing.on_page and 1 < parts <= MAX_PAGE_PARTS):
         parts = 1

@@ -8,8 +8,7 @@ from .._files import StrPath
 from .._inputs.labels import as_values
 from .._render.view import input_name
 from .._results.chosen import Chosen
-from .._results.kind import AnyMetric
-from .._results.metric import IntervalOptions, Scope
+from .._results.metric import IntervalOptions
 from .._results.names import metrics_of
 from .._results.report import Report, job_report, with_report
 from .._results.result import Result, groups_of, kind_of
@@ -27,11 +26,7 @@ def check(
     if not (typed := [rule for given in rules for rule in as_values(given)]):
         raise InputError('Give one rule or more, such as "auc>=0.8".')
     kind, report = kind_of(result), job_report(result)
-
-    def has_interval(metric: AnyMetric) -> bool:
-        return kind.resample is not None and metric.scope is not Scope.SAMPLES
-
-    gates = parse_gates(typed, kind, metrics_of(result), has_interval)
+    gates = parse_gates(typed, kind, metrics_of(result), kind.can_bootstrap)
     challengers = _challenger_names(report)
     options = Options(baseline=baseline, min_group_size=fewest, challenger=challengers)
     if fewest is None and report and report.groups:

@@ -12,7 +12,7 @@ from .._inputs.labels import Label, as_word, declared_labels
 from .._inputs.skipped import as_dict
 from .._inputs.slicings import lacks_value
 from .._inputs.source import Source
-from .._plain import json_ready
+from .._plain import json_ready, map_texts
 from .._reductions.reduction import Reduction, Resources
 from .._render.view import skipped_in_words
 from .._results.across_groups import SIZE
@@ -218,14 +218,8 @@ def run(
 
 
 def _fit_to_share(report: Report) -> Report:
-    """The addresses of its sources may hold passwords and signatures."""
-
-    def cleaned(data: Any) -> Any:
-        if isinstance(data, dict):
-            return {key: cleaned(value) for key, value in data.items()}
-        if isinstance(data, list):
-            return list(map(cleaned, data))
-        return without_secrets(data) if isinstance(data, str) else data
-
+    """A report without the passwords and signatures that its sources' addresses may hold."""
     challengers = list(map(_fit_to_share, report.challengers))
-    return replace(report, source=cleaned(report.source), challengers=challengers)
+    return replace(
+        report, source=map_texts(without_secrets, report.source), challengers=challengers
+    )

@@ -6,8 +6,8 @@ from operator import attrgetter
 from typing import Any
 
 from .._plain import Json
-from .._render.tables import bracketed, estimated_averages, overall_table
-from .._render.view import Section, Table, View, amount, class_name
+from .._render.tables import class_table, overall_table
+from .._render.view import Section, Table, View
 from .._results.metric import Metric, Scope
 
 SKIPPED_CELLS: Metric[Any] = Metric(
@@ -18,20 +18,8 @@ SKIPPED_CELLS: Metric[Any] = Metric(
 def _tables(
     sizes: Mapping[str, str], figures: Mapping[str, str], section: Section
 ) -> Iterator[Table]:
-    """`sizes` and `figures` give the heading of each column, by its key in the JSON."""
-    data = section.data
-    intervals = data.get("intervals", {}).get("classes", [{}] * len(data["classes"]))
-    rows = [
-        [class_name(entry), *(amount(entry[key]) for key in sizes)]
-        + [bracketed(estimates.get(key, entry[key])) for key in figures]
-        for entry, estimates in zip(data["classes"], intervals, strict=True)
-    ]
-    averages = estimated_averages(data)
-    for name, means in averages.items():
-        cells = [bracketed(means[key]) if key in means else "" for key in figures]
-        rows.append([f"{name.title()} average", *[""] * len(sizes), *cells])
     yield overall_table(section)
-    yield Table("Labels", ["Label", *sizes.values(), *figures.values()], rows, len(averages))
+    yield class_table("Labels", "Label", section.data, sizes, figures, [*section.data["averages"]])
 
 
 def _facts(data: Json) -> Iterator[tuple[str, str]]:

@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
 from .._estimate import normal_quantile
@@ -148,6 +148,32 @@ def estimated_averages(data: Json) -> Json:
     estimates = data.get("intervals", {}).get("averages", {})
     averages = data.get("averages", {}).items()
     return {mean: figures | estimates.get(mean, {}) for mean, figures in averages}
+
+
+def class_table(
+    title: str,
+    noun: str,
+    data: Json,
+    sizes: Mapping[str, str],
+    figures: Mapping[str, str],
+    means: Sequence[str] = ("macro", "weighted"),
+    shown: Sequence[int] | None = None,
+) -> Table:
+    """A row for each class, or for those at the positions `shown`, and then one for each mean.
+
+    `sizes` and `figures` give the heading of each column, by its key in the JSON.
+    """
+    classes, averages = data["classes"], estimated_averages(data)
+    estimates = data.get("intervals", {}).get("classes", classes)
+    rows = [
+        [class_name(classes[i]), *(amount(classes[i][key]) for key in sizes)]
+        + [bracketed(estimates[i].get(key, classes[i][key])) for key in figures]
+        for i in (range(len(classes)) if shown is None else shown)
+    ]
+    for mean in means:
+        cells = [bracketed(averages[mean][key]) if key in averages[mean] else "" for key in figures]
+        rows.append([f"{mean.title()} average", *[""] * len(sizes), *cells])
+    return Table(title, [noun, *sizes.values(), *figures.values()], rows, len(means))
 
 
 def _challengers(section: Section) -> Table:

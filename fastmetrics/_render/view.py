@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 from typing import Any, Literal, NamedTuple, TypeAlias
 
 from .._inputs.slicings import NO_VALUE, is_sliced
-from .._plain import Json
+from .._plain import Json, map_texts
 
 Rows: TypeAlias = Literal["true", "pred"]
 """The side that a matrix is shown with in its rows."""
@@ -153,12 +153,8 @@ def with_base_names(section: Section) -> Section:
         steps = {p: parts for p, parts in steps.items() if uses[ends[p]] > 1 and parts[:-length]}
         length += 1
 
-    def renamed(source: Any) -> Any:
-        if isinstance(source, dict):
-            return {key: renamed(value) for key, value in source.items()}
-        if isinstance(source, list):
-            return list(map(renamed, source))
-        return names.get(source, source) if isinstance(source, str) else source
+    def renamed(source: Json) -> Any:
+        return map_texts(lambda text: names.get(text, text), source)
 
     changed = {"source": renamed(sources[0])} if sources[0] else {}
     if "challengers" in data:

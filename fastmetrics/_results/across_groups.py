@@ -18,12 +18,17 @@ from .._inputs.group_keys import key_parts, spelled_alike, united
 from .._plain import Json
 from .bootstrap import Units, percentiles, salts_of, spread_of
 from .grouped import Grouped
-from .kind import COMMON, AnyMetric
-from .metric import Figure, IntervalOptions
+from .kind import COUNTS, AnyMetric
+from .metric import IntervalOptions
 from .names import GAPS, NamedFigure
 from .result import Result, bare_groups_of, clusters_of
 
-SIZE = Figure(COMMON[0])
+SIZE = COUNTS["n"]
+
+
+def stored_sizes(groups: Grouped[Any]) -> Array:
+    """The number of samples in each group or cluster, in the order of the store."""
+    return groups.store.columns([SIZE], np.arange(len(groups)))[0]
 
 
 def mean_of(values: Array, weights: Array | None) -> float:
@@ -158,7 +163,7 @@ def refuse_overlap(mean: str, slicings: int) -> None:
 def _sample_of(result: Result, named: NamedFigure) -> GroupSample:
     groups = groups_for(result, named)
     sizes, values = groups.columns([SIZE, named.figure])
-    keys = groups.stored[groups.order]
+    keys = groups.listed_keys
     return GroupSample(keys, sizes, values.astype(np.float64), _units(keys, clusters_of(result)))
 
 
@@ -167,8 +172,7 @@ def _units(keys: Array, parts: Grouped[Any] | None) -> Array:
     units = np.arange(keys.size)
     if parts is None:
         return units
-    (sizes,) = parts.store.columns([SIZE], np.arange(len(parts)))
-    filled = parts.stored[sizes > 0]
+    filled = parts.stored[stored_sizes(parts) > 0]
     clusters, (cluster_numbers,) = united([key_parts(filled, [-1])])
     if clusters.size == filled.size:
         return units

@@ -8,7 +8,7 @@ from .._plain import Json, json_ready
 from .._render.flat import Flat, as_number, flatten, parts_of
 from .across_groups import mean_over_groups
 from .gaps import gap_over_groups
-from .intervals import all_estimates, listed, making, named_estimates
+from .intervals import all_estimates, describe_intervals, listed_metrics, named_estimates
 from .kind import COMMON, AnyMetric
 from .metric import IntervalOptions, Scope, figures_of
 from .names import GAPS, NamedFigure, class_entry, class_texts
@@ -65,8 +65,8 @@ def _put(data: Json, section: str | None, name: str, value: object) -> None:
 def _intervals(result: Result, extra: Sequence[AnyMetric], confidence: IntervalOptions) -> Json:
     kind = kind_of(result)
     classes = {entry["label"]: {"label": entry["label"]} for entry in kind.classes(result)}
-    metrics = listed(result, [*kind.metrics, *extra], confidence)
-    intervals = making(result, metrics, confidence)
+    metrics = listed_metrics(result, [*kind.metrics, *extra], confidence)
+    intervals = describe_intervals(result, metrics, confidence)
     for (metric, label), estimate in all_estimates(metrics, confidence, result).items():
         section = metric.scope.value if metric.scope is Scope.AVERAGE else None
         _put(intervals if label is None else classes[label], section, metric.name, estimate)

@@ -29,7 +29,7 @@ _INDEPENDENT = np.sin(_ANGLES), np.cos(_ANGLES)
 _DEPENDENT = np.ones(1), np.ones(1)
 
 
-class Pair(NamedTuple):
+class Extremes(NamedTuple):
     """The positions of the groups that are furthest apart."""
 
     top: int
@@ -52,9 +52,11 @@ def _compared(
     return [positions for positions in sets if positions.size > 1]
 
 
-def _widest(named: NamedFigure, values: Array, sets: Sequence[Array]) -> tuple[float, Pair | None]:
+def _widest(
+    named: NamedFigure, values: Array, sets: Sequence[Array]
+) -> tuple[float, Extremes | None]:
     """The worst gap or ratio in any set of groups."""
-    pairs = [Pair(at[values[at].argmax()], at[values[at].argmin()]) for at in sets]
+    pairs = [Extremes(at[values[at].argmax()], at[values[at].argmin()]) for at in sets]
     tops, bottoms = values[np.array(pairs, np.int64).reshape(-1, 2).T]
     apart = _apart(named.prefix, tops, bottoms)
     if np.isnan(apart).all():
@@ -81,7 +83,7 @@ def gap_over_groups(result: Result, named: NamedFigure) -> float:
     """The gap or the ratio among a result's groups."""
     groups = groups_for(result, named)
     sizes, values = groups.columns([SIZE, named.figure])
-    return gap_among(named, values, sizes, groups.names, groups.stored[groups.order])
+    return gap_among(named, values, sizes, groups.names, groups.listed_keys)
 
 
 def gap_estimate(result: Result, named: NamedFigure, options: IntervalOptions) -> Estimate:
@@ -89,7 +91,7 @@ def gap_estimate(result: Result, named: NamedFigure, options: IntervalOptions) -
     check_independent(result)
     groups = groups_for(result, named)
     sizes, values = groups.columns([SIZE, named.figure])
-    sets = _compared(named, values, sizes, groups.names, groups.stored[groups.order])
+    sets = _compared(named, values, sizes, groups.names, groups.listed_keys)
     value, pair = _widest(named, values, sets)
     if pair is None or math.isinf(value):
         return UNDEFINED._replace(value=value)

@@ -10,10 +10,7 @@ from fastmetrics_kernels.jit import Array
 from .._inputs.slicings import Timeline, timelines
 from .._plain import Json
 from .grouped import Grouped
-from .kind import COMMON
-from .metric import Figure
-
-SIZES = tuple(Figure(m) for name in ("n", "skipped.total") for m in COMMON if m.name == name)
+from .kind import COUNTS
 
 
 class GroupList(NamedTuple):
@@ -37,7 +34,7 @@ class GroupOrder:
 
     def __init__(self, groups: Grouped[Any], fewest: int) -> None:
         self._fewest = fewest
-        sizes, skipped = groups.columns(SIZES)
+        sizes, skipped = groups.columns([COUNTS["n"], COUNTS["skipped.total"]])
         # A group that has lost all its samples is the last that should go unseen.
         self.large = np.flatnonzero(np.where(sizes, sizes, skipped) >= fewest)
         self.timelines: list[Timeline] = [

@@ -18,7 +18,7 @@ from .._render.view import group_name, key_names, printable
 from .chosen import title_of
 from .group_lists import GroupOrder
 from .group_table import has_interval_columns, interval_parts
-from .metric import IntervalOptions, Scope, figures_of
+from .metric import IntervalOptions, figures_of
 from .names import NamedFigure, full_name
 from .report import job_report, named_key, report_of
 from .result import Result, clusters_of, groups_of, is_by_pixel, kind_of
@@ -48,8 +48,7 @@ class _Column:
         self.order = GroupOrder(self._groups, report.min_group_size if report else 1)
         (self._values,) = self._groups.columns([named.figure])
         self._confidence = _confidence(result, named)
-        is_count = named.metric.scope is Scope.SAMPLES and named.name != "skipped.share"
-        pooled = math.nan if is_count else float(figures_of(result, [named.figure])[0])
+        pooled = math.nan if named.metric.is_count else float(figures_of(result, [named.figure])[0])
         title = title_of(result, full_name(named, kind_of(result).classes(result)), named)
         level = (self._confidence or IntervalOptions()).level
         self._shown = Shown(printable(title), pooled, level)
@@ -101,7 +100,7 @@ def _confidence(result: Result, named: NamedFigure) -> IntervalOptions | None:
     kind, metric, report = kind_of(result), named.metric, job_report(result)
     if metric.is_estimate:
         return IntervalOptions(report_of(result).figures["level"])
-    if kind.resample is None or metric.scope is Scope.SAMPLES:
+    if not kind.can_bootstrap(metric):
         return None
     if report and (report.confidence or report.source):
         return report.confidence

@@ -23,7 +23,7 @@ from .._render.tables import MAX_MATRIX_CLASSES
 from .._threads import in_order
 from .across_groups import mean_of, refuse_overlap
 from .grouped import Grouped
-from .intervals import all_estimates, ends_of, listed, named_estimates, takes_formulas
+from .intervals import all_estimates, ends_of, listed_metrics, named_estimates, takes_formulas
 from .kind import COMMON, AnyMetric
 from .metric import Figure, IntervalOptions, Metric, Scope
 from .names import NamedFigure, class_texts, figure_of
@@ -47,7 +47,7 @@ def every_figure(
     classes = kind.classes(result)
     shown = classes if len(classes) <= MAX_MATRIX_CLASSES else []
     labels = list(zip(class_texts(shown), (entry["label"] for entry in shown), strict=True))
-    estimated = listed(result, [*kind.metrics, *extra], confidence) if confidence else []
+    estimated = listed_metrics(result, [*kind.metrics, *extra], confidence) if confidence else []
     by_columns = [
         m for m in estimated if confidence and has_interval_columns(result, m, confidence)
     ]
@@ -128,7 +128,7 @@ def interval_parts(pooled: Result, figure: Figure, options: IntervalOptions) -> 
 
 def key_columns(groups: Grouped[Any]) -> dict[str, Array]:
     """The keys of the groups, under the name of what they are values of."""
-    keys = groups.stored[groups.order]
+    keys = groups.listed_keys
     several = range(len(groups.names)) if groups.names[1:] else ()
     columns = [key_parts(keys, [position]) for position in several] or [keys]
     # A column of a table may itself hold tuples, which stay whole.
@@ -160,7 +160,7 @@ def write_groups(result: Result, figures: dict[str, Figure], path: Path, threads
 
     whole = [_in_arrow(column) for column in keys.values()]
     types = [column.type for column in whole]
-    types += [pa.int64() if _is_a_count(figure) else pa.float64() for figure in figures.values()]
+    types += [pa.int64() if metric.is_count else pa.float64() for metric, _ in figures.values()]
     schema = pa.schema(list(zip(header, types, strict=True)))
     with pq.ParquetWriter(path, schema, use_dictionary=False, write_statistics=False) as writer:
         for span, columns in parts:
@@ -177,10 +177,6 @@ def _in_arrow(column: Array) -> Any:
     defined = np.packbits(~np.isnan(column), bitorder="little")
     buffers = [pa.py_buffer(defined), pa.py_buffer(np.ascontiguousarray(column))]
     return pa.Array.from_buffers(pa.from_numpy_dtype(column.dtype), column.size, buffers)
-
-
-def _is_a_count(figure: Figure) -> bool:
-    return figure.metric.scope is Scope.SAMPLES and figure.metric.name != "skipped.share"
 
 
 class Groups(Mapping[Any, R]):

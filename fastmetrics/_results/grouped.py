@@ -131,8 +131,14 @@ class Grouped(Mapping[Any, R]):
             return np.arange(len(self))
         return listed_ranks(self.stored).argsort()
 
+    @property
+    def listed_keys(self) -> Array:
+        """The keys, in the order in which the groups are listed."""
+        keys: Array = self.stored[self.order]
+        return keys
+
     def columns(self, figures: Sequence[Figure], rows: slice = slice(None)) -> list[Array]:
-        """Each figure of the groups, or of some of them, in that order."""
+        """Each figure of all or some of the groups, in the order in which they are listed."""
         return self.store.columns(figures, self.order[rows])
 
     @functools.cached_property
@@ -163,7 +169,7 @@ class Grouped(Mapping[Any, R]):
         return self.store[number]
 
     def __iter__(self) -> Iterator[Hashable]:
-        keys: list[Hashable] = self.stored[self.order].tolist()
+        keys: list[Hashable] = self.listed_keys.tolist()
         return iter(keys)
 
     def __len__(self) -> int:

@@ -14,7 +14,7 @@ from .._estimate import UNDEFINED, Comparison, Estimate, normal_quantile, z_test
 from .._inputs.group_keys import key_parts
 from .._inputs.labels import Label
 from .._plain import Json
-from .across_groups import SIZE, compare_means, mean_estimate, pair_keys
+from .across_groups import compare_means, mean_estimate, pair_keys, stored_sizes
 from .bootstrap import Resampled, percentiles, spread_of
 from .gaps import gap_estimate
 from .kind import AnyKind, AnyMetric
@@ -59,7 +59,7 @@ def numbered_clusters(result: Result) -> Numbered:
     """Number the clusters of a result that has them."""
     parts = clusters_of(counted_once(result))
     assert parts is not None
-    (sizes,) = parts.store.columns([SIZE], np.arange(len(parts)))
+    sizes = stored_sizes(parts)
     if sizes.sum() != result.n:
         raise InputError(
             "This matrix is cut at a share of the samples, so its clusters are not known. For an "
@@ -265,7 +265,7 @@ def compare_results(first: R, second: R, name: str, options: IntervalOptions) ->
     for parts in map(clusters_of, map(counted_once, results)):
         if parts is not None:
             keys.append(key_parts(parts.stored, [-1]) if parts.names[1:] else parts.stored)
-            sizes += parts.store.columns([SIZE], np.arange(len(parts)))
+            sizes.append(stored_sizes(parts))
     if len(keys) == 2:
         pair_keys(keys, sizes, "clusters")
     if figures[0].prefix:
@@ -336,7 +336,7 @@ def compared(
     return z_test(Estimate(difference, se, *(end.item() for end in ends)), degrees)
 
 
-def listed(
+def listed_metrics(
     result: Result, metrics: Sequence[AnyMetric], options: IntervalOptions
 ) -> list[AnyMetric]:
     """The metrics whose intervals a report lists."""
@@ -363,7 +363,9 @@ def all_estimates(
     return dict(zip(figures, estimates(result, figures, options), strict=True))
 
 
-def making(result: Result, metrics: Sequence[AnyMetric], options: IntervalOptions) -> Json:
+def describe_intervals(
+    result: Result, metrics: Sequence[AnyMetric], options: IntervalOptions
+) -> Json:
     """The keys of a report's intervals that say how they were made."""
     count = None if clusters_of(result) is None else numbered_clusters(result).clusters
     made: Json = {"level": options.level}

@@ -16,7 +16,7 @@ from .._plain import Json
 from .._render.view import View
 from .archive import Put, Reader
 from .bootstrap import Resampled
-from .metric import IntervalOptions, ManyResults, Metric, Scope, Store
+from .metric import Figure, IntervalOptions, ManyResults, Metric, Scope, Store
 
 if TYPE_CHECKING:
     from .._render.plots.layout import Panel
@@ -93,6 +93,10 @@ class Kind(Generic[R]):
     outputs: Mapping[str, Callable[[R, Path], None]] = field(default_factory=dict)
     """The files that only this kind writes, by their option."""
 
+    def can_bootstrap(self, metric: Metric[Any]) -> bool:
+        """Whether resampling gives a metric an interval. A count of samples never has one."""
+        return self.resample is not None and metric.scope is not Scope.SAMPLES
+
 
 AnyKind: TypeAlias = Kind[Any]
 AnyMetric: TypeAlias = Metric[Any]
@@ -120,3 +124,5 @@ COMMON: tuple[Metric[Any], ...] = (
     ),
 )
 """The figures of every kind: how many samples were counted, and how many skipped."""
+
+COUNTS = {metric.name: Figure(metric) for metric in COMMON}

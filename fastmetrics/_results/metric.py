@@ -108,6 +108,11 @@ class Metric(Generic[R_contra]):
         """The name without any arguments."""
         return self.name.partition("(")[0]
 
+    @property
+    def is_count(self) -> bool:
+        """Whether the figure is a whole number of samples."""
+        return self.scope is Scope.SAMPLES and self.name != "skipped.share"
+
 
 R = TypeVar("R")
 

@@ -13,14 +13,13 @@ from fastmetrics_kernels.jit import Array
 
 from .._inputs.dtypes import in_score_dtype
 from .._plain import Json
-from .._render.tables import bracketed, estimated_averages, matrix_table, overall_table
+from .._render.tables import class_table, matrix_table, overall_table
 from .._render.view import (
     Rivals,
     Section,
     Table,
     View,
     amount,
-    class_name,
     input_name,
     printable,
     rate,
@@ -70,18 +69,10 @@ def _roc(section: Section) -> Iterator[Table]:
 def _multiclass(section: Section) -> Iterator[Table]:
     titles, data = section.titles, section.data
     yield overall_table(section)
-    keys = ["auc", "average_precision", "ks"]
-    intervals = data.get("intervals", {}).get("classes", [{}] * len(data["classes"]))
-    rows = [
-        [class_name(entry), amount(entry["positives"])]
-        + [bracketed(estimates.get(key, entry[key])) for key in keys]
-        for entry, estimates in zip(data["classes"], intervals, strict=True)
-    ]
-    for name, averages in estimated_averages(data).items():
-        means = [bracketed(averages[key]) for key in keys[:2]]
-        rows.append([f"{name.title()} average", "", *means, ""])
-    header = ["Class", "Samples", *(titles[key] for key in keys)]
-    yield Table("Each class against the rest", header, rows, 2)
+    figures = {key: titles[key] for key in ("auc", "average_precision", "ks")}
+    yield class_table(
+        "Each class against the rest", "Class", data, {"positives": "Samples"}, figures
+    )
     yield from _reliability(data, "Reliability of the top class", "Right")
 
 

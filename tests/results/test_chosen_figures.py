@@ -167,3 +167,11 @@ def test_the_groups_of_a_leading_gap_show_their_intervals(rows):
     for _, group in rows.groupby("device"):
         value, _, low, high = fm.confusion(group.y, group.p).interval(name)
         assert f"{value:.4f} ({low:.4f} to {high:.4f})" in report
+
+
+@pytest.mark.parametrize("name", ["support[1]", "predicted[1]"])
+def test_the_size_of_a_class_can_lead_a_report_with_intervals(rows, name):
+    report = str(table.confusion(rows, true="y", pred="p", metric=name, bootstrap=20))
+    classes = report[report.index("\nClasses\n") :].splitlines()
+    sizes = next(line.split()[1:3] for line in classes if line.startswith("1 "))
+    assert sizes == [str(rows.y.sum()), str(rows.p.sum())]

@@ -15,9 +15,9 @@ from ..._inputs.text import find_names, fold, parse_label
 from ..._plain import Json
 from ..._reductions.scratch import Scratch
 from ..._results.across_groups import refuse_overlap
-from ..._results.kind import COMMON, AnyKind
+from ..._results.kind import AnyKind
 from ..._results.metric import IntervalOptions, Scope
-from ..._results.names import GAPS, NamedFigure, class_entry
+from ..._results.names import GAPS, class_entry
 from ..._results.report import Report, report_of
 from ..._results.result import Result, bare_groups_of, kind_of
 from ..options import Options
@@ -139,7 +139,7 @@ class Baseline:
 
     def expect_slicings(self, slicings: list[str]) -> None:
         """Refuse a baseline of other slicings, whose groups would all seem to be new or lost."""
-        keys = self.figures.of_groups(NamedFigure(COMMON[0]), 0).keys
+        keys = self.figures.group_sizes().keys
         if (
             keys.size
             and (earlier := sorted(by_slicing(self.figures.group_names, keys))) != slicings

@@ -20,15 +20,14 @@ from ..._results.across_groups import summarise
 from ..._results.figures import compute_figures, look_up
 from ..._results.gaps import gap_among
 from ..._results.group_table import interval_parts
-from ..._results.kind import COMMON
-from ..._results.metric import Figure, IntervalOptions, Scope
+from ..._results.kind import COUNTS
+from ..._results.metric import IntervalOptions, Scope
 from ..._results.names import GAPS, NamedFigure, class_entry
 from ..._results.report import Report
 from ..._results.result import groups_of
 
-_COUNTS = {metric.name: Figure(metric) for metric in COMMON}
 _OF_A_MATRIX = {metric.name for metric in (*CONFUSION.metrics, *CONFUSION.on_request)}
-_SIZES = _COUNTS["n"], _COUNTS["skipped.total"], _COUNTS["skipped.pred_only"]
+_SIZES = COUNTS["n"], COUNTS["skipped.total"], COUNTS["skipped.pred_only"]
 
 
 class GroupValues(NamedTuple):
@@ -64,6 +63,10 @@ class Figures(ABC):
     @abstractmethod
     def of_groups(self, named: NamedFigure, fewest: int) -> GroupValues:
         """A figure of each group that has at least so many samples, whatever its prefix."""
+
+    def group_sizes(self) -> GroupValues:
+        """The number of samples in every group."""
+        return self.of_groups(NamedFigure(*COUNTS["n"]), 0)
 
     def with_own_label(self, named: NamedFigure) -> NamedFigure | None:
         """A figure with its class as this result spells it, or None if that class is absent."""
@@ -200,7 +203,7 @@ def within_window(earlier: GroupValues, today: Figures) -> GroupValues:
     names, is_kept = today.group_names, np.ones(earlier.keys.size, bool)
     if not (of_baseline := timelines(names, earlier.keys)):
         return earlier
-    keys = today.of_groups(NamedFigure(COMMON[0]), 0).keys
+    keys = today.group_sizes().keys
     firsts = {timeline.name: timeline.starts.min() for timeline in timelines(names, keys)}
     for timeline in of_baseline:
         is_kept[timeline.positions] = timeline.starts >= firsts.get(timeline.name, timeline.starts)
@@ -209,7 +212,7 @@ def within_window(earlier: GroupValues, today: Figures) -> GroupValues:
 
 def _with_vanished(current: GroupValues, expected: Array, today: Figures) -> GroupValues:
     """Today's values, and NaN for each of the expected keys that has no sample."""
-    counts = today.of_groups(NamedFigure(COMMON[0]), 0)
+    counts = today.group_sizes()
     names = today.group_names
     keys, expected = spelled_alike([current.keys, expected], names)
     has_samples = places_of(expected, counts.keys[counts.values > 0], names) >= 0

@@ -230,7 +230,7 @@ def _check_interval(gate: Gate, kind: AnyKind, estimated: Sequence[AnyMetric]) -
         )
     elif metric not in estimated:
         remedy = "Add `intervals`" if metric.formula else "Add `bootstrap=1000`"
-        if kind.resample is None or metric.scope is Scope.SAMPLES:
+        if not kind.can_bootstrap(metric):
             forms = sorted(map(form_of, estimated))
             remedy = f"Only these have one: {listing(forms, 20) or 'none'}"
         raise InputError(f"`require` asks for the interval of {metric.name}. {remedy}.")
