@@ -136,6 +136,14 @@ def test_a_tile_that_differs_is_named(cli, change, words, layout):
     cli.refuses("confusion", "true.tif", "m", saying=["9&8.tif", words])
 
 
+def test_offsets_of_an_impossible_type_are_refused(cli):
+    tile = Path(write_tiles("m", MAP), "9&8.tif")
+    strip_offsets, as_long, as_text = b"\x11\x01", b"\x04\x00", b"\x02\x00"
+    tile.write_bytes(tile.read_bytes().replace(strip_offsets + as_long, strip_offsets + as_text))
+    for pair in ("true.tif", "m"), (tile, tile):
+        cli.refuses("confusion", *pair, saying="9&8.tif is damaged")
+
+
 def test_scales_legends_and_lost_pixels(cli):
     command = "confusion", "true.tif", write_tiles("m", MAP)
     name_classes("m/0&0.tif", "sea", "wood")

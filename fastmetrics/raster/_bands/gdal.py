@@ -24,6 +24,7 @@ from rasterio.io import DatasetReader
 
 from ..._errors import InputError
 from ..._vector.timeouts import timeout_options
+from .tiff_header import has_damaged_offsets
 
 GDAL_ERRORS = (RasterioError, CPLE_BaseError)
 _NO_ANSWER = re.compile(r"HTTP response code on .*: 0$")
@@ -173,12 +174,14 @@ _NETCDF_TYPE_BYTES = dict(enumerate([1, 1, 2, 4, 4, 8, 1, 2, 4, 8, 8], 1))
 
 
 def check_complete(file: DatasetReader, name: str) -> None:
-    """Refuse a file of several pages, or one that is shorter than its header promises."""
+    """Refuse a file of several pages, or one that lacks the pixels that its header promises."""
     if (pages := _pages(file)) > 1:
         raise InputError(
             f"{name} has {pages} pages or frames, but only a file of one is read. Save each as "
             "a file in a folder, or the whole stack as a .npy array."
         )
+    if file.driver == "GTiff" and has_damaged_offsets(file.name):
+        raise InputError(f"{name} is damaged: its header does not tell where its pixels lie.")
     if file.driver == "PCIDSK" and Path(file.name).is_file() and _lacks_pcidsk_pixels(file):
         raise InputError(f"{name} is truncated: some of its pixels lie past the end of its file.")
     if file.driver in ("ENVI", "PCRaster", "netCDF", "VRT"):
