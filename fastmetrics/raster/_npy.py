@@ -72,11 +72,16 @@ class Npy(Pair):
         for option in "by_block", "ignore_edges":
             if getattr(pairing, option) is not None and len(self._shape) == 1:
                 raise InputError(f"`{option}` needs rows and columns, but {true.path} is flat.")
+        check_axes = functools.partial(
+            check_axis_order, (true.path, true.shape), align=pairing.align
+        )
+        for path in pairing.overlays.paths.values():
+            check_axes((path, self._files[path].shape))
         for side in pairing.true, pairing.pred, *pairing.challengers:
             file = self._files[side.path]
+            check_axes((file.path, file.shape_for(side)))
             if side.classes is not None:
                 continue
-            check_axis_order((true.path, true.shape), (file.path, file.shape))
             if file.dtype.kind in "biuf":
                 side.check_ignored(file.dtype_for(side))
                 side.given_nodata(file.dtype_for(side))

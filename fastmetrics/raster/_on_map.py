@@ -36,7 +36,7 @@ from ._bands.class_bands import open_map
 from ._bands.color_band import ColorBand, without_colors
 from ._bands.gdal import small_cache
 from ._bands.grid import WINDOW, Grid, has_corners_off_earth, on_earth, scales
-from ._bands.sides import Side, is_array_file, is_nifti, is_table, is_vector, parse_code
+from ._bands.sides import Side, is_array_file, is_table, is_vector, parse_code
 from ._geotiff import BLOCK, write_geotiff
 from ._interior import interior
 from ._pair import Overlays, Pair, Pairing, TileState, check_zones, spread
@@ -204,7 +204,8 @@ class Scene(OnMap):
         for role, layer in {**sides, **self.overlays, **keys}.items():
             self._layers[role], way = layer, "same"
             if isinstance(layer, Band):
-                _check_axes(layer, counted_on, pairing.align)
+                shapes = [(b.name, (b.grid.height, b.grid.width)) for b in (layer, counted_on)]
+                check_axis_order(*shapes, align=pairing.align)
                 self._layers[role], way = align(layer, counted_on, pairing.align)
             if role not in self.overlays and self.about.alignment == "same":
                 self.note_alignment(way)
@@ -335,20 +336,6 @@ class Scene(OnMap):
         self.together.survey.review(matrix, true_is_raster=isinstance(self._true, Band))
         if not isinstance(self._true, Band) and not self._has_outside:
             self.check_named(matrix, self._true.name)
-
-
-def _check_axes(band: Band, other: Band, choice: str | None) -> None:
-    """Refuse a NIfTI slice against another format, if its first axis may be the columns."""
-    shapes = [(layer.name, (layer.grid.height, layer.grid.width)) for layer in (band, other)]
-    check_axis_order(*shapes)
-    has_picture = not (is_array_file(band.name) and is_array_file(other.name))
-    is_square = len({*band.grid[:2], *other.grid[:2]}) == 1
-    if has_picture and is_square and choice != "pixels":
-        for name in filter(is_nifti, (band.name, other.name)):
-            raise InputError(
-                f"{name} is square, so its first axis may be a picture's rows or, as ITK writes "
-                'it, the columns. If it is the rows, use `align="pixels"`. Otherwise transpose it.'
-            )
 
 
 def _check_geotiff(path: StrPath) -> None:

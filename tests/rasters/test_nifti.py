@@ -105,7 +105,7 @@ def test_other_formats_are_never_transposed(cli):
     np.save("turned.npy", PRED.T)
     cli.refuses("confusion", "true.nii.gz", "turned.npy", saying="opposite orders")
     square = save("square.nii", TRUE[0, :, :6]), geo.raster("b.png", PRED[0, :, :6], None, None)
-    cli.refuses("confusion", *square, saying=["square", "--align pixels"])
+    cli.refuses("confusion", *square, saying=["ITK", "--align pixels"])
     got = raster.confusion(*square, align="pixels")
     assert counts(got) == counts(fm.confusion(TRUE[0, :, :6], PRED[0, :, :6]))
     geo.raster("turned.png", PRED[0].T, None, None)
@@ -113,6 +113,18 @@ def test_other_formats_are_never_transposed(cli):
     cli.refuses(
         "confusion", "true.nii.gz", "true.nii.gz", "--agreement=a.tif", saying="--agreement"
     )
+
+
+@pytest.mark.parametrize(
+    "inputs", ["cube.npy", "cube.nii --mask cube.npy", "scores.npy --argmax --labels 0,1,2"]
+)
+def test_a_cube_fits_an_array_in_either_order(cli, inputs):
+    cube = TRUE[:, :5, :5]
+    np.save("cube.npy", cube)
+    np.save("scores.npy", np.float32([cube == code for code in range(3)]))
+    job = "confusion", save("cube.nii", cube), *inputs.split()
+    cli.refuses(*job, saying=["opposite orders", "--align pixels"])
+    assert cli.json(*job, "--align", "pixels")["overall"]["accuracy"] == 1
 
 
 @pytest.mark.parametrize("name", ["cut.nii", "cut.nii.gz"])

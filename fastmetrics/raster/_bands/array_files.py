@@ -4,7 +4,7 @@ import itertools
 import shutil
 import tempfile
 import zlib
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import IO
 
 import numpy as np
@@ -50,6 +50,13 @@ class ArrayFile:
     def described(self) -> Json:
         """What a report's "source" says of the format."""
         return dict(zip(("scale", "offset"), self.scaling, strict=True)) if self.is_scaled else {}
+
+    def shape_for(self, side: Side) -> list[int]:
+        """The shape of a side's samples, which lacks any axis of classes."""
+        shape = list(self.shape)
+        if side.classes is not None and shape:
+            del shape[self.class_axis]
+        return shape
 
     def dtype_for(self, side: Side) -> DType:
         """The type of the values that a side's nodata and ignored values refer to."""
@@ -209,14 +216,21 @@ def check_one_grid(paths: Iterable[str]) -> None:
             )
 
 
-def check_axis_order(*files: tuple[str, tuple[int, ...]]) -> None:
-    """Refuse two files, each a path and a shape, that would fit only if one were transposed."""
+def check_axis_order(*files: tuple[str, Sequence[int]], align: str | None) -> None:
+    """Refuse NIfTI against another format, each a path and a shape, if it fits when transposed."""
     (first, ours), (second, theirs) = ((path, [n for n in s if n != 1]) for path, s in files)
-    if ours != theirs and ours == theirs[::-1] and is_nifti(first) != is_nifti(second):
+    if is_nifti(first) == is_nifti(second) or len(ours) < 2 or ours != theirs[::-1]:
+        return
+    doubt = (
+        f"{first} has shape {tuple(ours)} and {second} has shape {tuple(theirs)}, so their axes "
+        "may be in opposite orders. NIfTI is read as nibabel reads it, and ITK reverses that order."
+    )
+    if ours != theirs:
+        raise InputError(f"{doubt} Save one of them transposed.")
+    if align != "pixels":
         raise InputError(
-            f"{first} has shape {tuple(ours)} and {second} has shape {tuple(theirs)}, so their "
-            "axes may be in opposite orders. NIfTI is read as nibabel reads it, and ITK reverses "
-            "that order. Save one of them transposed."
+            f'{doubt} If both are in nibabel\'s order, use `align="pixels"`. Otherwise save one of '
+            "them transposed."
         )
 
 
