@@ -15,7 +15,8 @@ from .._reductions.reduction import Resources
 from .._results.grouped import Grouped
 from .._results.result import with_groups
 from .crossing import Combination, Crossed
-from .result import Cells, MappedShares, PostStrata, Stratified, domain_of
+from .derived import PostStrata, domain_of
+from .result import Cells, MappedShares, Stratified
 
 Sizes: TypeAlias = dict[Label, float]
 Strata: TypeAlias = Mapping[Any, Confusion]
@@ -47,6 +48,8 @@ class Design(NamedTuple):
     """
     names: Mapping[Label, str] = {}
     """Those of the strata, unless these are the predicted classes."""
+    placeless: int = 0
+    """The samples that lack a prediction only because they have no coordinates."""
 
     @classmethod
     def by_field(cls, sizes: Sizes, parts: Strata, *, has_map: bool) -> "Design":

@@ -19,8 +19,9 @@ from .._inputs.skipped import Skipped, counted
 from .._inputs.source import SourceInfo
 from .._results.result import bare_groups_of
 from .crossing import Combination, Crossed
+from .derived import compare_accuracy, restated
 from .evaluate import CountedSample, Design, with_parts
-from .result import Cells, Stratified, compare_accuracy, restated
+from .result import Cells, Stratified
 
 
 @dataclass(frozen=True)
@@ -55,7 +56,8 @@ class Models:
     ) -> None:
         """With `share_of`, each truth in `samples` is the share of its unit that has that class."""
         self._first, self._drawn, self._design, self._about = first, drawn, design, about
-        self._samples = {row: n for row, n in samples.items() if row.preds[0] is not None}
+        rows = sorted(samples, key=repr)  # so that shares add up alike in any order of the source
+        self._samples = {row: samples[row] for row in rows if row.preds[0] is not None}
         self._spelled = {str(label): label for label in first.labels}
         self._share_of = None if share_of is None else self._label(share_of)
         mapped = {self._label(pred) for row in self._samples for pred in row.preds} - {None}

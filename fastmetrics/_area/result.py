@@ -9,14 +9,11 @@ import numpy as np
 
 from fastmetrics_kernels.jit import Array
 
-from .._confusion.cells import Legend
 from .._confusion.result import Confusion, confusion_of, legend_of
 from .._errors import InputError, check_choice, listing, quoted, undefined
-from .._estimate import UNDEFINED, Comparison, Estimate, normal_quantile, wald, z_test
+from .._estimate import UNDEFINED, Estimate, normal_quantile, wald
 from .._inputs.labels import Label, LabelLike, sort_key
-from .._inputs.skipped import Skipped
 from .._results.public import PublicResult
-from .._results.result import pooled_only
 from . import mover
 
 if TYPE_CHECKING:
@@ -67,16 +64,7 @@ class Cells(NamedTuple):
         return matrix
 
 
-class PostStrata(NamedTuple):
-    """A zone's own part of each stratum."""
-
-    sizes: Mapping[Any, float]
-    samples: Mapping[Any, int]
-    """With those that lie beyond the area to be estimated."""
-    mapped: MappedShares | None
-
-
-class _Ratio(NamedTuple):
+class Ratio(NamedTuple):
     """Σy / Σx over the population. Each sampled cell has a y and an x, with 0 ≤ y ≤ x ≤ 1."""
 
     y: Array
@@ -218,7 +206,7 @@ class Stratified(PublicResult):
 
     def accuracy(self, *, level: float = 0.95, method: AreaMethod = None) -> Estimate:
         """Σ pᵢᵢ: the share of the area that is mapped correctly, or overall accuracy. 0 to 1."""
-        return self._estimate(_Ratio(self._right(), self._inside), level, method)
+        return self._estimate(Ratio(self._right(), self._inside), level, method)
 
     def users_accuracy(
         self, label: LabelLike, *, level: float = 0.95, method: AreaMethod = None
@@ -229,7 +217,7 @@ class Stratified(PublicResult):
         """
         true, pred = self._is(label)
         strata = self._strata_mapped_as(label)[0]
-        ratio = _Ratio(true * pred, pred, strata, strata, within_map_class=True)
+        ratio = Ratio(true * pred, pred, strata, strata, within_map_class=True)
         return self._estimate(ratio, level, method)
 
     def producers_accuracy(
@@ -240,7 +228,7 @@ class Stratified(PublicResult):
         Also called recall, and 1 - the omission error.
         """
         true, pred = self._is(label)
-        ratio = _Ratio(true * pred, true, *self._strata_mapped_as(label))
+        ratio = Ratio(true * pred, true, *self._strata_mapped_as(label))
         return self._estimate(ratio, level, method)
 
     def area(self, label: LabelLike, *, level: float = 0.95, method: AreaMethod = None) -> Estimate:
@@ -251,7 +239,7 @@ class Stratified(PublicResult):
         key = self._legend.position(label), level, method
         if (area := self._areas.get(key)) is None or math.isnan(area.se):  # which warns each time
             everywhere = np.ones_like(self._inside)
-            share = self._estimate(_Ratio(self._is(label)[0], everywhere), level, method)
+            share = self._estimate(Ratio(self._is(label)[0], everywhere), level, method)
             area = Estimate(*(float(self._size.sum()) * figure for figure in share))
         self._areas[key] = area
         return area
@@ -264,7 +252,7 @@ class Stratified(PublicResult):
         return sum(size * mapped.get(key, {}).get(label, 0) for key, size in self._sizes.items())
 
     def _area_share(self, label: LabelLike, *, level: float, method: AreaMethod) -> Estimate:
-        return self._estimate(_Ratio(self._is(label)[0], self._inside), level, method)
+        return self._estimate(Ratio(self._is(label)[0], self._inside), level, method)
 
     def _widening_stratum(self, label: LabelLike) -> Hashable:
         """The stratum that may hide so much of a class that its interval is wide, or None."""
@@ -315,7 +303,7 @@ class Stratified(PublicResult):
         has_others = [not mapped <= {label} for mapped in classes]
         return np.array([label in mapped for mapped in classes]), np.array(has_others)
 
-    def _estimate(self, ratio: "_Ratio", level: float, method: AreaMethod) -> Estimate:
+    def _estimate(self, ratio: Ratio, level: float, method: AreaMethod) -> Estimate:
         check_choice("method", method, (None, "wald"))
         textbook = self._wald(ratio, level)
         if method == "wald" or math.isnan(textbook.se):
@@ -341,7 +329,7 @@ class Stratified(PublicResult):
         """Each stratum's finite population correction."""
         return 1 - self._sampled / self._size if self._fpc else np.ones_like(self._sampled)
 
-    def _wald(self, ratio: "_Ratio", level: float) -> Estimate:
+    def _wald(self, ratio: Ratio, level: float) -> Estimate:
         """A ratio with Stehman's standard error."""
         size, y, x, stratum = self._size, ratio.y, ratio.x, self._cells.stratum
         x_means = self._means(x)
@@ -367,85 +355,6 @@ class Stratified(PublicResult):
             variance = undefined("The standard error", f"stratum {keys} has only one sample")
         limits = (0, 1) if self._is_post_stratified else (-math.inf, math.inf)
         return wald(value, float(variance), level, limits)
-
-
-def domain_of(
-    whole: Stratified, cells: Cells, skipped: Skipped, post_strata: PostStrata | None = None
-) -> Stratified:
-    """The estimates for a part of the population, given the samples that fell in it.
-
-    The other samples stay in their strata, as ones of no class, since how many fell inside is
-    itself a matter of chance (Cochran 1977, section 5A.14). With `post_strata`, the part is a
-    population of its own, whose strata have known sizes (section 5A.9).
-    """
-    domain = _of_cells(whole, cells, whole._legend, skipped, post_strata)
-    domain._nested = domain._knows_mapped = False
-    if post_strata is not None:
-        domain._nested, domain._mapped = whole._nested, post_strata.mapped
-        domain._is_post_stratified = domain._knows_mapped = True
-    return domain
-
-
-def restated(
-    first: Stratified,
-    cells: Cells,
-    legend: Legend,
-    skipped: Skipped,
-    mapped: MappedShares | None,
-    *,
-    is_first: bool,
-) -> Stratified:
-    """The estimates from one design's samples with other classes, such as a challenger's."""
-    result = _of_cells(first, cells, legend, skipped, None)
-    result._mapped = mapped
-    if not is_first:
-        result._by_map_class = result._nested = False
-        result._knows_mapped = mapped is not None
-    return result
-
-
-def _of_cells(
-    whole: Stratified,
-    cells: Cells,
-    legend: Legend,
-    skipped: Skipped,
-    post_strata: PostStrata | None,
-) -> Stratified:
-    result, drawn = pooled_only(whole), whole._sampled
-    counts = cells.matrix(cells.samples, len(legend.labels))
-    if (cells.share == 1).all():
-        result._sample = confusion_of(counts.astype(np.int64), legend, skipped, "counts")
-    else:
-        result._sample = confusion_of(counts, legend, skipped, "rescaled")
-    result._legend, result._skipped = legend, skipped
-    if post_strata is not None:
-        result._sizes = {key: post_strata.sizes.get(key, 0.0) for key in whole._sizes}
-        result._size, drawn = whole._each(result._sizes), whole._each(post_strata.samples)
-    outside = Cells.outside(drawn - np.bincount(cells.stratum, cells.samples, drawn.size))
-    result._hold(cells.joined(outside), post_strata and whole._cells)
-    return result
-
-
-def compare_accuracy(
-    first: Stratified, second: Stratified, differing: Collection[Hashable] | None
-) -> Comparison:
-    """Test the difference between two estimates of accuracy, whose cells are the same samples.
-
-    `differing` are the strata in which the two maps differ anywhere, if that is known.
-    """
-    lead = first._right() - second._right()
-    difference = first._wald(_Ratio(lead, first._inside), first._level)
-    if first._method == "wald" or math.isnan(difference.se):
-        return z_test(difference)
-    strata = np.array([differing is None or key in differing for key in first._sizes])
-
-    def ends(level: float) -> tuple[float, float]:
-        gains, losses = (first._total(np.maximum(side, 0), strata, level) for side in (lead, -lead))
-        return mover.lowest_difference(gains, losses), -mover.lowest_difference(losses, gains)
-
-    low, high = np.clip(np.divide(ends(first._level), first._covered()), -1, 1).tolist()
-    p_value = mover.p_value(lambda level: math.prod(ends(level)) > 0)
-    return Comparison(difference._replace(low=low, high=high), z_test(difference).z, p_value)
 
 
 def _checked_sizes(

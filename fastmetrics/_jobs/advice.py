@@ -58,8 +58,8 @@ def on_shared(first: Report, challenger: Report, shared: int, side: str) -> None
             for report in (first, challenger)
         )
         warn(
-            f"{ours} rows and {theirs}, of which they share {shared:,}. Each {figure} is of its "
-            "own rows, so compare them by the difference, which is of the shared ones."
+            f"{ours} samples and {theirs}, of which they share {shared:,}. Each {figure} is of its "
+            "own samples, so compare them by the difference, which is of the shared ones."
         )
 
 

@@ -8,6 +8,7 @@ from dataclasses import replace
 from typing import Any, TypeAlias
 
 from .._area.crossing import Crossing
+from .._area.derived import borrowing_zones
 from .._area.evaluate import CountedSample, Design, Sizes, Strata, with_domains
 from .._area.kind import AREA
 from .._area.models import AsOneClass, Models
@@ -59,6 +60,9 @@ def area(open_source: Open, options: Options, of_map: MapDesign | None) -> Strat
         drawn = _with_ignored_classes(counting, tallied, has_keys=has_keys)
         strata = drawn.matrix.labels if by_map and not options.strata_map else drawn.parts
         sizes = _by_spelling(sizes, strata)
+        if by_map and not options.strata_map:
+            ignored = job.skipping().ignore_pred
+            sizes = {code: size for code, size in sizes.items() if code not in ignored}
         if of_map is not None:
             design = of_map(job, drawn.matrix, drawn.parts, sizes)
         elif by_map:
@@ -68,7 +72,10 @@ def area(open_source: Open, options: Options, of_map: MapDesign | None) -> Strat
         if of_map is None:
             refuse_unnamed(sample, "The truth")
         of_ignored = design.sampled(drawn.parts) - design.sampled(parts)
-        _review_design(sample, sum(design.outside.values()), of_ignored.total())
+        unmapped = 0
+        if of_map is not None or options.ignore_pred is not None:
+            unmapped = sample.skipped.pred_only + sample.skipped.both - design.placeless
+        _review_design(sample, unmapped, of_ignored.total())
         result = Stratified(
             sample,
             design.split(parts),
@@ -95,6 +102,7 @@ def area(open_source: Open, options: Options, of_map: MapDesign | None) -> Strat
             described["share_of"] = share_of
         result = job.reviewed(result)
         report = job.report(result, **described)
+        _review_zones(result)
         for challenger in challengers:
             advice.on_shared(report, challenger, challenger.result.n, "pred")
         return result, replace(report, challengers=challengers)
@@ -192,22 +200,32 @@ def refuse_unnamed(sample: Confusion, truth: str) -> None:
         )
 
 
-def _review_design(sample: Confusion, outside: int, of_ignored: int) -> None:
+def _review_design(sample: Confusion, unmapped: int, of_ignored: int) -> None:
     """Say what becomes of the area of samples that were left out."""
     if of_ignored:
         warn(
             f"At {of_ignored:,} points the truth is an ignored class of the map. The estimates "
             "leave out the area that they stand for."
         )
-    if outside:
+    if unmapped:
         warn(
-            f"At {outside:,} points the assessed map has no class, or an ignored one. The "
+            f"At {unmapped:,} points the assessed map has no class, or an ignored one. The "
             "estimates leave out the area that they stand for."
         )
-    if skipped := sample.skipped.total - sample.skipped.excluded - outside - of_ignored:
+    if skipped := sample.skipped.total - sample.skipped.excluded - unmapped - of_ignored:
         warn(
             f"{skipped:,} {'sample was' if skipped == 1 else 'samples were'} skipped. The "
             "estimates assume that skipped samples are like the others in their stratum."
+        )
+
+
+def _review_zones(result: Stratified) -> None:
+    """Name the zones that borrow from the whole sample, since a table may not list them."""
+    if zones := borrowing_zones(result):
+        warn(
+            f"Some mapped area of zone {listing(zones)} lies in a stratum that has no points "
+            "there. It takes that stratum's shares from the whole sample, so a zone may get area "
+            "of a class that it does not have. The intervals allow for that."
         )
 
 

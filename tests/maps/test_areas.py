@@ -222,6 +222,40 @@ def test_strata_in_a_field_lose_the_area_that_is_not_mapped():
     assert raster.area("s.csv", "other.tif", **job).area(2)[:2] == pytest.approx(forest)
 
 
+@pytest.mark.parametrize("source", ["map.tif", "map.tif --sizes {}", "--pred stratum --sizes {}"])
+def test_an_ignored_class_of_the_map_is_left_out_with_its_area(cli, source):
+    points = interpreted(per_class=40)
+    sizes = ",".join(f"{code}={(code == MAP).sum() * HECTARES}" for code in (1, 2, 3))
+    flags = *source.format(sizes).split(), "--true", "reference", "--ignore-pred", 1
+    report = cli.json("area", "s.csv", *flags)
+    forest = total(points, (points.reference == 2) & (points.stratum != 1))[0] * HECTARES
+    assert report["classes"][1]["area"]["value"] == pytest.approx(forest)
+    (warning,) = report["warnings"]
+    assert warning.startswith("At 40 points the assessed map has no class, or an ignored one")
+
+
+@pytest.mark.filterwarnings("ignore::UserWarning")
+def test_points_without_coordinates_take_no_area_out_of_a_mask():
+    points = interpreted(per_class=100, looked_up={"mapped": "other.tif"})
+    is_placed = points.id > 9
+    points.assign(longitude=points.longitude.where(is_placed)).to_csv("s.csv")
+    sizes = dict(enumerate(np.bincount(MAP.ravel())[1:], 1))
+    job = {"true": "reference", "strata": "stratum", "sizes": sizes, "mask": "map.tif"}
+    geo.raster("gaps.tif", OTHER * (OTHER != 1), "EPSG:6933", nodata=0)
+    placed = points[is_placed]
+    forest = total(placed, (placed.reference == 2) & (placed.mapped != 1))
+    sizes = {code: size * (OTHER != 1).mean() for code, size in sizes.items()}
+    result = raster.area("s.csv", "gaps.tif", **job | {"sizes": sizes})
+    assert result.area(2).value == pytest.approx(forest[0] * (OTHER != 1).mean())
+
+
+def test_estimates_from_shares_do_not_depend_on_the_order_of_the_points():
+    points = interpreted(per_class=40).assign(cover=np.random.default_rng(0).random(120))
+    shuffled = (points.sample(frac=1, random_state=seed) for seed in range(4))
+    results = (raster.area(frame, "map.tif", true="cover", share_of=2) for frame in shuffled)
+    assert len({result.area(2) for result in results}) == 1
+
+
 def test_references_that_are_no_class(cli):
     points = interpreted(per_class=20)
     points.assign(reference=points.reference.where(points.id > 1, 9)).to_csv("s.csv")
@@ -327,7 +361,8 @@ def test_a_class_without_points_in_a_zone_borrows_shares_but_no_certainty(cli):
     zones[-1, :3] = 3  # which no point fell in
     geo.raster("zones.tif", zones, "EPSG:6933", nodata=0)
     job = {"true": "reference", "zones": "zones.tif", "post_stratify": True}
-    result = raster.area("s.csv", "map.tif", **job)
+    with pytest.warns(match="zone 1, 3 lies in a stratum that has no points there"):
+        result = raster.area("s.csv", "map.tif", **job)
     north, unseen = result.groups[1], ((ZONES == 1) & (MAP == 1)).sum() * HECTARES
     seen = by_cell(points, points.reference == 1, 1)[0]
     borrowed = unseen * (points.reference[points.stratum == 1] == 1).mean()

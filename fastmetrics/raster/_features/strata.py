@@ -74,10 +74,14 @@ class Sampled(Points):
         return batch._replace(groups=combined([*filter(None, [batch.groups]), strata]))
 
     def placeless(self) -> Counter[Any]:
-        """The points without coordinates in each stratum of a field, which may be on the map."""
-        assert self._strata
+        """The points without coordinates, which may be on the map, by any field of strata."""
+        if "mask" in self.overlays:  # which excludes them
+            return Counter()
+        lacks_place = ~np.isfinite(self._xs + self._ys)
+        if not self._strata:
+            return Counter({None: int(lacks_place.sum())})
         numbers = group_numbers(self._strata, strata := Numbering())
-        return Counter(strata.keys[i] for i in numbers[~np.isfinite(self._xs + self._ys)])
+        return Counter(strata.keys[i] for i in numbers[lacks_place])
 
     def recorded_design(self) -> Recorded:
         """Read the points' field of strata, if they have one. Refuse it unless it fits the map."""
@@ -123,6 +127,7 @@ def design(job: Job, sample: Confusion, groups: Strata, given: Sizes) -> Design:
     points = job.source
     assert isinstance(points, Sampled)
     drawn = _design(job, points, sample, groups, given)
+    drawn = drawn._replace(placeless=points.placeless().total())
     if points.drawn_on is not points.map:
         drawn = drawn._replace(names=points.drawn_on.class_names())
     has_other_maps = points.drawn_on is not points.map or bool(points.challengers)
