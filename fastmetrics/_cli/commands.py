@@ -4,7 +4,7 @@ import contextlib
 import functools
 import inspect
 from collections.abc import Callable, Sequence
-from dataclasses import Field
+from dataclasses import Field, fields
 from difflib import get_close_matches
 from pathlib import Path
 from types import ModuleType
@@ -14,30 +14,15 @@ from cyclopts import App, CycloptsError, Group, Parameter
 
 from .. import table
 from .._errors import InputError
-from .._jobs.options import Options, options_of
+from .._jobs.options import FORMAT_HELP, Options, options_of
 from .._version import __version__
+from .grammar import grammar_of_rules
 from .terminal import Format, Output
 
 Command: TypeAlias = Callable[..., Output | None]
 F = TypeVar("F", bound=Command)
 
-_GROUPS = {
-    name: Group(name, sort_key=order)
-    for order, name in enumerate(
-        [
-            "Most used",
-            "What to evaluate",
-            "Rasters",
-            "Points in a table",
-            "Tables",
-            "Best threshold",
-            "Uncertainty",
-            "Output",
-            "Running",
-        ],
-        2,
-    )
-}
+_TITLES = list(dict.fromkeys(option.metadata["group"] for option in fields(Options)))
 _MAY_BE_NEGATIVE = (
     "ignore_",
     "nodata_",
@@ -53,13 +38,24 @@ _MAY_BE_NEGATIVE = (
     "na",
 )
 
+
+@functools.cache  # cyclopts refuses two groups with one title
+def _group(title: str, preface: str) -> Group:
+    return Group(title, help=preface, sort_key=_TITLES.index(title))
+
+
 FormatFlag = Annotated[
-    Format, Parameter(group=_GROUPS["Most used"], help="How to print the result.")
+    Format,
+    Parameter(
+        group=_group("Output", ""),
+        help=FORMAT_HELP,
+        metavar="FORMAT",
+        show_choices=False,
+        show_default=False,
+    ),
 ]
 
-
-_COMMANDS: dict[Command, list[str]] = {}
-"""Each command, with the flags that its help lists first."""
+_COMMANDS: list[Command] = []
 
 
 def parse(arguments: Sequence[str]) -> Callable[[], Output | None]:
@@ -83,22 +79,18 @@ def _parse(
     arguments: Sequence[str], is_offered: Callable[[str], bool]
 ) -> functools.partial[Output | None]:
     app = App(name="fastmetrics", help=_HELP, help_format="plaintext", version=__version__)
-    for order, (command, most_used) in enumerate(_COMMANDS.items()):
+    for order, command in enumerate(_COMMANDS):
         options = [option for option in options_of(command.__name__) if is_offered(option.name)]
-        flags = [_make_flag(option, option.name in most_used) for option in options]
+        flags = [_make_flag(option, command.__name__) for option in options]
         app.command(_with_flags(command, flags), sort_key=order)
     chosen, bound, _ = app.parse_args(arguments, exit_on_error=False, print_error=False)
     return functools.partial(chosen, *bound.args, **bound.kwargs)
 
 
-def _command(most_used: str) -> Callable[[F], F]:
+def _command(command: F) -> F:
     """Make a function a command."""
-
-    def register(command: F) -> F:
-        _COMMANDS[command] = most_used.split()
-        return command
-
-    return register
+    _COMMANDS.append(command)
+    return command
 
 
 def _with_flags(command: Command, flags: list[inspect.Parameter]) -> Command:
@@ -116,13 +108,17 @@ def _with_flags(command: Command, flags: list[inspect.Parameter]) -> Command:
     return flagged
 
 
-def _make_flag(option: Field[object], is_most_used: bool) -> inspect.Parameter:
+def _make_flag(option: Field[object], command: str) -> inspect.Parameter:
     metadata = option.metadata
+    title = metadata["group"]
+    preface = grammar_of_rules(command) if title == "Rules and baselines" else ""
     described = Parameter(
-        help=metadata["help"],
-        group=_GROUPS["Most used" if is_most_used else metadata["group"]],
+        help=metadata["help_by_command"].get(command, metadata["help"]),
+        group=_group(title, preface),
+        metavar=metadata["placeholder"],
         negative=(),
-        show_default=bool(option.default),
+        show_choices=False,
+        show_default=False,
         allow_leading_hyphen=option.name.startswith(_MAY_BE_NEGATIVE),
         json_list=False,
     )
@@ -148,23 +144,34 @@ Each command has a --help of its own, with more examples.
 Files = Annotated[
     str,
     Parameter(
-        help="The truth and a map, or tables. - is standard input.", allow_leading_hyphen=True
+        help="Either the truth (a raster, a folder of tiles, points or polygons) and then the "
+        "raster or folder to assess; or tables, which are stacked. - is standard input.",
+        allow_leading_hyphen=True,
     ),
 ]
+SampleFiles = Annotated[
+    str,
+    Parameter(
+        help="Either the points and then the map; or tables that hold both classes; or an error "
+        "matrix. - is standard input.",
+        allow_leading_hyphen=True,
+    ),
+]
+Map = Annotated[str, Parameter(name="MAP", help="The raster of classes, or a folder of its tiles.")]
+Saved = Annotated[str, Parameter(help="The files to add up, which hold results of one kind.")]
 
-Map = Annotated[str, Parameter(name="MAP", help="The raster of classes.")]
 
-
-@_command("true pred by names ignore_true intervals require html")
+@_command
 def confusion(*files: Files, format: FormatFlag = "text", **options: object) -> Output:
-    """The error matrix, overall accuracy, Kappa and per-class accuracies.
+    r"""The error matrix, overall accuracy, Kappa and per-class accuracies.
 
     A map against a reference raster, or two folders of masks:
       fastmetrics confusion reference.tif map.tif
       fastmetrics confusion masks/true masks/pred --by-tile
 
-    A map by region. Its reference may also be points or polygons, with --true FIELD:
-      fastmetrics confusion reference.tif map.tif --zones districts.geojson --zone-field name
+    A map by region. For a reference of points or polygons, add --true FIELD:
+      fastmetrics confusion reference.tif map.tif \
+        --zones districts.geojson --zone-field name
 
     Two columns of a table, for each region:
       fastmetrics confusion scores.csv --true topic --pred predicted --by region
@@ -175,7 +182,7 @@ def confusion(*files: Files, format: FormatFlag = "text", **options: object) -> 
     return Output(_choose_module(files, options).confusion(*files, **options), format)
 
 
-@_command("true score positive by intervals require html")
+@_command
 def roc(*files: Files, format: FormatFlag = "text", **options: object) -> Output:
     """AUC, average precision, CAP, KS, deciles and the best threshold.
 
@@ -191,7 +198,7 @@ def roc(*files: Files, format: FormatFlag = "text", **options: object) -> Output
     return Output(_choose_module(files, options).roc(*files, **options), format)
 
 
-@_command("out per_class size target_se expected min_per_class mask seed")
+@_command
 def sample(classified: Map, /, *, format: FormatFlag = "text", **options: object) -> Output:
     """Draw a stratified random sample of a map's pixels.
 
@@ -209,8 +216,8 @@ def sample(classified: Map, /, *, format: FormatFlag = "text", **options: object
     return Output(raster.sample(classified, **options), format)  # type: ignore[arg-type]
 
 
-@_command("true names strata_map zones zone_field sizes matrix rows html")
-def area(*files: Files, format: FormatFlag = "text", **options: object) -> Output:
+@_command
+def area(*files: SampleFiles, format: FormatFlag = "text", **options: object) -> Output:
     """Accuracy and areas, with intervals, from a stratified sample.
 
     Points with a reference class, and the map that they were drawn on:
@@ -225,17 +232,21 @@ def area(*files: Files, format: FormatFlag = "text", **options: object) -> Outpu
     return Output(_choose_module(files, options).area(*files, **options), format)
 
 
-@_command("require save html")
-def merge(*saved: str, format: FormatFlag = "text", **options: object) -> Output:
+@_command
+def merge(*saved: Saved, format: FormatFlag = "text", **options: object) -> Output:
     """Add up results that were written with --save."""
     from .._jobs import merge as merge_job
 
     return Output(merge_job.merge(list(saved), Options.of("merge", options)), format)
 
 
-@_command("files plot html")
+@_command
 def demo(*, format: FormatFlag = "text", **options: object) -> Output | None:
-    """Evaluate a synthetic scene of 25 million pixels, or write example files."""
+    """Evaluate a synthetic scene of 25 million pixels, or write example files.
+
+    Write the files that the manual and the examples in --help read:
+      fastmetrics demo --files example
+    """
     from .._jobs import demo as demo_job
 
     given = Options.of("demo", options)

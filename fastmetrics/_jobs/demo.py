@@ -64,6 +64,7 @@ def demo(options: Options) -> Confusion:
         return of_classes.evaluate(arrays, rules, Resources(threads))
 
     def water(truth: Array, score: Array) -> Roc:
+        truth, score = truth.ravel(), score.ravel()  # each score's noise is independent
         return _api.roc(
             truth, score, pos_label=WATER, one_vs_rest=True, ignore_true=NODATA, threads=threads
         )

@@ -37,306 +37,334 @@ DecimalMark: TypeAlias = Literal[".", ","]
 DateOrder: TypeAlias = Literal["dmy", "mdy"]
 
 _EVALUATING = "confusion roc area"
+_SWITCH = ""
+"""The placeholder of a flag that takes no value."""
+FORMAT_HELP = "Print the report as text (the default), json, csv, markdown or latex."
+"""The meaning of --format, the one flag that is no option of a job."""
 
 
 def _option(
     group: str,
     commands: str,
-    help: str,
+    placeholder: str,
     kind: object = str,
     default: object = None,
+    *,
     source: str = "",
+    help: str,
+    **help_by_command: str,
 ) -> Any:
-    """`kind` is the type of the flag, and `source` the only kind of file that it applies to."""
+    """`kind` is the type of the flag, and `source` the only kind of file that it applies to.
+
+    `help` must hold for all the commands, and name every choice. A command's own --help may
+    replace it with something more exact.
+    """
+    is_switch = placeholder == _SWITCH
     about = {
         "group": group,
         "commands": commands.split(),
+        "placeholder": placeholder,
         "help": help,
-        "kind": kind,
+        "help_by_command": help_by_command,
+        "kind": bool if is_switch else kind,
         "source": source,
     }
-    return field(default=False if kind is bool else default, metadata=about)
+    return field(default=False if is_switch else default, metadata=about)
 
 
-_what = partial(_option, "What to evaluate")
-_raster = partial(_option, "Rasters", source="raster")
-_design = partial(_option, "Most used", "sample", source="raster")
-_points = partial(_option, "Points in a table", _EVALUATING, source="raster")
-_table = partial(_option, "Tables", source="table")
-_best = partial(_option, "Best threshold", "roc", kind=float)
-_unsure = partial(_option, "Uncertainty")
+_sides = partial(_option, "Truth and prediction")
+_drawing = partial(_option, "Drawing a sample", source="raster")
+_areas = partial(_option, "Areas")
+_classes = partial(_option, "Classes")
+_scores = partial(_option, "Scores")
+_skipping = partial(_option, "What to skip")
+_grouping = partial(_option, "Groups")
+_figures = partial(_option, "Figures")
+_best = partial(_option, "Best threshold")
+_rules = partial(_option, "Rules and baselines")
+_intervals = partial(_option, "Intervals")
+_joining = partial(_option, "The truth in another table", source="table")
+_text = partial(_option, "Reading text files")
+_rasters = partial(_option, "Rasters and tiles")
+_features = partial(_option, "Points and polygons")
 _output = partial(_option, "Output")
 _running = partial(_option, "Running")
 
 
 @dataclass(frozen=True, kw_only=True)
 class Options:
-    """Where a flag takes text with commas, Python may give a list or a dict instead."""
+    """Where a flag takes text with commas, Python may give a list or a dict instead.
 
-    true: str | None = _what(_EVALUATING, "The column, or the vector field, that holds the truth.")
-    labels: Values = _what("confusion roc", "The classes in order, as a,b,c, unseen ones too.")
-    background: Values = _what("confusion", "Classes that count, but in no average, as a,b.")
-    names: Pairs | None = _what(
-        "confusion area sample", "Class names, as 1=water,2=forest or a two-column file."
-    )
-    positive: LabelLike | None = _what(
-        "confusion roc", "The class that a score finds. Implied for 0 and 1."
-    )
-    threshold: float | str | None = _what("confusion", "Flag each score at or above this value.")
-    one_vs_rest: bool = _what("confusion roc", "Take all other classes as negative.", bool)
-    lower_is_positive: bool = _what("confusion roc", "Flag low scores first.", bool)
-    logits: bool = _what(
-        "confusion roc",
-        "The scores are logits. For confusion, add top-5 accuracy, log loss and perplexity.",
-        bool,
-    )
-    ignore_true: Values = _what(_EVALUATING, "Skip samples whose truth is one of these values.")
-    ignore_pred: Values = _what(
-        "confusion area sample", "Skip samples whose prediction is one of these."
-    )
-    ignore_score: Values = _what("confusion roc", "Skip samples whose score is one of these.")
-    missing: Missing | None = _what(_EVALUATING, "Whether a missing value is an error.", Missing)
-    encoding: str | None = _what(
-        f"{_EVALUATING} sample", "The encoding of text files, if it is not UTF-8."
-    )
-    sizes: Pairs | None = _what("area", "Stratum sizes, as a=10,b=90 or a two-column file.")
-    strata: str | None = _what(
-        "area", "The column or field of strata, if they are not the map's classes."
-    )
-    unweighted: bool = _what(
-        "confusion roc",
-        "Count each point once, although a field says it was drawn by strata.",
-        bool,
-    )
-    fpc: bool = _what("area", "Correct for a finite population, counted by --sizes.", bool)
-    share_of: LabelLike | None = _what(
-        "area", "The truth is the share of each unit, from 0 to 1, that is of this class."
-    )
+    The help and the manual list the options and their groups in this order.
+    """
 
-    out: StrPath | None = _design("Write the points to a GeoPackage, GeoJSON or CSV file.")
-    per_class: int | Pairs | None = _design("The points in each class, as 50 or as 1=75,2=325.")
-    size: int | None = _design("The points in all, shared in proportion to area.", int)
-    target_se: float | None = _design("The standard error of overall accuracy to reach.", float)
-    expected: float | Pairs | None = _design(
-        "The user's accuracies that --target-se assumes, as 0.8 or as 1=0.7,2=0.9."
-    )
-    min_per_class: int | None = _design("The fewest points in a class; 50 by default.", int)
-
-    x: str | None = _points("The column of eastings or longitudes.")
-    y: str | None = _points("The column of northings or latitudes.")
-    crs: str | None = _points(
-        "The CRS of those columns, or of a file that has none, such as EPSG:32633."
-    )
-
-    align: Align | None = _what(
-        f"{_EVALUATING} sample",
-        "The grid to count on, if they differ; or pair pixels, or the rows of --truth, in order.",
-        Align,
-    )
-    band_true: int | None = _raster("confusion roc", "The truth's band, from 1.", int)
-    band_pred: int | None = _raster("confusion area sample", "The map's band, from 1.", int)
-    band_score: int | None = _raster("confusion roc", "The score's band, from 1.", int)
-    argmax: bool = _raster(
-        "confusion", "The map has a band of scores for each of --labels: take the largest.", bool
-    )
-    nodata_true: float | str | None = _raster(
-        "confusion roc", "The truth's nodata in place of its tag, or none."
-    )
-    nodata_pred: float | str | None = _raster(
-        "confusion area sample", "The map's nodata in place of its tag, or none."
-    )
-    nodata_score: float | str | None = _raster(
-        "confusion roc", "The score's nodata in place of its tag, or none."
-    )
-    remap_true: Pairs | None = _raster(
-        _EVALUATING, "Recode the truth, as 21=2,22=2 or a two-column file."
-    )
-    remap_pred: Pairs | None = _raster(
-        "confusion area sample", "Recode the map, as 21=2,22=2 or a two-column file."
-    )
-    threshold_true: float | str | None = _raster(
-        "confusion roc", "Cut a grey truth: class 1 at or above this value, and class 0 below."
-    )
-    ignore_edges: int | None = _raster(
-        "confusion roc", "Skip pixels that have another true class within so many pixels.", int
-    )
-    colors: Pairs | None = _raster(
-        f"{_EVALUATING} sample",
-        "The classes of colours, as #ff0000=road,#00ff00=tree, a two-column file, or auto.",
-    )
-    outside: LabelLike | None = _raster(
-        "confusion roc", "The class of all that the reference's polygons do not cover."
-    )
-    strata_map: StrPath | None = _raster(
-        "area", "The map that the sample was drawn on, if it is not the one assessed."
-    )
-    mask: Features | None = _raster(
-        f"{_EVALUATING} sample", "Count only inside these polygons, or this raster's non-zero."
-    )
-    zones: Features | None = _raster(
-        _EVALUATING, "A raster or polygons: add a result for each region."
-    )
-    zone_field: str | None = _raster(_EVALUATING, "The field that names each polygon of --zones.")
-    post_stratify: bool = _raster(
-        "area", "Estimate each zone from its own mapped areas, so that they add up to it.", bool
-    )
-    by_tile: bool = _raster("confusion roc", "Add a result for each pair of tiles.", bool)
-    by_block: int | None = _raster(
-        "confusion roc", "Add a result for each square of so many pixels a side.", int
-    )
-    suffix_true: str | None = _raster(
-        "confusion roc", "How the names of the truth's tiles end, and their partners' do not."
-    )
-    suffix_pred: str | None = _raster("confusion roc", "The same for the map's or score's tiles.")
-    layer: str | None = _what(
-        _EVALUATING, "The reference's layer, in a vector file that has several."
-    )
-    all_touched: bool = _raster("confusion roc", "Count each pixel that a polygon touches.", bool)
-    challenger: StrPath | Iterable[StrPath] | None = _raster(
-        "confusion area", "Another map, to compare with the first. Repeatable.", list[str]
-    )
-    agreement: StrPath | None = _raster(
-        "confusion area",
-        "Write where the map is right and wrong: a GeoTIFF, a folder of them, or the points again.",
-    )
-
-    pred: Names | None = _table(
-        "confusion area", "The column of predicted classes. Repeat it to compare.", list[str]
-    )
-    matrix: Rows | None = _table(
-        "confusion area", "The file is an error matrix, whose rows are this side.", Rows
-    )
-    score: Names | None = _table(
-        "confusion roc", "A column of scores. Repeat it to compare.", list[str]
-    )
-    class_scores: Names | None = _table(
-        "confusion roc", "A column of scores for each class, as a,b,c."
-    )
-    multilabel: bool = _table(
-        "confusion roc",
-        "Rows have several labels: --true and --pred or --score name a column for each, as a,b,c.",
-        bool,
-    )
-    lower: Names | None = _table(
-        "roc", "A --score whose low values are positive. Repeatable.", list[str]
-    )
-    truth: Tables | None = _table(_EVALUATING, "Another table, which has the column of --true.")
-    id: Names | None = _table(
-        _EVALUATING, "A column that pairs rows with those of --truth. Repeatable.", list[str]
-    )
-    weight: str | None = _table("confusion roc", "The column of sample weights.")
-    by: Names | None = _table(
-        _EVALUATING,
-        "Add a result for each value of a column, or period as in time:week. Repeatable.",
-        list[str],
-    )
-    slice: Names | None = _table(
-        "confusion roc", "As --by, but each apart from the others; a,b crosses two.", list[str]
-    )
-    date_order: DateOrder | None = _table(
-        _EVALUATING, "Whether 01/02/2024 has the day or the month first.", DateOrder
-    )
-    na: Values = _option(
-        "Tables", _EVALUATING, "What means missing in text, in place of NA,NaN,null."
-    )
-    decimal: DecimalMark | None = _option(
-        "Tables", _EVALUATING, "The decimal mark, where unclear.", DecimalMark
-    )
-
-    best: Measure | None = _best("The measure to choose by; youden by default.", kind=Measure)
-    cost_fp: float | None = _best("The cost of a false positive.")
-    cost_fn: float | None = _best("The cost of a false negative.")
-    min_precision: float | None = _best("The lowest precision to accept.")
-    min_recall: float | None = _best("The lowest recall to accept.")
-    max_fpr: float | None = _best("The highest false positive rate to accept.")
-
-    intervals: bool = _unsure(
-        "confusion roc merge demo", "Add the intervals that have a formula.", bool
-    )
-    bootstrap: int | None = _unsure(
-        "confusion roc merge",
-        "Add intervals to every figure, from so many replicates, such as 1000.",
-        int,
-    )
-    cluster: str | None = _unsure(
-        "confusion roc", "Resample the samples that share a value of this column or field together."
-    )
-    block: int | None = _unsure(
-        "confusion roc",
-        "Resample squares of so many pixels a side; 1 if pixels are independent.",
-        int,
+    # A formatter would give every argument a line, and make this table twice as long.
+    # fmt: off
+    true: str | None = _sides(_EVALUATING, "COLUMN",
+        help="The column, or the field of points or polygons, that holds the truth.")
+    pred: Names | None = _sides("confusion area", "COLUMN", list[str], source="table",
+        help="The column of predicted classes. Repeat it to compare models.")
+    score: Names | None = _sides("confusion roc", "COLUMN", list[str], source="table",
+        help="The column of scores. Repeat it in roc to compare models.",
+        confusion="The column of scores to cut at --threshold.",
+        roc="The column of scores. Repeat it to compare models.")
+    class_scores: Names | None = _sides("confusion roc", "COLUMNS", source="table",
+        help="A column of scores for each class, as a,b,c, or one column of lists.",
+        confusion="A column of scores for each class, as a,b,c, or one column of lists. The "
+                  "largest score wins.")
+    multilabel: bool = _sides("confusion roc", _SWITCH, source="table",
+        help="Rows have several labels: --true, and --pred or --score, name a column for each, as "
+             "a,b,c.",
+        roc="Rows have several labels: --true and --score name a column for each, as a,b,c.")
+    weight: str | None = _sides("confusion roc", "COLUMN", source="table",
+        help="The column of sample weights.")
+    challenger: StrPath | Iterable[StrPath] | None = _sides("confusion area", "MAP", list[str],
         source="raster",
-    )
-    seed: int | None = _unsure(
-        "confusion roc merge sample", "The seed of all that is random; 0 by default.", int
-    )
-    level: float = _unsure(f"{_EVALUATING} merge demo", "The level of intervals.", float, 0.95)
-    method: Method = _unsure(
-        f"{_EVALUATING} merge",
-        "Give textbook intervals: z standard errors to each side, or percentiles.",
-        Literal["wald", "bootstrap"],
-    )
-    weights_are_counts: bool = _unsure("confusion roc merge", "Weights count repeated rows.", bool)
+        help="Another map, to test against the first. Repeatable.")
+    matrix: Rows | None = _sides("confusion area", "SIDE", Rows, source="table",
+        help="The file is an error matrix, whose rows are the true or the pred classes.")
 
-    metric: Names | None = _output(
-        f"{_EVALUATING} merge",
-        'Lead with a figure such as "recall[water]". The first sorts groups. Repeatable.',
-        list[str],
-    )
-    calibration: bool = _output(
-        "roc merge", "Add log loss, Brier score, ECE and reliability.", bool
-    )
-    kappa_weights: KappaWeights = _output(
-        "confusion merge",
-        "Add weighted kappa, for ordered classes.",
+    out: StrPath | None = _drawing("sample", "FILE",
+        help="Write the points to a GeoPackage, GeoJSON or CSV file.")
+    per_class: int | Pairs | None = _drawing("sample", "N",
+        help="Draw so many points in each class, as 50 or 1=75,2=325.")
+    size: int | None = _drawing("sample", "N", int,
+        help="Draw so many points in all, shared among classes by area.")
+    target_se: float | None = _drawing("sample", "SE", float,
+        help="Draw enough points for this standard error of overall accuracy.")
+    expected: float | Pairs | None = _drawing("sample", "SHARE",
+        help="The user's accuracies that --target-se assumes, as 0.8 or 1=0.7,2=0.9.")
+    min_per_class: int | None = _drawing("sample", "N", int,
+        help="The fewest points per class with --size or --target-se; 50 by default.")
+
+    sizes: Pairs | None = _areas("area", "PAIRS",
+        help="The size of each stratum, as a=10,b=90 or a two-column file. By default the map is "
+             "measured.")
+    strata: str | None = _areas("area", "COLUMN",
+        help="The column of strata, if they are not the map's classes. Needs --sizes.")
+    strata_map: StrPath | None = _areas("area", "MAP", source="raster",
+        help="The map that the sample was drawn on, if another is assessed.")
+    post_stratify: bool = _areas("area", _SWITCH, source="raster",
+        help="Make each zone's areas add up to its size, using its own mapped areas.")
+    fpc: bool = _areas("area", _SWITCH,
+        help="Correct for a finite population. --sizes must count its units, such as pixels.")
+    share_of: LabelLike | None = _areas("area", "CLASS",
+        help="The truth is this class's share of each unit, from 0 to 1.")
+
+    labels: Values = _classes("confusion roc", "CLASSES",
+        help="All classes in order, as a,b,c, including any that never occur.",
+        roc="The classes of the columns of --class-scores or --multilabel, in order, as a,b,c.")
+    names: Pairs | None = _classes("confusion area sample", "PAIRS",
+        help="Class names, as 1=water,2=forest or a two-column file.")
+    background: Values = _classes("confusion", "CLASSES",
+        help="Count these classes, but leave them out of averages.")
+    remap_true: Pairs | None = _classes(_EVALUATING, "PAIRS", source="raster",
+        help="Recode the truth that a map is assessed on, as 21=2,22=2 or a two-column file.")
+    remap_pred: Pairs | None = _classes("confusion area sample", "PAIRS", source="raster",
+        help="Recode the map, as 21=2,22=2 or a two-column file.")
+    colors: Pairs | None = _classes(f"{_EVALUATING} sample", "PAIRS", source="raster",
+        help="Read a picture's colours as classes: #ff0000=road,#00ff00=tree, a file, or auto.")
+
+    positive: LabelLike | None = _scores("confusion roc", "CLASS",
+        help="The class that a score finds; implied for 0 and 1.",
+        confusion="The class that a score finds, or whose errors --agreement shows; implied for 0 "
+                  "and 1.")
+    one_vs_rest: bool = _scores("confusion roc", _SWITCH,
+        help="Take all classes but --positive as negative.")
+    threshold: float | str | None = _scores("confusion", "NUMBER",
+        help="Predict the positive class at or above this score.")
+    lower_is_positive: bool = _scores("confusion roc", _SWITCH, help="Low scores mean positive.")
+    lower: Names | None = _scores("roc", "COLUMN", list[str], source="table",
+        help="One --score whose low values mean positive. Repeatable.")
+    logits: bool = _scores("confusion roc", _SWITCH,
+        help="The scores are logits: confusion adds top-5 accuracy, log loss and perplexity, and "
+             "roc applies a sigmoid or softmax.",
+        confusion="The scores of --class-scores or --argmax are logits: add top-5 accuracy, log "
+                  "loss and perplexity.",
+        roc="The scores are logits: take probabilities from a sigmoid, or with --class-scores "
+            "from a softmax.")
+    argmax: bool = _scores("confusion", _SWITCH, source="raster",
+        help="The map has a band of scores for each of --labels. The largest wins.")
+
+    missing: Missing | None = _skipping(_EVALUATING, "ACTION", Missing,
+        help="At a missing value, raise an error (the default) or skip the sample. Nodata is "
+             "always skipped.")
+    ignore_true: Values = _skipping(_EVALUATING, "VALUES",
+        help="Skip samples with these truths, as 0,255.")
+    ignore_pred: Values = _skipping("confusion area sample", "VALUES",
+        help="Skip samples with these predictions.",
+        sample="Draw no points in these classes, as 0,255.")
+    ignore_score: Values = _skipping("confusion roc", "VALUES",
+        help="Skip samples with these scores.")
+    nodata_true: float | str | None = _skipping("confusion roc", "VALUE", source="raster",
+        help="Replace the reference raster's nodata value; none switches it off.")
+    nodata_pred: float | str | None = _skipping("confusion area sample", "VALUE", source="raster",
+        help="Replace the map's nodata value; none switches it off.")
+    nodata_score: float | str | None = _skipping("confusion roc", "VALUE", source="raster",
+        help="Replace the score raster's nodata value; none switches it off.")
+    mask: Features | None = _skipping(f"{_EVALUATING} sample", "FILE", source="raster",
+        help="Use only what lies inside these polygons, or where this raster is not 0.")
+    ignore_edges: int | None = _skipping("confusion roc", "PIXELS", int, source="raster",
+        help="Skip pixels that have another true class within this distance.")
+
+    by: Names | None = _grouping(_EVALUATING, "COLUMN", list[str], source="table",
+        help="Add a result for each value of a table's column, or each period as in time:hour, "
+             ":day, :week or :month. Repeat it to cross columns.")
+    slice: Names | None = _grouping("confusion roc", "COLUMN", list[str], source="table",
+        help="Like --by, but repeating it keeps columns apart; a,b crosses two.")
+    zones: Features | None = _grouping(_EVALUATING, "FILE", source="raster",
+        help="Add a result for each region of these polygons or this raster.")
+    zone_field: str | None = _grouping(_EVALUATING, "FIELD", source="raster",
+        help="The field that names each polygon of --zones.")
+    by_tile: bool = _grouping("confusion roc", _SWITCH, source="raster",
+        help="Add a result for each pair of tiles in two folders.")
+    by_block: int | None = _grouping("confusion roc", "PIXELS", int, source="raster",
+        help="Add a result for each square of a raster, with this side.")
+    min_group_size: int | None = _grouping(f"{_EVALUATING} merge", "N", int,
+        help="Leave groups with fewer samples out of the list, and out of rules with each., gap. "
+             "or ratio.")
+
+    metric: Names | None = _figures(f"{_EVALUATING} merge", "FIGURE", list[str],
+        help="Lead the report with a figure, named as in a rule. Repeatable; the first sorts "
+             "groups and compares models.",
+        merge="Lead the report with a figure, named as in a rule. Repeatable; the first sorts "
+              "groups.")
+    calibration: bool = _figures("roc merge", _SWITCH,
+        help="Check scores as probabilities: add log loss, Brier score, ECE and reliability.")
+    kappa_weights: KappaWeights = _figures("confusion merge", "KIND",
         Literal["linear", "quadratic"],
-    )
-    require: Names | None = _output(
-        f"{_EVALUATING} merge demo",
-        'Exit with 1 unless a rule such as "auc>=0.8" holds.',
-        list[str],
-    )
-    min_group_size: int | None = _output(
-        f"{_EVALUATING} merge", "The fewest samples of a group that is listed or checked.", int
-    )
-    baseline: StrPath | Result | None = _output(
-        f"{_EVALUATING} merge", "An earlier JSON report or saved result, for change. rules."
-    )
-    rows: Rows | None = _output(
-        "confusion area merge demo",
-        "The side in the rows of a printed matrix; true by default.",
-        Rows,
-    )
-    save: StrPath | None = _output(
-        "confusion roc merge demo", "Save the result, to load or merge later."
-    )
-    plot: StrPath | None = _output(
-        f"{_EVALUATING} merge demo", "Draw the plots to a PNG, SVG or PDF file."
-    )
-    html: StrPath | None = _output(
-        f"{_EVALUATING} merge demo", "Write the report as one HTML page."
-    )
-    title: str | None = _output(f"{_EVALUATING} merge", "The heading of the report.")
-    groups: StrPath | None = _output(
-        f"{_EVALUATING} merge",
-        "Write a row for each group to a CSV or Parquet file, or --by-block to a GeoTIFF.",
-    )
-    files: StrPath | None = _output(
-        "demo", "Only write the small example files that the manual uses, to this folder."
-    )
-    curve: StrPath | None = _output("roc merge", "Write the points of the curves to a CSV file.")
+        help="Add kappa with linear or quadratic weights, for ordered classes.")
 
-    threads: int | None = _running(
-        f"{_EVALUATING} merge demo sample", "By default, all cores that the job may use.", int
-    )
-    memory: int | str | None = _running(
-        f"{_EVALUATING} merge",
-        "The most that scores take before they spill to disk, and that --truth or --multilabel may "
-        "take; 1GB, or less in a small container.",
-    )
-    spill_dir: StrPath | None = _running("roc merge", "The folder to spill to.")
-    sketch: bool = _running("roc", "Approximate in one pass, with bounds on the AUC.", bool)
-    scheduler: object = _running("confusion roc", "The address of a Dask scheduler to run on.")
+    best: Measure | None = _best("roc", "MEASURE", Measure,
+        help="Choose the threshold by youden (recall less false positive rate; the default), "
+             "closest (to the ROC's ideal corner), f1, precision, recall or cost.")
+    cost_fp: float | None = _best("roc", "COST", float,
+        help="The cost of a false positive, for --best cost.")
+    cost_fn: float | None = _best("roc", "COST", float,
+        help="The cost of a false negative, for --best cost.")
+    min_precision: float | None = _best("roc", "SHARE", float,
+        help="The lowest precision that the threshold may give.")
+    min_recall: float | None = _best("roc", "SHARE", float,
+        help="The lowest recall that the threshold may give.")
+    max_fpr: float | None = _best("roc", "SHARE", float,
+        help="The highest false positive rate that the threshold may give.")
+
+    require: Names | None = _rules(f"{_EVALUATING} merge demo", "RULE", list[str],
+        help="Exit with status 1 unless this rule holds. Repeatable.")
+    baseline: StrPath | Result | None = _rules(f"{_EVALUATING} merge", "FILE",
+        help="An earlier result, from --save or --format json, for rules with the prefix change.",
+        area="An earlier report from --format json, for rules with the prefix change.")
+
+    intervals: bool = _intervals("confusion roc merge demo", _SWITCH,
+        help="Add the confidence intervals that have a formula.")
+    bootstrap: int | None = _intervals("confusion roc merge", "N", int,
+        help="Add intervals to every figure, from N resamples, such as 1000.")
+    cluster: str | None = _intervals("confusion roc", "COLUMN",
+        help="Add intervals, resampling together the samples that share a value, such as a "
+             "patient.")
+    block: int | None = _intervals("confusion roc", "PIXELS", int, source="raster",
+        help="Add intervals, resampling a raster's squares with this side; 1 if pixels are "
+             "independent.")
+    level: float = _intervals(f"{_EVALUATING} merge demo", "SHARE", float, 0.95,
+        help="The confidence level; 0.95 by default.")
+    method: Method = _intervals(f"{_EVALUATING} merge", "METHOD", Literal["wald", "bootstrap"],
+        help="Give textbook intervals: wald (value ± z standard errors) or bootstrap "
+             "(percentiles).",
+        area="With wald, give the textbook's intervals: value ± z standard errors.")
+    weights_are_counts: bool = _intervals("confusion roc merge", _SWITCH,
+        help="Each weight says how often its row occurs. Weighted intervals need this or clusters.")
+
+    truth: Tables | None = _joining(_EVALUATING, "TABLE",
+        help="The table that holds --true. Pair rows with --id or --align rows.")
+    id: Names | None = _joining(_EVALUATING, "COLUMN", list[str],
+        help="A column that identifies rows in both tables. Repeatable.")
+
+    encoding: str | None = _text(f"{_EVALUATING} sample", "NAME",
+        help="The encoding, such as cp1252; UTF-8 by default.")
+    na: Values = _text(_EVALUATING, "WORDS",
+        help="The words that mean missing; NA,NaN,null by default.")
+    decimal: DecimalMark | None = _text(_EVALUATING, "MARK", DecimalMark,
+        help='The decimal mark, "." or ",", where a file leaves it unclear.')
+    date_order: DateOrder | None = _text(_EVALUATING, "ORDER", DateOrder, source="table",
+        help="Whether 01/02/2024 is dmy or mdy, when grouping by period.")
+
+    align: Align | None = _rasters(f"{_EVALUATING} sample", "GRID", Align,
+        help="If grids differ, whose pixels to count: true, pred or score. To pair by position "
+             "instead, give pixels for rasters or rows for --truth.",
+        area="Give pred to read a raster on another grid, such as --mask, at the map's pixels. "
+             "Give rows to pair --truth by position.",
+        sample="Give pred to read a --mask on another grid at the map's pixels.")
+    band_true: int | None = _rasters("confusion roc", "N", int, source="raster",
+        help="The reference's band, counted from 1.")
+    band_pred: int | None = _rasters("confusion area sample", "N", int, source="raster",
+        help="The map's band, counted from 1.")
+    band_score: int | None = _rasters("confusion roc", "N", int, source="raster",
+        help="The score's band, counted from 1.")
+    threshold_true: float | str | None = _rasters("confusion roc", "NUMBER", source="raster",
+        help="Cut a grey reference raster: class 1 at or above this value, else 0.")
+    suffix_true: str | None = _rasters("confusion roc", "TEXT", source="raster",
+        help="An ending of the reference tiles' names, such as _label, to drop before pairing.")
+    suffix_pred: str | None = _rasters("confusion roc", "TEXT", source="raster",
+        help="An ending of the other tiles' names, to drop before pairing.")
+
+    layer: str | None = _features(_EVALUATING, "NAME",
+        help="The truth's layer, if its file has several.")
+    x: str | None = _features(_EVALUATING, "COLUMN", source="raster",
+        help="The column of eastings or longitudes.")
+    y: str | None = _features(_EVALUATING, "COLUMN", source="raster",
+        help="The column of northings or latitudes.")
+    crs: str | None = _features(_EVALUATING, "CRS", source="raster",
+        help="The coordinate system of a file that states none: EPSG:32633, say, or map for the "
+             "map's.")
+    outside: LabelLike | None = _features("confusion roc", "CLASS", source="raster",
+        help="The true class outside all polygons. By default those pixels are skipped.")
+    all_touched: bool = _features("confusion roc", _SWITCH, source="raster",
+        help="Count every pixel that a polygon touches, whether or not it holds the centre.")
+    unweighted: bool = _features("confusion roc", _SWITCH,
+        help="Count each point once, although they were drawn by strata.")
+
+    title: str | None = _output(f"{_EVALUATING} merge", "TEXT", help="The heading of the report.")
+    rows: Rows | None = _output("confusion area merge demo", "SIDE", Rows,
+        help="Put true (the default) or pred classes in a printed matrix's rows.")
+    html: StrPath | None = _output(f"{_EVALUATING} merge demo", "FILE",
+        help="Write the report as one HTML page.")
+    plot: StrPath | None = _output(f"{_EVALUATING} merge demo", "FILE",
+        help="Draw the plots to a PNG, SVG or PDF file.")
+    save: StrPath | None = _output("confusion roc merge demo", "FILE",
+        help="Save the result, to load, merge or use as a baseline.")
+    groups: StrPath | None = _output(f"{_EVALUATING} merge", "FILE",
+        help="List the groups in a CSV or Parquet file, not in the report, or map --by-block in a "
+             "GeoTIFF.",
+        area="List the groups in a CSV or Parquet file, not in the report.",
+        merge="List the groups in a CSV or Parquet file, not in the report.")
+    curve: StrPath | None = _output("roc merge", "FILE",
+        help="Write the points of the curves to a CSV file.")
+    agreement: StrPath | None = _output("confusion area", "FILE", source="raster",
+        help="Write where the map is right and wrong: a GeoTIFF, a folder for tiles, or the "
+             "marked points.",
+        area="Write the points again, marked with whether the map is right there.")
+    files: StrPath | None = _output("demo", "FOLDER",
+        help="Only write the manual's example files to this folder.")
+
+    threads: int | None = _running(f"{_EVALUATING} merge demo sample", "N", int,
+        help="How many threads to use; by default FASTMETRICS_THREADS, or else all cores within a "
+             "container's quota.")
+    memory: int | str | None = _running(f"{_EVALUATING} merge", "SIZE",
+        help="The budget for scores, which then spill to disk, and for --truth or --multilabel; "
+             "1GB by default, less in small containers.",
+        confusion="The most that --truth or --multilabel may hold; 1GB by default, less in small "
+                  "containers.",
+        area="The most that --truth may hold; 1GB by default, less in small containers.",
+        merge="The budget for scores, which then spill to disk; 1GB by default, less in small "
+              "containers.")
+    spill_dir: StrPath | None = _running("roc merge", "FOLDER",
+        help="Where scores spill; by default the temporary folder.")
+    sketch: bool = _running("roc", _SWITCH,
+        help="Approximate in one pass without disk, and give bounds on the AUC.")
+    seed: int | None = _running("confusion roc merge sample", "N", int,
+        help="The seed of all random draws; 0 by default.")
+    scheduler: object = _running("confusion roc", "ADDRESS", help="Run on this Dask scheduler.")
+    # fmt: on
 
     @classmethod
     def of(cls, command: str, given: Mapping[str, Any]) -> "Options":

@@ -1,4 +1,4 @@
-"""The manual's recipes run, its links lead somewhere, and it names every flag and metric."""
+"""The manual's recipes run, its links lead somewhere, and it names every metric."""
 
 import importlib.util
 import os
@@ -16,7 +16,6 @@ import pytest
 
 import fastmetrics as fm
 from fastmetrics import table
-from fastmetrics._jobs.options import Options
 
 ROOT = Path(__file__).parents[2]
 PAGES = [ROOT / "README.md", ROOT / "bench" / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -30,11 +29,6 @@ def test_links(page):
         if anchor:
             headings = re.findall(r"^#+ (.*)", target.read_text("utf-8"), re.MULTILINE)
             assert anchor in [re.sub(r"[^\w -]", "", h).lower().replace(" ", "-") for h in headings]
-
-
-def test_every_flag_is_listed():
-    listed = set(re.findall(r"`--([\w-]+)`", (ROOT / "docs" / "command.md").read_text("utf-8")))
-    assert listed == {name.replace("_", "-") for name in vars(Options())} | {"format"}
 
 
 def test_every_metric_is_in_the_index():

@@ -23,12 +23,11 @@ def test_examples(page, cli, example_files):
 
 @pytest.mark.parametrize("command", ["", "confusion", "roc", "sample", "area"])
 def test_help_opens_with_examples_that_run(cli, example_files, command):
-    text = cli(*command.split(), "--help").out
+    text = cli(*command.split(), "--help").out.replace("\\\n", "")
     examples = re.findall(r"^  fastmetrics (?!demo)(.*)", text.partition("╭")[0], re.MULTILINE)
     assert len(examples) > 1
     for example in examples:
         assert cli(*shlex.split(example)).status == 0, example
-    assert not command or re.findall("╭─ (.*?) ─", text)[1] == "Most used"
 
 
 def test_example_files_never_replace_others(cli):
