@@ -1,4 +1,4 @@
-"""Save a result in the format that docs/formats.md describes, and load it again."""
+"""Save a result in the format that docs/internals.md describes, and load it again."""
 
 import json
 import tokenize

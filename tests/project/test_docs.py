@@ -56,8 +56,11 @@ def recipe(page, heading):
 
 
 def test_the_nightly_job(cli, example_files):
-    (command, _), *_ = manual.COMMAND.findall((ROOT / "docs" / "jobs.md").read_text("utf-8"))
-    job, served = shlex.split(command.replace("\\\n", ""))[1:], pd.read_csv("served.csv")
+    commands = manual.COMMAND.findall((ROOT / "docs" / "jobs.md").read_text("utf-8"))
+    first_run, job = (shlex.split(command.replace("\\\n", ""))[1:] for command, _ in commands[:2])
+    cli.refuses(*job, saying="does not exist")
+    assert cli(*first_run).status == 0
+    served = pd.read_csv("served.csv")
     is_fraud = served.case.isin(pd.read_csv("outcomes.csv").query("fraud == 1").case)
     statuses = []
     for scores in served.model, served.model + is_fraud, served.model, served.model, "none":
