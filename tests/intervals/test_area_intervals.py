@@ -161,7 +161,7 @@ def test_post_stratified_areas_and_a_difference_are_unbiased_and_covered():
     assert figures.covered.min() >= 0.85
 
 
-@pytest.mark.skipif(not os.environ.get("FASTMETRICS_SLOW_TESTS"), reason="takes four minutes")
+@pytest.mark.skipif(not os.environ.get("FASTMETRICS_STUDIES"), reason="takes four minutes")
 def test_post_stratified_areas_and_a_difference_on_new_guinea(data):
     paths = sorted((data / "rasters" / "newguinea_landcover").glob("*.tif"))
     with rasterio.open(paths[0]) as earlier, rasterio.open(paths[1]) as later:

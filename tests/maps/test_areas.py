@@ -505,7 +505,7 @@ def test_the_whole_loop_is_unbiased_and_its_intervals_cover():
     assert 0.92 < found.covered[found.real > 0].mean() < 0.98
 
 
-@pytest.mark.skipif(not os.environ.get("FASTMETRICS_SLOW_TESTS"), reason="takes twenty minutes")
+@pytest.mark.skipif(not os.environ.get("FASTMETRICS_STUDIES"), reason="takes twenty minutes")
 def test_the_whole_loop_on_new_guinea(data):
     mapped, truth = sorted((data / "rasters" / "newguinea_landcover").glob("*.tif"))
     with rasterio.open(mapped) as file:

@@ -18,7 +18,7 @@ import fastmetrics as fm
 from fastmetrics import table
 
 ROOT = Path(__file__).parents[2]
-PAGES = [ROOT / "README.md", ROOT / "bench" / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+PAGES = [page for folder in (".", "bench", "docs") for page in sorted((ROOT / folder).glob("*.md"))]
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)

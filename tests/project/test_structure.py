@@ -1,4 +1,4 @@
-"""The rules of docs/internals.md hold, and its recipes work."""
+"""The rules of docs/internals.md hold, and the recipes of CONTRIBUTING.md work."""
 
 import ast
 import os
@@ -19,7 +19,7 @@ from fastmetrics._jobs import keywords
 from fastmetrics._jobs.options import Options, options_of
 
 PACKAGE = Path(fm.__file__).parent
-INTERNALS = (Path(__file__).parents[2] / "docs" / "internals.md").read_text("utf-8")
+GUIDE = (Path(__file__).parents[2] / "CONTRIBUTING.md").read_text("utf-8")
 MODULES = {
     path.relative_to(PACKAGE): list(ast.walk(ast.parse(path.read_text("utf-8"))))
     for path in PACKAGE.rglob("*.py")
@@ -114,7 +114,7 @@ raster.confusion("a.tif", "b.tif", remap_ture={1: 2})
 @pytest.mark.parametrize("recipe", ["Add a metric", "Add a source"])
 def test_a_recipe_works_on_a_copy_of_the_package(recipe, tmp_path):
     shutil.copytree(PACKAGE, tmp_path / "fastmetrics")
-    section = INTERNALS.partition(f"## {recipe}\n")[2].partition("\n## ")[0]
+    section = GUIDE.partition(f"## {recipe}\n")[2].partition("\n## ")[0]
     blocks = re.findall(r"```(diff|py)\n(.*?)```", section, re.DOTALL)
     for patch in (text for kind, text in blocks if kind == "diff"):
         for name, lines in re.findall(r"^@@ (\S+)\n((?:[ +].*\n)+)", patch, re.MULTILINE):
