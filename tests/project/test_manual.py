@@ -11,6 +11,7 @@ from fastmetrics._cli.examples import MAPS, TABLES
 
 ROOT = Path(__file__).parents[2]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+PAGES.remove(ROOT / "docs" / "api.md")  # its examples run in test_docstrings.py
 
 
 @pytest.mark.filterwarnings("ignore::UserWarning")
