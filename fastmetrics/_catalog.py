@@ -36,7 +36,13 @@ _EXPANSION = 8  # how much larger than its file a ranking can be while it is mer
 
 
 def load(path: StrPath) -> Saved:
-    """The result that `save`, or the flag `--save`, wrote to the file at `path`."""
+    """The result that `save`, or the flag `--save`, wrote to the file at `path`.
+
+    Examples:
+        >>> fm.roc([0, 1, 0, 1], [0.2, 0.4, 0.6, 0.8]).save("model.npz")
+        >>> fm.load("model.npz").auc()
+        0.75
+    """
     result = _load(path, Resources(thread_count(None)))
     return cast("Saved", result)
 

@@ -39,7 +39,13 @@ def without_secrets(text: str) -> str:
 
 
 class InputError(ValueError):
-    """An input or argument cannot be used. The message says which, and what resolves it."""
+    """An input or argument cannot be used. The message says which, and what resolves it.
+
+    Examples:
+        >>> fm.roc([0, 1], [0.2, np.nan])
+        Traceback (most recent call last):
+        fastmetrics.InputError: y_score has a missing value ... Use `missing="skip"` ...
+    """
 
     __module__ = "fastmetrics"
 
@@ -48,7 +54,14 @@ class InputError(ValueError):
 
 
 class UndefinedMetricWarning(UserWarning):
-    """A metric has no value on this data. The message gives the reason."""
+    """A metric has no value on this data. The message gives the reason.
+
+    Examples:
+        >>> import warnings
+        >>> with warnings.catch_warnings(action="ignore", category=fm.UndefinedMetricWarning):
+        ...     print(fm.roc([1, 1], [0.2, 0.8]).auc())  # there is no negative
+        nan
+    """
 
     __module__ = "fastmetrics"
 

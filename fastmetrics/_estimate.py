@@ -12,7 +12,14 @@ from ._errors import InputError, quoted, undefined
 
 
 class Estimate(NamedTuple):
-    """A `value`, its standard error `se`, and the ends of its confidence interval."""
+    """A `value`, its standard error `se`, and the ends of its confidence interval.
+
+    Examples:
+        >>> result = fm.Confusion.from_matrix([[40, 10], [10, 40]], rows="true")
+        >>> value, se, low, high = result.interval("accuracy", method="wald")
+        >>> print(f"{value} ± 1.96 · {se:.2f} is {low:.3f} to {high:.3f}")
+        0.8 ± 1.96 · 0.04 is 0.722 to 0.878
+    """
 
     value: float
     se: float
@@ -100,6 +107,11 @@ class Comparison(NamedTuple):
 
     `difference` is an `Estimate`, `z` is its value over its standard error, and `p_value` is
     two-sided.
+
+    Examples:
+        >>> test = fm.compare([0, 0, 1, 1], [0, 0, 1, 1], [0, 1, 0, 1], "accuracy")
+        >>> test.difference.value, round(test.p_value, 3)  # two disagreements prove little
+        (0.5, 0.5)
     """
 
     difference: Estimate

@@ -85,6 +85,11 @@ class Stratified(PublicResult):
     Below, pᵢⱼ is the share of the area that is truly class i and is mapped as class j. `label` is a
     class, and `level` is the confidence level of the interval. Its ends allow for what a stratum
     may hold although no sample showed it. `method="wald"` gives the papers' value ± z·SE instead.
+
+    Examples:
+        >>> result = fm.stratified([1, 1, 1, 2, 2, 2], [1, 1, 2, 2, 2, 2], sizes={1: 20, 2: 80})
+        >>> round(result.accuracy().value, 3)  # 0.2 · 2/2 + 0.8 · 3/4
+        0.8
     """
 
     @staticmethod

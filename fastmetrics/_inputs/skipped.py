@@ -10,6 +10,11 @@ class Skipped:
 
     `excluded` were left out by `where` or a mask. `true_only` lacked only a truth, `pred_only`
     lacked only a prediction, and `both` lacked the two.
+
+    Examples:
+        >>> result = fm.confusion([0, 1, 1, 255], [0, 1, 0, 1], ignore_true=255)
+        >>> result.n, result.skipped.true_only, result.skipped.share
+        (3, 1, 0.25)
     """
 
     excluded: int = 0

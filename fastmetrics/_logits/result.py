@@ -29,6 +29,11 @@ class Logits(Confusion):
     """How well logits pick each sample's class, and how sure they are of it.
 
     `fastmetrics.logits` makes one. It also has every method of a `Confusion`.
+
+    Examples:
+        >>> result = fm.logits([0, 1], np.log([[0.5, 0.5], [0.875, 0.125]]), class_axis=-1)
+        >>> round(result.perplexity(), 3)  # 1 / √(0.5 · 0.125)
+        4.0
     """
 
     _ranks: LazySum[RankSums]

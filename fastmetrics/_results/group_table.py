@@ -184,6 +184,13 @@ class Groups(Mapping[Any, R]):
 
     `groups[key]` makes one group's result. For many groups, `column`, `mean` and `to_frame` are far
     faster.
+
+    Examples:
+        >>> groups = fm.confusion([0, 1, 0, 1], [0, 1, 1, 1], by=["a", "a", "b", "b"]).groups
+        >>> list(groups), groups["b"].accuracy()
+        (['a', 'b'], 0.5)
+        >>> groups.column("accuracy").tolist(), groups.mean("accuracy")
+        ([1.0, 0.5], 0.75)
     """
 
     def __init__(self, pooled: R) -> None:

@@ -44,6 +44,10 @@ class PublicResult(Result):
         """The figures that are named, under those names, or else every one that is a number.
 
         Names are as in "macro.f1", "recall/water", "mean.auc" or "kappa.low".
+
+        Examples:
+            >>> fm.confusion([0, 0, 1, 1], [0, 1, 1, 1]).figures("kappa", "f1[1]", "macro.recall")
+            {'kappa': 0.5, 'f1[1]': 0.8, 'macro.recall': 0.75}
         """
         from .._render.flat import Flat
         from .figures import compute_figures, numbers_by_name
@@ -78,6 +82,11 @@ class PublicResult(Result):
             *rules: As for the flag `--require`, such as "auc>=0.8" or "each.change.f1[cat]>=-0.02".
             baseline: An earlier result, or its file, for the rules with "change.".
             min_group_size: The fewest samples of a group that a rule checks.
+
+        Examples:
+            >>> result = fm.confusion([0, 0, 1, 1], [0, 1, 1, 1])
+            >>> result.check("accuracy>=0.7").passed, result.check("recall[0]>=0.7").passed
+            (True, False)
         """
         from .._jobs.check import check
 
@@ -184,6 +193,13 @@ class Addable(PublicResult):
         may be running totals, or loaded from files.
 
         The other arguments are those of `Confusion.interval`.
+
+        Examples:
+            >>> truth, patient = np.tile([0, 1], 20), np.arange(40) // 2
+            >>> perfect = fm.confusion(truth, truth, clusters=patient)
+            >>> worse = fm.confusion(truth, truth * (patient < 10), clusters=patient)  # 10 errors
+            >>> perfect.compare(worse, "accuracy").difference.value
+            0.25
         """
         from .intervals import compare_results
 
@@ -191,7 +207,13 @@ class Addable(PublicResult):
         return compare_results(self, other, figure, options.checked())
 
     def save(self, path: StrPath) -> None:
-        """Write this result to `path`, with any groups and clusters, for `fastmetrics.load`."""
+        """Write this result to `path`, with any groups and clusters, for `fastmetrics.load`.
+
+        Examples:
+            >>> fm.confusion([0, 1], [0, 1]).save("monday.npz")
+            >>> (fm.load("monday.npz") + fm.confusion([0, 1], [1, 1])).accuracy()
+            0.75
+        """
         from .saving import save
 
         save(self, path)

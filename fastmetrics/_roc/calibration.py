@@ -20,7 +20,13 @@ MAX_BINS = 100_000
 
 
 class Reliability(NamedTuple):
-    """For each bin that has samples: their mean score, share of positives, and number or weight."""
+    """For each bin that has samples: their mean score, share of positives, and number or weight.
+
+    Examples:
+        >>> curve = fm.roc([0, 0, 1, 1], [0.25, 0.25, 0.5, 0.75]).reliability(bins=2)
+        >>> curve.n.tolist(), curve.predicted.round(2).tolist(), curve.observed.round(2).tolist()
+        ([3, 1], [0.33, 0.75], [0.33, 1.0])
+    """
 
     predicted: Array
     observed: Array
@@ -28,7 +34,12 @@ class Reliability(NamedTuple):
 
 
 class BrierParts(NamedTuple):
-    """The Brier score is miscalibration - discrimination + uncertainty."""
+    """The Brier score is miscalibration - discrimination + uncertainty.
+
+    Examples:
+        >>> fm.roc([0, 1], [0.25, 0.75]).brier_parts()
+        BrierParts(miscalibration=0.0625, discrimination=0.25, uncertainty=0.25)
+    """
 
     miscalibration: float
     discrimination: float

@@ -139,7 +139,15 @@ def _read_all(read: Callable[[SweepBlock], R], stretches: list[SweepBlock]) -> l
 
 
 class RocCurve(NamedTuple):
-    """False and true positive rates, with each point's threshold and the share that it flags."""
+    """False and true positive rates, with each point's threshold and the share that it flags.
+
+    The first point flags nothing, and its threshold is NaN.
+
+    Examples:
+        >>> curve = fm.roc([0, 1, 1], [0.4, 0.2, 0.8]).curve()
+        >>> curve.thresholds.tolist(), curve.fpr.tolist(), curve.tpr.tolist()
+        ([nan, 0.8, 0.4, 0.2], [0.0, 0.0, 1.0, 1.0], [0.0, 0.5, 0.5, 1.0])
+    """
 
     fpr: Array
     tpr: Array
@@ -148,7 +156,15 @@ class RocCurve(NamedTuple):
 
 
 class PrCurve(NamedTuple):
-    """Precision and recall, with each point's threshold."""
+    """Precision and recall, with each point's threshold.
+
+    The first point flags nothing, and its threshold is NaN.
+
+    Examples:
+        >>> curve = fm.roc([0, 1], [0.2, 0.8]).pr_curve()
+        >>> curve.thresholds.tolist(), curve.recall.tolist(), curve.precision.tolist()
+        ([nan, 0.8, 0.2], [0.0, 1.0, 1.0], [1.0, 1.0, 0.5])
+    """
 
     precision: Array
     recall: Array
@@ -156,7 +172,15 @@ class PrCurve(NamedTuple):
 
 
 class CapCurve(NamedTuple):
-    """The share of all samples that is flagged, and the share of the positives among them."""
+    """The share of all samples that is flagged, and the share of all positives that these hold.
+
+    The first point flags nothing, and its threshold is NaN.
+
+    Examples:
+        >>> curve = fm.roc([0, 1, 0, 1], [0.2, 0.4, 0.6, 0.8]).cap_curve()
+        >>> curve.flagged.tolist(), curve.captured.tolist()
+        ([0.0, 0.25, 0.5, 0.75, 1.0], [0.0, 0.5, 0.5, 1.0, 1.0])
+    """
 
     flagged: Array
     captured: Array
@@ -168,6 +192,11 @@ class Gain(NamedTuple):
 
     `rate` is its `positives` over its `size`, and `lift` is that over the rate of all samples.
     `captured` (the share of all positives) and `cumulative_lift` include the bins before it.
+
+    Examples:
+        >>> top_half = fm.roc([0, 0, 0, 1], [0.2, 0.4, 0.6, 0.8]).gains(bins=2)[0]
+        >>> top_half.rate, top_half.lift, top_half.captured
+        (0.5, 2.0, 1.0)
     """
 
     bin: int

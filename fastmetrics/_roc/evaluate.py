@@ -102,6 +102,13 @@ class RocAccumulator:
         spill_dir: A folder on a real disk. By default the system's temporary folder.
 
     The other arguments are those of `fastmetrics.roc`.
+
+    Examples:
+        >>> with fm.RocAccumulator(memory="512MB") as batches:
+        ...     batches.update([0, 1], [0.2, 0.4])
+        ...     batches.update([0, 1], [0.6, 0.8])
+        ...     print(batches.result().auc())
+        0.75
     """
 
     def __init__(

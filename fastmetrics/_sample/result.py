@@ -15,7 +15,14 @@ if TYPE_CHECKING:
 
 
 class Sample(PublicResult):
-    """How many points `raster.sample` drew in each stratum. The points are in its file."""
+    """How many points `raster.sample` drew in each stratum. The points are in its file.
+
+    Examples:
+        >>> from fastmetrics import raster
+        >>> result = raster.sample("map.tif", out="chosen.csv", per_class={1: 5, 2: 9, 3: 7, 4: 5})
+        >>> result.to_frame()["n"].tolist()
+        [5, 9, 7, 5]
+    """
 
     @staticmethod
     def _kind() -> "Kind[Sample]":

@@ -36,6 +36,12 @@ def confusion(
         reference: The file of true classes, or a folder of tiles.
         classified: The map's file, or a folder of tiles.
         **options: The flags of `fastmetrics confusion`.
+
+    Examples:
+        >>> from fastmetrics import raster
+        >>> result = raster.confusion("reference.tif", "map.tif")
+        >>> result.n, round(result.accuracy(), 3)
+        (360000, 0.926)
     """
     side = "pred" if options.get("threshold") is None else "score"
     opener = functools.partial(_opening.plan_pair, reference, classified, side)
@@ -66,6 +72,12 @@ def roc(reference: Features, score: StrPath, /, **options: object) -> object:
         reference: The file of true classes, or a folder of tiles.
         score: The file of scores, or a folder of tiles.
         **options: The flags of `fastmetrics roc`. With `sketch=True` the result is a `RocSketch`.
+
+    Examples:
+        >>> from fastmetrics import raster
+        >>> water = raster.roc("reference.tif", "probability.tif", positive=1, one_vs_rest=True)
+        >>> round(water.auc(), 3)
+        0.99
     """
     from .._jobs import roc as roc_job
 
@@ -80,6 +92,12 @@ def area(points: Features, classified: StrPath, /, **options: Unpack[RasterArea]
         points: The file or the frame of sample points, each with its true class.
         classified: The map's file, or a folder of tiles.
         **options: The flags of `fastmetrics area`.
+
+    Examples:
+        >>> from fastmetrics import raster
+        >>> water = raster.area("points.csv", "map.tif", true="reference").area(1)
+        >>> round(water.value), round(water.se)
+        (1975, 191)
     """
     opener = functools.partial(_opening.plan_sample, points, classified)
     return area_job.area(opener, Options.of("area", options), _opening.design)
@@ -93,6 +111,11 @@ def sample(classified: StrPath, /, **options: Unpack[RasterSample]) -> Sample:
     Args:
         classified: The map's file or folder of tiles, whose classes are the strata.
         **options: The flags of `fastmetrics sample`.
+
+    Examples:
+        >>> from fastmetrics import raster
+        >>> raster.sample("map.tif", out="sample.csv", per_class=50).n  # the map has 4 classes
+        200
     """
     opener = functools.partial(_opening.plan_population, classified)
     return sample_job.sample(opener, Options.of("sample", options))

@@ -28,6 +28,11 @@ def confusion_matrix(
 
     Samples with a class outside `labels` are left out. `normalize` divides by the total of each
     row ("true"), of each column ("pred") or of the matrix ("all").
+
+    Examples:
+        >>> from fastmetrics.sklearn import confusion_matrix
+        >>> confusion_matrix([0, 0, 1, 1], [0, 1, 1, 1]).tolist()
+        [[1, 1], [0, 2]]
     """
     counted = count_single(y_true, y_pred, sample_weight)
     matrix = counted.matrix(chosen_labels(labels))
@@ -50,6 +55,11 @@ def accuracy_score(
     """The share of samples that are right, or their number without `normalize`.
 
     A sample with several labels is right only if all of them are.
+
+    Examples:
+        >>> from fastmetrics.sklearn import accuracy_score
+        >>> accuracy_score([0, 0, 1, 1], [0, 1, 1, 1])
+        0.75
     """
     right, total = count(y_true, y_pred, sample_weight).agreement()
     return right / total if normalize else right
@@ -62,6 +72,11 @@ def balanced_accuracy_score(
     """The mean recall of the classes in the truth. 0 to 1.
 
     `adjusted` rescales it so that chance is 0.
+
+    Examples:
+        >>> from fastmetrics.sklearn import balanced_accuracy_score
+        >>> balanced_accuracy_score([0, 0, 0, 1], [0, 0, 0, 0])  # the mean of 3/3 and 0/1
+        0.5
     """
     right, _, true = count_single(y_true, y_pred, sample_weight).totals()
     _warn_of_one_class(true.size)
@@ -89,6 +104,11 @@ def cohen_kappa_score(
     Pe is the accuracy of guessing with the same class shares. `weights`, "linear" or "quadratic",
     weighs a disagreement by the distance between its classes in `labels`, or among the sorted
     classes that occur. `replace_undefined_by` is the result for 0/0.
+
+    Examples:
+        >>> from fastmetrics.sklearn import cohen_kappa_score
+        >>> cohen_kappa_score([0, 0, 1, 1], [0, 1, 1, 1])  # (0.75 - 0.5) / (1 - 0.5)
+        0.5
     """
     matrix = count_single(y1, y2, sample_weight, ("y1", "y2")).matrix(chosen_labels(labels))
     _warn_of_one_class(len(matrix))
@@ -111,6 +131,11 @@ def matthews_corrcoef(y_true: object, y_pred: object, *, sample_weight: object =
     """The correlation between truth and prediction. -1 to 1, and 0 if either is constant.
 
     `fastmetrics.Confusion.mcc` gives the formula.
+
+    Examples:
+        >>> from fastmetrics.sklearn import matthews_corrcoef
+        >>> round(matthews_corrcoef([0, 0, 1, 1], [0, 1, 1, 1]), 3)  # 2 / √12
+        0.577
     """
     counted = count_single(y_true, y_pred, sample_weight)
     if (counted.masses < 0).any():

@@ -31,6 +31,12 @@ def roc_curve(
     """False positive rates, true positive rates and falling thresholds, from (0, 0) at infinity.
 
     `drop_intermediate` leaves out each point that lies midway between its neighbours.
+
+    Examples:
+        >>> from fastmetrics.sklearn import roc_curve
+        >>> fpr, tpr, thresholds = roc_curve([0, 1], [0.2, 0.8])
+        >>> fpr.tolist(), tpr.tolist(), thresholds.tolist()
+        ([0.0, 0.0, 1.0], [0.0, 1.0, 1.0], [inf, 0.8, 0.2])
     """
     path = _trace_path(Scored.given(y_true, y_score, sample_weight), pos_label)
     if drop_intermediate:
@@ -53,6 +59,12 @@ def precision_recall_curve(
     """Precision, recall and rising thresholds. The last point, (1, 0), has no threshold.
 
     `drop_intermediate` leaves out each point whose recall both its neighbours share.
+
+    Examples:
+        >>> from fastmetrics.sklearn import precision_recall_curve
+        >>> precision, recall, thresholds = precision_recall_curve([0, 1], [0.2, 0.8])
+        >>> precision.tolist(), recall.tolist(), thresholds.tolist()
+        ([0.5, 1.0, 1.0], [1.0, 1.0, 0.0], [0.2, 0.8])
     """
     data = Scored.given(y_true, y_score, sample_weight)
     path = _trace_path(data, pos_label)
@@ -72,7 +84,13 @@ def precision_recall_curve(
 
 @checked()
 def auc(x: object, y: object) -> float:
-    """The area under the straight lines through some points, along which `x` rises or falls."""
+    """The area under the straight lines through some points, along which `x` rises or falls.
+
+    Examples:
+        >>> from fastmetrics.sklearn import auc
+        >>> auc([0, 0.5, 1], [0, 1, 1])
+        0.75
+    """
     x, y = as_numbers("x", as_vector("x", x)), as_numbers("y", as_vector("y", y))
     if not x.size == y.size >= 2:
         raise InputError(f"x has {x.size} values and y has {y.size}; give two or more points.")
@@ -130,6 +148,11 @@ def roc_auc_score(
     Of two classes, the greater label is the positive one. More classes need a column of
     probabilities each, in sorted order, and `multi_class`: "ovr" sets each class against the rest
     and "ovo" against each other class. `max_fpr` gives McClish's standardised partial area.
+
+    Examples:
+        >>> from fastmetrics.sklearn import roc_auc_score
+        >>> roc_auc_score([0, 1, 0, 1], [0.2, 0.4, 0.6, 0.8])
+        0.75
     """
     data = Scored.given(y_true, y_score, sample_weight)
     max_fpr = None if max_fpr == 1 else max_fpr
@@ -162,6 +185,11 @@ def average_precision_score(
     """Σ (Rₖ - Rₖ₋₁)·Pₖ: the step-wise area under the precision-recall curve. 0 to 1.
 
     More than two classes need a column of scores each, in sorted order.
+
+    Examples:
+        >>> from fastmetrics.sklearn import average_precision_score
+        >>> average_precision_score([1, 0, 0, 1], [0.2, 0.4, 0.6, 0.8])  # the mean of 1/1 and 2/4
+        0.75
     """
     data = Scored.given(y_true, y_score, sample_weight)
     if data.true.ndim == 1:

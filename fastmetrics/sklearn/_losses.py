@@ -35,6 +35,11 @@ def log_loss(
 
     Give a column for each class in sorted order, or the greater label's alone if there are two.
     p is kept at least its dtype's epsilon away from 0 and 1. `y_pred` is `y_proba`'s old name.
+
+    Examples:
+        >>> from fastmetrics.sklearn import log_loss
+        >>> round(log_loss([0, 1], [0.5, 0.5]), 3)  # ln 2
+        0.693
     """
     if not (isinstance(y_pred, str) and y_pred == "deprecated"):
         if y_proba is not None:
@@ -59,6 +64,11 @@ def brier_score_loss(
 
     Give a column for each class in sorted order, or `pos_label`'s alone if there are two.
     `scale_by_half` makes the range 0 to 1, which "auto" does for two classes.
+
+    Examples:
+        >>> from fastmetrics.sklearn import brier_score_loss
+        >>> brier_score_loss([0, 1], [0.25, 0.75])
+        0.0625
     """
     data = _read_forecasts(y_true, y_proba, sample_weight)
     if data.scores.ndim == 1:
@@ -182,6 +192,12 @@ def top_k_accuracy_score(
 
     Give a column for each class in sorted order; a tie goes to the later one. Two classes take the
     greater label's score alone, which wins above 0.5, or above 0 if any score is outside 0 to 1.
+
+    Examples:
+        >>> from fastmetrics.sklearn import top_k_accuracy_score
+        >>> scores = [[0.5, 0.3, 0.2], [0.5, 0.3, 0.2]]
+        >>> top_k_accuracy_score([1, 2], scores, k=2, labels=[0, 1, 2])
+        0.5
     """
     data = Scored.given(y_true, y_score, sample_weight)
     if data.true.ndim == 2:

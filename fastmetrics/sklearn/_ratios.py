@@ -144,6 +144,11 @@ def precision_recall_fscore_support(
     """Precision, recall, F score and support (the true samples of each class; None if averaged).
 
     `beta` is as in `fbeta_score`, and `warn_for` names the figures that warn if undefined.
+
+    Examples:
+        >>> from fastmetrics.sklearn import precision_recall_fscore_support
+        >>> precision_recall_fscore_support([0, 1, 1, 1, 1], [0, 1, 0, 0, 0], average="binary")
+        (1.0, 0.25, 0.4, None)
     """
     counted = count(y_true, y_pred, sample_weight)
     ratios = Ratios.of(counted, labels, pos_label, average, zero_division)
@@ -162,7 +167,13 @@ def precision_score(
     sample_weight: object = None,
     zero_division: str | float = "warn",
 ) -> Any:
-    """TP / (TP + FP): the share of a class's predictions that are right. 0 to 1."""
+    """TP / (TP + FP): the share of a class's predictions that are right. 0 to 1.
+
+    Examples:
+        >>> from fastmetrics.sklearn import precision_score
+        >>> precision_score([0, 1, 1, 1], [1, 1, 1, 1])
+        0.75
+    """
     counted = count(y_true, y_pred, sample_weight)
     return Ratios.of(counted, labels, pos_label, average, zero_division).precision()
 
@@ -178,7 +189,13 @@ def recall_score(
     sample_weight: object = None,
     zero_division: str | float = "warn",
 ) -> Any:
-    """TP / (TP + FN): the share of a class that is found. 0 to 1."""
+    """TP / (TP + FN): the share of a class that is found. 0 to 1.
+
+    Examples:
+        >>> from fastmetrics.sklearn import recall_score
+        >>> recall_score([0, 0, 1, 1], [0, 1, 1, 1], average=None).tolist()
+        [0.5, 1.0]
+    """
     counted = count(y_true, y_pred, sample_weight)
     return Ratios.of(counted, labels, pos_label, average, zero_division).recall()
 
@@ -194,7 +211,13 @@ def f1_score(
     sample_weight: object = None,
     zero_division: str | float = "warn",
 ) -> Any:
-    """2·TP / (2·TP + FP + FN): the harmonic mean of precision and recall. 0 to 1."""
+    """2·TP / (2·TP + FP + FN): the harmonic mean of precision and recall. 0 to 1.
+
+    Examples:
+        >>> from fastmetrics.sklearn import f1_score
+        >>> f1_score([0, 0, 1, 1], [0, 1, 1, 1])
+        0.8
+    """
     counted = count(y_true, y_pred, sample_weight)
     return Ratios.of(counted, labels, pos_label, average, zero_division).f_score(1)
 
@@ -214,6 +237,11 @@ def fbeta_score(
     """(1 + b²)·TP / ((1 + b²)·TP + b²·FN + FP), where b is `beta`. 0 to 1.
 
     It is the F score in which recall matters `beta` times as much as precision.
+
+    Examples:
+        >>> from fastmetrics.sklearn import fbeta_score
+        >>> round(fbeta_score([0, 0, 1, 1], [0, 1, 1, 1], beta=2), 3)  # 10 / 11
+        0.909
     """
     counted = count(y_true, y_pred, sample_weight)
     return Ratios.of(counted, labels, pos_label, average, zero_division).f_score(beta)
@@ -230,7 +258,13 @@ def jaccard_score(
     sample_weight: object = None,
     zero_division: str | float = "warn",
 ) -> Any:
-    """TP / (TP + FP + FN): intersection over union. 0 to 1."""
+    """TP / (TP + FP + FN): intersection over union. 0 to 1.
+
+    Examples:
+        >>> from fastmetrics.sklearn import jaccard_score
+        >>> jaccard_score([0, 1, 1, 1], [1, 0, 1, 1])
+        0.5
+    """
     counted = count(y_true, y_pred, sample_weight)
     return Ratios.of(counted, labels, pos_label, average, zero_division).jaccard()
 
@@ -261,6 +295,11 @@ def classification_report(
 
     `output_dict` gives a dict instead. `target_names` replaces the labels, in their order. `digits`
     rounds the text only.
+
+    Examples:
+        >>> from fastmetrics.sklearn import classification_report
+        >>> classification_report([0, 0, 1, 1], [0, 1, 0, 1], output_dict=True)["1"]
+        {'precision': 0.5, 'recall': 0.5, 'f1-score': 0.5, 'support': 2.0}
     """
     counted = count(y_true, y_pred, sample_weight)
     chosen = chosen_labels(labels)

@@ -46,6 +46,12 @@ def confusion(*files: Tables, **options: object) -> object:
     Args:
         *files: Paths, folders, addresses or data frames.
         **options: The flags of `fastmetrics confusion`.
+
+    Examples:
+        >>> from fastmetrics import table
+        >>> result = table.confusion("scores.csv", true="topic", pred="predicted")
+        >>> result.labels, round(result.accuracy(), 3)
+        (('billing', 'delivery', 'returns'), 0.871)
     """
     opener, given = _opener(files, "`pred`"), _options("confusion", options)
     if given.multilabel:
@@ -76,6 +82,12 @@ def roc(*files: Tables, **options: object) -> object:
     Args:
         *files: Paths, folders, addresses or data frames.
         **options: The flags of `fastmetrics roc`.
+
+    Examples:
+        >>> from fastmetrics import table
+        >>> result = table.roc("scores.csv", true="label", score="model", by="region")
+        >>> round(result.auc(), 3), round(result.groups["south"].auc(), 3)
+        (0.801, 0.755)
     """
     from .._jobs import roc as roc_job
 
@@ -93,6 +105,13 @@ def area(*files: Tables, **options: Unpack[TableArea]) -> Stratified:
     Args:
         *files: Paths, folders, addresses or data frames.
         **options: The flags of `fastmetrics area`.
+
+    Examples:
+        >>> from fastmetrics import table
+        >>> sizes = {1: 1_000, 2: 20_000, 3: 10_000, 4: 1_000}
+        >>> result = table.area("points.csv", true="reference", pred="stratum", sizes=sizes)
+        >>> round(result.area(1).value)
+        1383
     """
     return area_job.area(_opener(files, "`pred`"), _options("area", options), None)
 
