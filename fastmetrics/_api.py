@@ -14,7 +14,7 @@ from ._confusion.cells import join_orders
 from ._confusion.result import Confusion
 from ._confusion.small import small_confusion
 from ._errors import InputError
-from ._inputs.batch import Missing, Skipping
+from ._inputs.batch import MISSING_CHOICES, Missing, Skipping
 from ._inputs.class_columns import are_positions
 from ._inputs.class_scores import Argmax
 from ._inputs.containers import declared_order
@@ -86,13 +86,12 @@ def confusion(
     if class_axis is None:
         inputs = y_true, {"y_pred": y_pred}, sample_weight, where, Keying.of(y_true, by, clusters)
         arrays = Arrays(*inputs, skipping=skipping, declared=declared)
-        rules = rules_of(arrays, declared, skipping)._replace(background=as_values(background))
+        rules = rules_of(arrays, declared, skipping, background)
         return of_classes.evaluate(arrays, rules, resources)
     scores = GivenScores.of("y_pred", y_pred, class_axis)
     arrays, rules = _with_class_scores(
-        y_true, scores, sample_weight, where, by, clusters, skipping, declared
+        y_true, scores, sample_weight, where, by, clusters, skipping, declared, background
     )
-    rules = rules._replace(background=as_values(background))
     argmax = Argmax("y_pred", threads=_threads_of_steps(arrays, resources))
     size = scores.columns.size
     matrices = of_classes.count_largest(arrays, argmax, scores.classes, rules, resources, size)
@@ -137,9 +136,8 @@ def logits(
     declared = None if labels is None else declared_labels(labels)
     scores = GivenScores.of("y_logits", y_logits, class_axis)
     arrays, rules = _with_class_scores(
-        y_true, scores, sample_weight, where, by, clusters, skipping, declared
+        y_true, scores, sample_weight, where, by, clusters, skipping, declared, background
     )
-    rules = rules._replace(background=as_values(background))
     resources = Resources(thread_count(threads))
     step = ReadLogits(
         scores.name,
@@ -161,6 +159,7 @@ def _with_class_scores(
     clusters: object,
     skipping: Skipping,
     declared: tuple[Label, ...] | None,
+    background: object,
 ) -> tuple[Arrays, of_classes.Rules]:
     """The source of class scores, and the rules by which their largest is counted."""
     y_true, declared = read_one_hot(y_true, scores, declared)
@@ -170,7 +169,7 @@ def _with_class_scores(
     scores.check_coordinates(arrays.inputs)
     if declared is None and are_positions(scores.columns.names):
         declared = declared_labels(range(scores.columns.size))
-    return arrays, of_classes.Rules(skipping, declared)
+    return arrays, of_classes.Rules(skipping, declared, background=as_values(background))
 
 
 def _threads_of_steps(arrays: Arrays, resources: Resources) -> int:
@@ -410,12 +409,15 @@ def stratified(
 
 
 def rules_of(
-    arrays: Arrays, declared: tuple[Label, ...] | None, skipping: Skipping
+    arrays: Arrays,
+    declared: tuple[Label, ...] | None,
+    skipping: Skipping,
+    background: object = None,
 ) -> of_classes.Rules:
     """How to count arrays. Without `labels`, categoricals among them declare the classes."""
     if declared is None and not arrays.are_numpy:
         declared = _categorical_order(arrays, skipping)
-    return of_classes.Rules(skipping, declared)
+    return of_classes.Rules(skipping, declared, background=as_values(background))
 
 
 def _categorical_order(arrays: Arrays, skipping: Skipping) -> tuple[Label, ...] | None:
@@ -430,8 +432,8 @@ def _categorical_order(arrays: Arrays, skipping: Skipping) -> tuple[Label, ...] 
 
 
 def _is_valid(missing: object) -> bool:
-    """Either choice suits the short way, which takes no batch with a missing value."""
-    return isinstance(missing, str) and missing in ("raise", "skip")
+    """Whether `missing` is one of its choices. The short way declines missing values under both."""
+    return isinstance(missing, str) and missing in MISSING_CHOICES
 
 
 def _required(groups: object) -> object:

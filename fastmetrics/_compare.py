@@ -11,7 +11,7 @@ from ._confusion import evaluate as of_classes
 from ._errors import InputError, check_choice
 from ._estimate import Comparison
 from ._inputs.batch import Missing, Skipping
-from ._inputs.labels import LabelLike, as_values, declared_labels
+from ._inputs.labels import LabelLike, declared_labels
 from ._ordering.reduction import Order
 from ._ordering.target import Target, check_logits
 from ._reductions.reduction import Resources
@@ -95,7 +95,7 @@ def compare(
     skipping = Skipping.given(ignore_true, ignore_pred, missing, "pred")
     declared = None if labels is None else declared_labels(labels)
     arrays = Arrays(*inputs, skipping=skipping, declared=declared)
-    counting = rules_of(arrays, declared, skipping)._replace(background=as_values(background))
+    counting = rules_of(arrays, declared, skipping, background)
     return of_classes.compare(arrays, counting, metric, confidence, resources)
 
 

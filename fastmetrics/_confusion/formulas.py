@@ -144,6 +144,13 @@ class OneMatrix(ClassTotals):
         return exact(_sum_by(rows, swaps, len(labels))).sum()
 
 
+class FloatTotals(ClassTotals):
+    """The totals of many groups or replicates at once, in floats."""
+
+    def divide(self, numerator: Array, denominator: Array) -> Array:
+        return np.asarray(numerator / np.where(denominator > 0, denominator, np.nan))
+
+
 def swapped(cells: Array, mirrored: Array, masses: Array) -> Array:
     """The mass that each of some ascending cells has in common with its mirror image."""
     opposite = cells.searchsorted(mirrored).clip(max=cells.size - 1)

@@ -11,15 +11,15 @@ from fastmetrics_kernels.jit import Array
 from fastmetrics_kernels.segments import FIRST_LABEL, find_ends
 
 from .._counting.cells import SKIPPED, accounts_of, ascending, merged, pairs_of_group, renumbered
+from .._inputs.batch import is_extreme
 from .._inputs.coding import Tally, repeated, spans
 from .._inputs.labels import Label
 from .._plain import Json
 from .._results.archive import Put, Reader, expect, narrowed
-from .._results.metric import Figure, Store
-from .._threads import in_order
+from .._results.metric import Figure, Store, columns_by_chunk
 from .base import M, matrix_of
 from .cells import Legend
-from .formulas import ClassTotals, Counts, swapped
+from .formulas import Counts, FloatTotals, swapped
 
 EXACT_TOTAL = 2**26
 """Up to this many samples, a product of two counts is exactly a float."""
@@ -27,7 +27,7 @@ MAX_GRADES = 128
 """The most classes for which weighted kappa takes a table of every group and class."""
 
 
-class ManyMatrices(ClassTotals):
+class ManyMatrices(FloatTotals):
     """Groups that are numbered from 0, with an entry for each class that each of them holds."""
 
     def __init__(self, tally: Tally, sizes: Array, legend: Legend) -> None:
@@ -64,9 +64,7 @@ class ManyMatrices(ClassTotals):
         """Where floats cannot hold the products of a group's totals."""
         if self.tally.weights is None:
             return np.asarray(self.total > EXACT_TOTAL)
-        weights = self.tally.weights
-        extreme = (weights > 1e70) | ((weights < 1e-70) & (weights > 0))
-        return _sums(extreme, self._cell_ends) > 0
+        return _sums(is_extreme(self.tally.weights), self._cell_ends) > 0
 
     def sum(self, values: Array) -> Array:
         return _sums(values, self.class_ends)
@@ -74,9 +72,6 @@ class ManyMatrices(ClassTotals):
     def sum_ratios(self, numerators: Array, denominators: Array) -> Array:
         zeros = np.zeros(numerators.size)
         return self.sum(np.divide(numerators, denominators, zeros, where=denominators > 0))
-
-    def divide(self, numerator: Array, denominator: Array) -> Array:
-        return np.asarray(numerator / np.where(denominator > 0, denominator, np.nan))
 
     def of_class(self, label: Label | None, value: Callable[[Counts], Array]) -> Array:
         """A figure of one class. A group that lacks the class has only true negatives."""
@@ -169,19 +164,15 @@ class GroupedCells(Store[M]):
         cuts = np.unique(sizes.cumsum().searchsorted(np.arange(CHUNK, sizes.sum(), CHUNK)))
         chunks = [slice(a, b) for a, b in zip([0, *cuts], [*cuts, None], strict=True)]
 
-        def of_chunk(chunk: slice) -> tuple[list[Array | None], Array]:
+        def totals_of(chunk: slice) -> ManyMatrices:
             tally = self._gathered(starts[chunk], sizes[chunk])
-            many = ManyMatrices(tally, sizes[chunk], self._legend)
-            with np.errstate(all="ignore"):
-                columns = [m.column and m.column(many, label) for m, label in figures]
-            return columns, many.hard()
+            return ManyMatrices(tally, sizes[chunk], self._legend)
 
-        parts, hard = zip(*in_order(of_chunk, chunks, self._threads), strict=True)
-        columns = [None if c[0] is None else np.concatenate(c) for c in zip(*parts, strict=True)]
+        columns, hard = columns_by_chunk(figures, totals_of, chunks, self._threads)
         for i, figure in enumerate(figures):
             if columns[i] is not None and self._legend.hides(figure.metric.name):
                 columns[i] = np.full(numbers.size, np.nan)
-        return self.fill_exactly(figures, numbers, columns, np.concatenate(hard))
+        return self.fill_exactly(figures, numbers, columns, hard)
 
     def counted(self) -> tuple[Array, tuple[Array, Array], Array]:
         """The group, the row and column, and the mass of each cell that holds samples."""
@@ -255,7 +246,7 @@ def read_groups(pooled: M, state: Json, groups: int, reader: Reader) -> GroupedC
     """The reverse of `GroupedCells.write`."""
     legend, sizes = pooled._legend, reader.masses(state["sizes"], False)
     true, pred, counts = (reader.masses(name, False) for name in state["cells"])
-    weights = None if state["weights"] is None else reader.masses(state["weights"], True)
+    weights = reader.weights(state["weights"])
     lengths = {array.size for array in (true, pred, counts, weights) if array is not None}
     expect(sizes.size == groups and lengths == {sum(sizes.tolist())}, "its groups are uneven")
     expect(sizes.all(), "a group is empty")
@@ -266,6 +257,5 @@ def read_groups(pooled: M, state: Json, groups: int, reader: Reader) -> GroupedC
     layout.check_groups(groups)
     cells = layout.pack(repeated(np.arange(groups), sizes), true, pred)
     tally = ascending(renumbered(Tally(cells, counts, weights), layout, None, labels, labels))
-    samples = accounts_of(tally, layout, groups)[-1].sum()
-    expect(samples <= pooled.n * reader.slicings, "its groups' total is wrong")
+    reader.check_total(accounts_of(tally, layout, groups)[-1].sum(), pooled.n)
     return GroupedCells(tally, groups, legend, reader.resources.threads, type(pooled))

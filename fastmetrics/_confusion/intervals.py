@@ -278,7 +278,7 @@ class MatrixSupport(ClassSupport):
 _CELLS_AT_A_TIME = 1 << 20
 
 
-class Replicates(Resampled[M]):
+class MatrixReplicates(Resampled[M]):
     """The replicates of a matrix. `sides` are the row and the column of each entry of `units`."""
 
     def __init__(
@@ -347,14 +347,14 @@ def _at_best_thresholds(cm: Tabulated, options: IntervalOptions) -> Array | None
     return cm._choose_again(options)
 
 
-def resample(cm: M, options: IntervalOptions) -> Replicates[M]:
+def resample(cm: M, options: IntervalOptions) -> MatrixReplicates[M]:
     """The replicates of a matrix's clusters, or else of its samples."""
     if (parts := clusters_of(cm)) is None:
         check_counts(cm, options)
         _, rows, columns, counts = cm._cells
-        return Replicates(cm, cm._legend, (rows, columns), Units.of_samples(counts), options)
+        return MatrixReplicates(cm, cm._legend, (rows, columns), Units.of_samples(counts), options)
     store = parts.store
     assert isinstance(store, GroupedCells)
     owners, sides, masses = store.counted()
     units = Units(numbered_clusters(cm).numbers[owners], masses.astype(np.float64), True)
-    return Replicates(cm, store._legend, sides, units, options, store._threads)
+    return MatrixReplicates(cm, store._legend, sides, units, options, store._threads)

@@ -49,7 +49,7 @@ _MEANS = "macro", "micro", "weighted"
 
 
 _AGREEMENT = Recipe("effective_wilson", lambda support, *_: support.of_agreement(), SIGNED)
-_OF_ALL = Recipe("wilson", lambda support, *_: support.of_all())
+SHARE_OF_ALL = Recipe("wilson", lambda support, *_: support.of_all())
 _BY_CHANCE = Recipe("effective_wilson", lambda support, _, values: support.of_chance(values))
 
 
@@ -181,8 +181,8 @@ def _weighted_kappa(weights: KappaWeights) -> Metric[Confusion]:
 
 
 METRICS: tuple[Metric[Confusion], ...] = (
-    _with_binomial_error(_overall("accuracy", "Overall accuracy", _OF_ALL), listed=True),
-    _with_binomial_error(_overall("error_rate", "Error rate", _OF_ALL), listed=False),
+    _with_binomial_error(_overall("accuracy", "Overall accuracy", SHARE_OF_ALL), listed=True),
+    _with_binomial_error(_overall("error_rate", "Error rate", SHARE_OF_ALL), listed=False),
     _overall("expected_accuracy", "Chance agreement (Pe)", _BY_CHANCE),
     replace(
         _overall("kappa", "Kappa", _AGREEMENT),

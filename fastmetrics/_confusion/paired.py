@@ -18,7 +18,7 @@ from .._results.metric import IntervalOptions
 from .._results.names import figure_of
 from .._results.result import Clustering, clustered
 from .groups import GroupedCells
-from .intervals import Replicates, check_counts
+from .intervals import MatrixReplicates, check_counts
 from .matrices import Matrices
 
 
@@ -66,8 +66,8 @@ def compare(
     sides = b._legend.places([labels[i] for i in used])[rows], b._legend.places(keys)[owners]
     units = Units.of_samples(counts)
     both = (
-        Replicates(a, store._legend, (true, ours), units, options),
-        Replicates(b, b._legend, sides, units, options),
+        MatrixReplicates(a, store._legend, (true, ours), units, options),
+        MatrixReplicates(b, b._legend, sides, units, options),
     )
     return paired(results, both, metric, options)
 

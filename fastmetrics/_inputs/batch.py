@@ -1,9 +1,10 @@
 """What every source yields: matching chunks of each input, and the rules for skipping."""
 
 import functools
+import math
 from collections.abc import Callable, Iterable
 from fractions import Fraction
-from typing import Literal, NamedTuple, TypeAlias
+from typing import Literal, NamedTuple, TypeAlias, get_args
 
 import numpy as np
 
@@ -44,6 +45,7 @@ class Patch(NamedTuple):
 
 
 Missing: TypeAlias = Literal["raise", "skip"]
+MISSING_CHOICES = get_args(Missing)
 
 MAX_TOTAL_WEIGHT = 1e303
 """Leaves room to multiply a total by the number of bins in a table of gains."""
@@ -53,7 +55,7 @@ MIN_TOTAL_WEIGHT = 1e-300
 
 
 class Batch(NamedTuple):
-    """The same samples of each input."""
+    """Some samples, as a column of each input."""
 
     true: Column
     preds: tuple[Column, ...]
@@ -103,7 +105,7 @@ class Skipping(NamedTuple):
         side: Literal["pred", "score"],
     ) -> "Skipping":
         """The rules that a caller's arguments set."""
-        check_choice("missing", missing, ("raise", "skip"))
+        check_choice("missing", missing, MISSING_CHOICES)
         return cls(as_values(ignore_true), as_values(ignore_pred), missing, side)
 
     @property
@@ -179,6 +181,16 @@ def checked_weights(column: Column, used: Array | None) -> Array:
             "weights must be finite and not negative."
         )
     return np.where(bad, 0, weights)
+
+
+def is_extreme(masses: Array) -> Array:
+    """Whether each mass is so large or so small that floats cannot hold its products."""
+    return np.asarray(~(masses < 1e70) | ((masses < 1e-70) & (masses > 0)))
+
+
+def scale_near_1(total: float) -> float:
+    """The power of two that brings a total near 1, so that its products stay in range."""
+    return math.ldexp(1, min(-math.frexp(total)[1], 1000))
 
 
 def check_total_weight(total: float | Fraction | Array) -> None:

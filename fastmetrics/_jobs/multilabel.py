@@ -9,7 +9,7 @@ from .._inputs.text import clean, fold, parse_label
 from .._multilabel.confusion import MultilabelConfusion
 from .._multilabel.confusion_kind import MULTILABEL_CONFUSION
 from .._multilabel.evaluate import Rules, evaluate
-from .._multilabel.pairing import Side, pair
+from .._multilabel.pairing import LabelColumns, pair
 from .._multilabel.roc import MultilabelRoc
 from .._multilabel.roc_kind import MULTILABEL_ROC
 from .._multilabel.rows import R
@@ -73,8 +73,8 @@ def _paired_columns(options: Options, side: str) -> tuple[Labels, list[str], lis
             f"`true` and `{side}` both name {listing(twice)}, which would be scored against itself."
         )
     declared_labels(pred, f"`{side}`")  # refuses a column that is named twice
-    true_side = Side("`true`", ClassColumns(len(true), true))
-    pred_side = Side(f"`{side}`", ClassColumns(len(pred), pred))
+    true_side = LabelColumns("`true`", ClassColumns(len(true), true))
+    pred_side = LabelColumns(f"`{side}`", ClassColumns(len(pred), pred))
     declared = declared_labels(listed(options.labels, parse_label)) or None
     pairing = pair(true_side, pred_side, declared, are_listed=True)
     return pairing.labels, [true[i] for i in pairing.true], [pred[i] for i in pairing.pred]

@@ -12,7 +12,7 @@ from fastmetrics_kernels.jit import Array
 
 from .._confusion import intervals
 from .._confusion.groups import read_groups
-from .._confusion.kind import CONFUSION
+from .._confusion.kind import CONFUSION, SHARE_OF_ALL
 from .._errors import InputError
 from .._inputs.skipped import Skipped
 from .._plain import Json
@@ -107,7 +107,7 @@ def _top(k: int) -> Metric[Logits]:
         methodcaller("top_k_accuracy", check_count("k", k)),
         methodcaller("top_k_error", k),
         lambda means: Trials(means.mass),
-        Recipe("wilson", lambda support, *_: support.of_all()),
+        SHARE_OF_ALL,
     )
 
 

@@ -14,10 +14,10 @@ from .._errors import InputError
 from .._inputs.class_columns import Labels
 from .._inputs.containers import is_instance, ranked
 from .._inputs.labels import declared_labels
-from .pairing import Side, pair
+from .pairing import LabelColumns, pair
 
 
-class Matrices(NamedTuple):
+class LabelMatrices(NamedTuple):
     """The truth and the prediction, each with a column for each label, in one order."""
 
     labels: Labels
@@ -26,13 +26,17 @@ class Matrices(NamedTuple):
     """The truth of the first label under its name. It has the shape of the samples."""
 
     @classmethod
-    def of(cls, y_true: object, name: str, y_pred: object, axis: int, labels: object) -> "Matrices":
+    def of(
+        cls, y_true: object, name: str, y_pred: object, axis: int, labels: object
+    ) -> "LabelMatrices":
         """Pair the columns, and read no cell. `name` is that of the prediction."""
         true, pred = _given("y_true", y_true, axis), _given(name, y_pred, axis)
         check_rows({"y_true": y_true, name: y_pred})
         declared = None if labels is None else declared_labels(labels)
         along = "" if true.frame else f" along `label_axis={axis}`"
-        pairing = pair(Side("y_true", true.columns, along), Side(name, pred.columns), declared)
+        pairing = pair(
+            LabelColumns("y_true", true.columns, along), LabelColumns(name, pred.columns), declared
+        )
         blocks = {"y_true": _block(true, pairing.true), name: _block(pred, pairing.pred)}
         cells = blocks["y_true"].scores
         if isinstance(cells, dict):

@@ -4,7 +4,6 @@ import functools
 import math
 from collections.abc import Callable, Sequence
 from fractions import Fraction
-from itertools import pairwise
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -13,12 +12,13 @@ from fastmetrics_kernels.jit import Array
 
 from .._confusion import formulas
 from .._confusion.base import Basis, Mean, PerClass
-from .._confusion.formulas import ClassTotals, Counts, OneMatrix, Proportion, exact
+from .._confusion.formulas import ClassTotals, Counts, FloatTotals, OneMatrix, Proportion, exact
 from .._errors import UndefinedMetricWarning, listing, undefined, warn
+from .._inputs.batch import is_extreme
 from .._inputs.coding import repeated, spans, tally
 from .._inputs.labels import Label, LabelLike, positions_of
 from .._ordering.rows import COUNTED
-from .._results.metric import Figure, Scope
+from .._results.metric import Figure, Scope, columns_by_chunk
 from .._roc.kept_rows import RowGroups, RowResult
 from .rows import LabelRows
 
@@ -57,7 +57,7 @@ class ExactTotals(LabelTotals, OneMatrix):
         self.scale = 1 << max(-math.frexp(total)[1], 0)
 
 
-class ManyTotals(LabelTotals):
+class ManyTotals(LabelTotals, FloatTotals):
     """Totals in floats, with a row for each label and a column for each group or replicate."""
 
     accounts: Array
@@ -74,8 +74,9 @@ class ManyTotals(LabelTotals):
     def sum_ratios(self, numerators: Array, denominators: Array) -> Array:
         return self.sum(numerators / np.where(denominators > 0, denominators, np.inf))
 
-    def divide(self, numerator: Array, denominator: Array) -> Array:
-        return np.asarray(numerator / np.where(denominator > 0, denominator, np.nan))
+    def hard(self) -> Array:
+        """Where floats cannot hold the products of a group's totals."""
+        return is_extreme(self.total)
 
     def of_class(self, label: Label, value: Callable[[Counts], Array]) -> Array:
         """A figure of one label."""
@@ -174,17 +175,10 @@ class LabelGroups(RowGroups[MultilabelConfusion]):
     def columns(self, figures: Sequence[Figure], numbers: Array) -> list[Array]:
         if not numbers.size or all(metric.scope is Scope.SAMPLES for metric, _ in figures):
             return super().columns(figures, numbers)
-
-        def of_some(span: tuple[int, int]) -> tuple[list[Array | None], Array]:
-            many = self._totals(numbers[slice(*span)])
-            with np.errstate(all="ignore"):
-                columns = [m.column and m.column(many, label) for m, label in figures]
-            return columns, (many.total > 1e70) | ((many.total < 1e-70) & (many.total > 0))
-
         step = _CELLS_AT_A_TIME // len(self._whole.labels) + 1
-        parts, hard = zip(*map(of_some, pairwise(range(0, numbers.size + step, step))), strict=True)
-        columns = [None if c[0] is None else np.concatenate(c) for c in zip(*parts, strict=True)]
-        return self.fill_exactly(figures, numbers, columns, np.concatenate(hard))
+        chunks = [slice(start, start + step) for start in range(0, numbers.size, step)]
+        columns, hard = columns_by_chunk(figures, lambda c: self._totals(numbers[c]), chunks, 1)
+        return self.fill_exactly(figures, numbers, columns, hard)
 
     def _totals(self, numbers: Array) -> ManyTotals:
         whole, sizes = self._whole, self.accounts[COUNTED, numbers]

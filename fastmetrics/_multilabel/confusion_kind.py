@@ -11,7 +11,7 @@ from fastmetrics_kernels.jit import Array
 
 from .._confusion import formulas, intervals
 from .._confusion.formulas import Counts, Proportion
-from .._confusion.kind import CONFUSION
+from .._confusion.kind import CONFUSION, SHARE_OF_ALL
 from .._confusion.view import accuracy
 from .._results.arguments import derived
 from .._results.bootstrap import Units
@@ -94,7 +94,7 @@ def _of_subsets(result: MultilabelConfusion, labels: object, options: IntervalOp
 
 
 def _of_labels(metrics: Sequence[Metric[Any]]) -> list[Metric[MultilabelConfusion]]:
-    """Those of a matrix's metrics that need only each class's counts."""
+    """The metrics of a matrix that need only each class's counts, as metrics of labels."""
     return [
         derived(metric, lambda bound: replace(bound, formula_column=None))
         for metric in metrics
@@ -112,7 +112,7 @@ MULTILABEL_CONFUSION: Kind[MultilabelConfusion] = Kind(
             "subset_accuracy",
             MultilabelConfusion.subset_accuracy,
             "Subset accuracy",
-            recipe=Recipe("wilson", lambda support, *_: support.of_all()),
+            recipe=SHARE_OF_ALL,
             formula=_of_subsets,
             column=lambda many, _: many.divide(many.all_right, many.total),
         ),

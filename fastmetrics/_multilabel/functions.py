@@ -3,7 +3,7 @@
 from .._inputs.batch import Missing, Skipping
 from .._reductions.reduction import Resources
 from .._threads import thread_count
-from .arrays import Matrices
+from .arrays import LabelMatrices
 from .confusion import MultilabelConfusion
 from .evaluate import Rules, evaluate
 from .roc import MultilabelRoc
@@ -40,7 +40,7 @@ def multilabel_confusion(
     The other arguments are those of `confusion`, with one value for each sample.
     """
     skipping = Skipping.given(ignore_true, ignore_pred, missing, "pred")
-    matrices = Matrices.of(y_true, "y_pred", y_pred, label_axis, labels)
+    matrices = LabelMatrices.of(y_true, "y_pred", y_pred, label_axis, labels)
     rules = Rules(skipping, matrices.labels, threshold=threshold)
     source = matrices.source(sample_weight, where, by, clusters)
     return evaluate(MultilabelConfusion, source, rules, Resources(thread_count(threads)))
@@ -77,7 +77,7 @@ def multilabel_roc(
     The other arguments are those of `roc`, with one value for each sample.
     """
     skipping = Skipping.given(ignore_true, ignore_score, missing, "score")
-    matrices = Matrices.of(y_true, "y_score", y_score, label_axis, labels)
+    matrices = LabelMatrices.of(y_true, "y_score", y_score, label_axis, labels)
     rules = Rules(skipping, matrices.labels, bool(lower_is_positive), logits=bool(logits))
     source = matrices.source(sample_weight, where, by, clusters)
     return evaluate(MultilabelRoc, source, rules, Resources(thread_count(threads)))

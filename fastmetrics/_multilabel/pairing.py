@@ -14,7 +14,7 @@ from .._inputs.class_columns import (
 from .._inputs.labels import declared_labels
 
 
-class Side(NamedTuple):
+class LabelColumns(NamedTuple):
     """One input by its name in messages, and its columns."""
 
     name: str
@@ -28,7 +28,7 @@ class Side(NamedTuple):
         return () if are_positions(self.columns.names) else self.columns.names
 
 
-class Pairing(NamedTuple):
+class PairedColumns(NamedTuple):
     """The labels, and where each stands in the truth and in the prediction."""
 
     labels: Labels
@@ -36,7 +36,9 @@ class Pairing(NamedTuple):
     pred: list[int]
 
 
-def pair(true: Side, pred: Side, declared: Labels | None, *, are_listed: bool = False) -> Pairing:
+def pair(
+    true: LabelColumns, pred: LabelColumns, declared: Labels | None, *, are_listed: bool = False
+) -> PairedColumns:
     """Columns pair by their names if both sides have them, and otherwise by position.
 
     `are_listed` says that the caller wrote the names out, and so chose their order.
@@ -58,14 +60,14 @@ def pair(true: Side, pred: Side, declared: Labels | None, *, are_listed: bool = 
     names = true.names or pred.names
     if declared is None:
         labels = declared_labels(names or range(size), true.name)
-        return Pairing(labels, list(range(size)), partners)
+        return PairedColumns(labels, list(range(size)), partners)
     of_columns = ClassColumns(size, names).along_axis(declared)
     position = {label: i for i, label in enumerate(of_columns)}
     order = [position[label] for label in declared]
-    return Pairing(declared, order, [partners[i] for i in order])
+    return PairedColumns(declared, order, [partners[i] for i in order])
 
 
-def _check_positions(true: Side, pred: Side, are_listed: bool) -> None:
+def _check_positions(true: LabelColumns, pred: LabelColumns, are_listed: bool) -> None:
     """Refuse to pair columns by position where their names say otherwise."""
     if not (true.names and pred.names):
         return

@@ -3,7 +3,7 @@
 import functools
 from typing import TYPE_CHECKING, Literal
 
-from .._errors import UndefinedMetricWarning, check_choice, listing, undefined, warn
+from .._errors import check_choice, undefined
 from .._ordering.target import Target
 from .._roc.base import sweep_of
 from .._roc.columns import ColumnRocs
@@ -56,9 +56,8 @@ class MultilabelRoc(ColumnRocs[LabelRows]):
 
     def _sizes(self, name: str, average: str) -> dict[int, float]:
         masses = [float(sweep_of(roc).positives) for roc in self._outlines]
-        if not any(masses):
+        if sizes := {position: mass for position, mass in enumerate(masses) if mass}:
+            self._warn_of_left_out(name, range(len(self)) - sizes.keys())
+        else:
             undefined(f"{average} {name}", "the truth holds no label")
-        elif absent := [label for label, mass in zip(self.labels, masses, strict=True) if not mass]:
-            reason = f"leave out {listing(absent)}, which the truth never holds"
-            warn(f"Averages of {name} {reason}.", UndefinedMetricWarning)
-        return {position: mass for position, mass in enumerate(masses) if mass}
+        return sizes

@@ -164,8 +164,8 @@ def read_rows(kind: type[R], is_scored: bool, state: Json, skipped: Skipped, rea
     expect(labels and marks.dtype == np.uint8, "its labels are wrong")
     rows = LabelRows(marks.reshape(3, plane_height(len(labels)), size), len(labels))
     expect(rows.marks[:, -1].max(initial=0) < 2 << (len(labels) - 1) % 8, "a label is unknown")
-    if state["weights"] is not None:
-        rows = rows.weighed(reader.masses(state["weights"], True).reshape(size))
+    if (weights := reader.weights(state["weights"])) is not None:
+        rows = rows.weighed(weights.reshape(size))
     if is_scored:
         scores, dtype = reader.array(state["scores"], "biuf"), dtypes.named(state["dtype"])
         expect(dtype == scores.dtype and not np.isnan(scores).any(), "a score is wrong")

@@ -1,7 +1,6 @@
 """Sorted scores in blocks. Equal scores share a block, so blocks combine by their totals alone."""
 
 import bisect
-import math
 from collections.abc import Iterable, Iterator
 from fractions import Fraction
 from typing import NamedTuple, Protocol, TypeAlias, cast
@@ -11,7 +10,7 @@ import numpy as np
 from fastmetrics_kernels import summing, sweeping
 from fastmetrics_kernels.jit import Array
 
-from .._inputs.batch import check_total_weight
+from .._inputs.batch import check_total_weight, scale_near_1
 from .._inputs.dtypes import DType
 from . import key_sort
 from .key_sort import to_keys, to_scores
@@ -189,8 +188,7 @@ def summarise(data: Sorted) -> Block:
         with np.errstate(over="ignore"):
             sums = float(positives.sum()), float(negatives.sum())
         check_total_weight(sum(sums))
-        # Scaled by powers of two, since the product of two extreme weights need not be a float.
-        of_p, of_n = (math.ldexp(1, min(-math.frexp(total)[1], 1000)) for total in sums)
+        of_p, of_n = map(scale_near_1, sums)
         summing.weigh_pairs(positives, negatives, of_p, of_n, scaled := np.empty(1))
         won = Fraction(scaled.item()) / Fraction(of_p) / Fraction(of_n)
         p_mass, n_mass = map(Fraction, sums)

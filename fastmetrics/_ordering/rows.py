@@ -15,6 +15,7 @@ from .._errors import InputError
 from .._inputs.batch import Batch, Skipping, checked_weights
 from .._inputs.coding import Tally, tally
 from .._inputs.column import Column, both
+from .._inputs.dtypes import concatenated
 from .._inputs.group_codes import GroupCodes, Places
 from .._inputs.skipped import Skipped
 from .._inputs.source import Pick
@@ -143,6 +144,19 @@ class Rows(NamedTuple):
 
     batches: list[UsedRows]
     row_filter: RowFilter
+
+    def scores(self, position: int) -> Array:
+        """One score of all samples."""
+        return concatenated([kept.scores[position] for kept in self.batches] or [np.zeros(0)])
+
+    def weights(self) -> Array | None:
+        """The weights of all samples, if they have any."""
+        weights = [kept.weights for kept in self.batches if kept.weights is not None]
+        return np.concatenate(weights, dtype=np.float64) if weights else None
+
+    def group_codes(self) -> list[Array]:
+        """The codes of each batch's groups, if the samples have any."""
+        return [kept.groups for kept in self.batches if kept.groups is not None]
 
 
 class _Filtered(NamedTuple):

@@ -58,3 +58,17 @@ class Reader:
         values = values.astype(np.float64 if weighted else np.int64)
         expect(((values >= 0) & (values < np.inf)).all(), "a count is negative or not finite")
         return values
+
+    def weights(self, name: str | None) -> Array | None:
+        """An array of weights, or None if the samples had none."""
+        return None if name is None else self.masses(name, True)
+
+    def accounts(self, names: list[str], fields: int, groups: int) -> Array:
+        """The accounts of some groups. Axes: field, group."""
+        accounts = np.array([self.masses(name, False) for name in names])
+        expect(accounts.shape == (fields, groups), "its groups are uneven")
+        return accounts
+
+    def check_total(self, in_groups: int, pooled: int) -> None:
+        """Refuse groups that hold more samples than their pooled result allows."""
+        expect(in_groups <= pooled * self.slicings, "its groups' total is wrong")

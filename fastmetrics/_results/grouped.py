@@ -22,7 +22,7 @@ from .._inputs.group_keys import (
     united,
 )
 from .._inputs.slicings import SLICED, by_slicing, is_sliced, slice_value
-from .metric import Figure, Listed, Store
+from .metric import Figure, ResultList, Store
 from .total import LazySum
 
 R = TypeVar("R")
@@ -46,7 +46,7 @@ class Grouped(Mapping[Any, R]):
     def of(cls, keys: Sequence[Hashable], results: list[R]) -> "Grouped[R]":
         """From results that have been made, and their distinct keys in any order."""
         stored, (numbers,) = united([as_keys(keys)])
-        return cls(stored, Listed([results[i] for i in numbers.argsort().tolist()]))
+        return cls(stored, ResultList([results[i] for i in numbers.argsort().tolist()]))
 
     def named(self, names: tuple[str, ...], *, typed: bool) -> "Grouped[R]":
         """These groups under the names of their key columns, as a result holds them."""
@@ -187,5 +187,5 @@ def add_groups(parts: list[Grouped[R]]) -> LazySum[Grouped[R]]:
     stores = [part.store for part in parts]
     pairs = list(zip(stores, numbers, strict=True))
     alike = len(set(map(type, stores))) == 1
-    store = (stores[0] if alike else Listed[R]([])).regrouped(pairs, stored.size)
+    store = (stores[0] if alike else ResultList[R]([])).regrouped(pairs, stored.size)
     return Grouped(stored, store, parts[0].names, typed=all(p.typed for p in parts)).waiting()

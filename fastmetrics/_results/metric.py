@@ -16,6 +16,7 @@ from .._errors import InputError, check_choice, collect_warnings, quoted
 from .._estimate import Estimate, normal_quantile
 from .._inputs.labels import Label
 from .._plain import Json
+from .._threads import in_order
 from .archive import Put
 from .methods import Recipe, Spread
 
@@ -179,7 +180,7 @@ class Store(ABC, Generic[R]):
 
     def span(self, first: int, stop: int) -> "Store[R]":
         """Some of the groups, numbered from 0."""
-        return Listed([self[number] for number in range(first, stop)])
+        return ResultList([self[number] for number in range(first, stop)])
 
     def regrouped(self, parts: Sequence[tuple["Store[R]", Array]], groups: int) -> "Store[R]":
         """The sum of some stores, given the new number of each one's groups, or -1 to drop it.
@@ -191,14 +192,14 @@ class Store(ABC, Generic[R]):
             for old, new in enumerate(numbers.tolist()):
                 if new >= 0:
                     sums[new] = sums[new] + store[old] if new in sums else store[old]
-        return Listed([sums[number] for number in range(groups)])
+        return ResultList([sums[number] for number in range(groups)])
 
     def write(self, put: Put) -> Json | None:
         """The state of all groups as columns. None to save each group's result by itself."""
         return None
 
 
-class Listed(Store[R]):
+class ResultList(Store[R]):
     """A store that is a plain list of results."""
 
     def __init__(self, results: list[R]) -> None:
@@ -210,6 +211,22 @@ class Listed(Store[R]):
     @property
     def size(self) -> int:
         return 64 * len(self._results)
+
+
+def columns_by_chunk(
+    figures: Sequence[Figure], totals_of: Callable[[slice], Any], chunks: list[slice], threads: int
+) -> tuple[list[Array | None], Array]:
+    """The columns and the hard groups for `fill_exactly`, from the totals of each chunk."""
+
+    def of_chunk(chunk: slice) -> tuple[list[Array | None], Array]:
+        many = totals_of(chunk)
+        with np.errstate(all="ignore"):
+            columns = [m.column and m.column(many, label) for m, label in figures]
+        return columns, many.hard()
+
+    parts, hard = zip(*in_order(of_chunk, chunks, threads), strict=True)
+    columns = [None if c[0] is None else np.concatenate(c) for c in zip(*parts, strict=True)]
+    return columns, np.concatenate(hard)
 
 
 def figures_of(result: Any, figures: Sequence[Figure]) -> list[Any]:

@@ -3,7 +3,7 @@
 import functools
 import math
 from abc import abstractmethod
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
 from operator import methodcaller
 from typing import TYPE_CHECKING, NamedTuple, Protocol, Self, TypeVar
@@ -249,6 +249,14 @@ class ColumnRocs(RowResult[D]):
     def _sizes(self, name: str, average: str) -> dict[int, float]:
         """The positives' mass in each column that has any. Empty if averages are undefined."""
 
+    def _warn_of_left_out(
+        self, name: str, positions: Iterable[int], reason: str = "the truth never holds"
+    ) -> None:
+        """Name the columns that the averages of a figure leave out, if there are any."""
+        if labels := [self.labels[i] for i in sorted(positions)]:
+            message = f"Averages of {name} leave out {listing(labels)}, which {reason}."
+            warn(message, UndefinedMetricWarning)
+
     def _averaged(self, name: str, average: str) -> float:
         return self._mean_over_columns(name, average, methodcaller(name))
 
@@ -267,11 +275,6 @@ class ColumnRocs(RowResult[D]):
         }
         if not shares:
             return undefined(f"{average} {name}", "every sample is a positive")
-        if lacking := [self.labels[i] for i in sizes if i not in shares]:
-            warn(
-                f"Averages of {name} leave out {listing(lacking)}, which every sample has.",
-                UndefinedMetricWarning,
-            )
-        return math.fsum(share * values[i] for i, share in shares.items()) / math.fsum(
-            shares.values()
-        )
+        self._warn_of_left_out(name, sizes.keys() - shares, "every sample has")
+        total = math.fsum(share * values[i] for i, share in shares.items())
+        return total / math.fsum(shares.values())

@@ -11,6 +11,7 @@ from fastmetrics_kernels.jit import Array
 
 from .._confusion.cells import Legend
 from .._confusion.result import Confusion
+from .._inputs.batch import is_extreme
 from .._inputs.skipped import Skipped
 from .._ordering.by_group import LARGE, each_pile, pairs_won, ranked
 from .._ordering.reduction import OrderedScores, OrderSummary
@@ -55,8 +56,7 @@ class ManyRocs(ManyRankings):
         if not self.is_weighted:
             return self._alone
         masses = np.array([self.pairs.positives, self.pairs.negatives])
-        is_extreme = ~(masses < 1e70) | ((masses < 1e-70) & (masses > 0))
-        return np.asarray(self._alone | is_extreme.any(axis=0))
+        return np.asarray(self._alone | is_extreme(masses).any(axis=0))
 
     @functools.cached_property
     def masses(self) -> tuple[Array, Array]:

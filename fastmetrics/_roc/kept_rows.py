@@ -205,10 +205,9 @@ class RowGroups(Store[R]):
         reader: Reader,
     ) -> Self:
         """The groups of a result from their saved state, which is checked."""
-        accounts = np.array([reader.masses(name, False) for name in state["accounts"]])
-        expect(accounts.shape == (POSITIVES, groups), "its groups are uneven")
+        accounts = reader.accounts(state["accounts"], POSITIVES, groups)
         samples = sum(accounts[COUNTED].tolist())
-        expect(samples <= pooled.n * reader.slicings, "its groups' total is wrong")
+        reader.check_total(samples, pooled.n)
         rows = read_rows(state, Skipped(_counted=samples), reader)
         is_alike = not samples or set(rows.labels) == set(pooled.labels)
         expect(is_alike, "its groups' classes are wrong")

@@ -6,7 +6,6 @@ from fastmetrics_kernels.jit import Array
 
 from .._arrays import arrays
 from .._estimate import Comparison
-from .._inputs.dtypes import concatenated
 from .._ordering.reduction import Order, OrderedScores
 from .._ordering.rows import Rows, in_slices
 from .._ordering.runs import NOTHING
@@ -38,9 +37,7 @@ def compare(
     batches, mark = rows.batches, Marker(rules.target, from_text=rules.from_text)
     marks = in_order(lambda kept: mark(kept.true), batches, threads)
     positive = np.concatenate([np.zeros(0, np.uint8), *marks])
-    scores = [concatenated([kept.scores[i] for kept in batches] or [np.zeros(0)]) for i in range(2)]
-    given = [kept.weights for kept in batches if kept.weights is not None]
-    weights = np.concatenate(given, dtype=np.float64) if given else None
+    scores, weights = [rows.scores(0), rows.scores(1)], rows.weights()
 
     def ranked(side: int) -> Roc:
         samples = in_slices(scores[side], positive, weights, arrays.CHUNK)
@@ -69,7 +66,7 @@ def compare(
 
 def _of_clusters(rows: Rows, clustering: Clustering, weights: Array | None) -> Units | None:
     places = rows.row_filter.groups.places()
-    owners = places(np.concatenate([k.groups for k in rows.batches if k.groups is not None]))
+    owners = places(np.concatenate(rows.group_codes()))
     sizes = np.bincount(owners)
     present = sizes.nonzero()[0]
     keys, in_groups = clustering.named(places.keys(present)), bool(clustering.groups)

@@ -1,4 +1,4 @@
-"""The bootstrap of a score, in chunks in flagging order, and of the threshold chosen from it."""
+"""The bootstrap of a score, in chunks in flagging order."""
 
 import functools
 import itertools
@@ -13,6 +13,7 @@ from fastmetrics_kernels.jit import Array
 from fastmetrics_kernels.limits import GAIN_IN_FIRST, read_replicates
 
 from .._estimate import refuse_weights
+from .._inputs.batch import scale_near_1
 from .._inputs.column import as_bits
 from .._inputs.dtypes import DType
 from .._ordering.blocks import ScoreCounts, summarise, weighty
@@ -24,18 +25,17 @@ from .._ordering.runs import SortedRuns
 from .._ordering.segments import GroupScores, Tagged, together
 from .._ordering.storage import Spill
 from .._results.bootstrap import Resampled, Units, rounder_for, salts_of, tiles
-from .._results.intervals import numbered_clusters, replicates_of
+from .._results.intervals import numbered_clusters
 from .._results.metric import Figure, IntervalOptions, Metric
 from .._results.result import clusters_of
 from .._threads import in_order
-from . import curves, intervals
+from . import intervals
 from .base import Ranked
 from .curves import Sweep, SweepBlock
 from .groups import ManyRocs, RankedGroups
 from .intervals import ScoreSupport, support_of, weighed_count
 from .limits import Reading
 from .measures import ONE_BIN, CurveSums, ManyRankings, Pairs, Term, one
-from .thresholds import ROUNDING, Goal, merits_of
 
 T = TypeVar("T")
 
@@ -172,10 +172,6 @@ def distinct_rows(
     return order.take(starts), Units.of_samples(np.add.reduceat(counts.take(order), starts))
 
 
-CURVE_POINTS = 200_000
-CANDIDATES = 500
-"""To each side of the sample's own threshold. Near it they are all scores, and then ever fewer."""
-
 Entries: TypeAlias = Callable[[], tuple[Array, Array, Array]]
 """Gives the cluster, the class and the mass of each sample, or of each set of them."""
 
@@ -195,9 +191,7 @@ class Replicates(Resampled[Any], ManyRankings):
         self.lower_is_positive = sample._target.lower_is_positive
         self.logits = sample._target.logits
         self.is_weighted = sample._pile.weighted
-        total = float(sample._sweep.positives + sample._sweep.negatives)
-        # A power of two rounds nothing, and keeps the products of extreme weights in range.
-        self._scale = math.ldexp(1, min(-math.frexp(total)[1], 1000))
+        self._scale = scale_near_1(float(sample._sweep.positives + sample._sweep.negatives))
 
     @functools.cached_property
     def support(self) -> ScoreSupport:
@@ -395,37 +389,3 @@ def _class_mass(side: int, name: str) -> Figure:
         return clusters.sums(one)[side, 0] if clusters.is_weighted else getattr(clusters, name)
 
     return Figure(Metric(name, lambda part: float(getattr(part._sweep, name)), column=column))
-
-
-def chosen_again(roc: Ranked, goal: Goal, flagged: float, options: IntervalOptions) -> Array:
-    """Rows of TN, FP, FN and TP at each replicate's best threshold, or 0 if it has none.
-
-    `flagged` is the mass that the sample's own best threshold flags.
-    """
-    replicates = replicates_of(roc, options)
-    assert isinstance(replicates, Replicates)
-    edges = _candidates(roc, flagged)
-    if replicates.lower_is_positive:
-        steps = replicates.sums(one, edges)
-    else:  # bins close on the right, and a score at the threshold is flagged
-        steps = replicates.sums(one, np.nextafter(edges, -np.inf))[:, ::-1]
-    fp, tp = np.pad(steps.cumsum(axis=1), [(0, 0), (1, 0), (0, 0)])
-    n, p = fp[-1], tp[-1]
-    with np.errstate(all="ignore"):
-        merits = merits_of(goal, tp, fp, p, n, lambda hits, alarms: hits / p - alarms / n)
-    merits[np.isnan(merits)] = -np.inf
-    merits[0] -= 2 * ROUNDING * abs(np.nan_to_num(merits[0]))  # flagging nothing loses a tie
-    if goal.min_precision:
-        merits[tp + fp == 0] = -np.inf
-    top, columns = merits.max(axis=0), np.arange(p.size)
-    rows = (merits >= top - abs(top) * ROUNDING).argmax(axis=0)
-    tp, fp = tp[rows, columns], fp[rows, columns]
-    return np.where((top > -np.inf) & (p > 0) & (n > 0), [n - fp, fp, p - tp, tp], 0)
-
-
-def _candidates(roc: Ranked, flagged: float) -> Array:
-    """Some of the scores, ascending."""
-    thresholds, tp, fp = (part[1:] for part in curves.path(roc._sweep, CURVE_POINTS))
-    offsets = np.append(np.arange(CANDIDATES // 2), np.geomspace(1, tp.size, CANDIDATES).round())
-    places = (tp + fp).searchsorted(flagged) + np.append(-offsets, offsets).astype(np.int64)
-    return np.unique(thresholds[places.clip(0, tp.size - 1)].astype(np.float64))

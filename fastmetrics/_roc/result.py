@@ -219,7 +219,7 @@ class Roc(Ranked):
         threshold, tp, fp = thresholds.best(self._sweep, goal)
 
         def choose_again(options: IntervalOptions) -> Array:
-            from .replicates import chosen_again
+            from .threshold_replicates import chosen_again
 
             return chosen_again(self, goal, tp + fp, options)
 

@@ -123,16 +123,14 @@ def write_groups(scores: GroupScores, put: Put, threads: int) -> Json:
 def read_groups(pooled: Ranked, state: Json, groups: int, reader: Reader) -> GroupScores:
     """The reverse of `write_groups`."""
     kind, storage, parts, piles = type(pooled), _storage(reader), [], {}
-    accounts = np.array([reader.masses(name, False) for name in state["accounts"]])
-    expect(accounts.shape == (POSITIVES + 1, groups), "its groups are uneven")
-    samples = sum(accounts[COUNTED].tolist())
-    expect(samples <= pooled.n * reader.slicings, "its groups' total is wrong")
+    accounts = reader.accounts(state["accounts"], POSITIVES + 1, groups)
+    reader.check_total(sum(accounts[COUNTED].tolist()), pooled.n)
     unseen = np.column_stack([accounts[COUNTED] - accounts[POSITIVES], accounts[POSITIVES]])
     for entry in state["parts"]:
         numbers, sizes = (reader.masses(entry[name], False) for name in ("groups", "sizes"))
         dtype = _dtype(entry)
         values = _scores(kind, entry["scores"], dtype, reader)
-        weights = None if entry["weights"] is None else reader.masses(entry["weights"], True)
+        weights = reader.weights(entry["weights"])
         lengths = {sum(sizes.tolist()), values.size, (values if weights is None else weights).size}
         expect(len(lengths) == 1 and sizes.size == 2 * numbers.size > 0, "a part is uneven")
         expect((numbers[1:] > numbers[:-1]).all(), "its groups are out of order")

@@ -11,7 +11,6 @@ from ..._engine import reduce_slicings
 from ..._inputs.batch import Skipping
 from ..._inputs.class_columns import SAMPLED_ROWS, ClassColumns, check_no_ids
 from ..._inputs.coding import Numbering, label_numbers
-from ..._inputs.dtypes import concatenated
 from ..._inputs.labels import Label, plain
 from ..._inputs.source import Source
 from ..._ordering.rows import CollectRows, Rows
@@ -23,7 +22,7 @@ from ..._results.slices import stacked
 from ..._threads import in_order
 from ..kept_rows import RowGroups
 from .result import MulticlassRoc
-from .scores import ClassScores
+from .scores import ClassScores, truth_dtype
 
 
 class Rules(NamedTuple):
@@ -46,8 +45,7 @@ def evaluate(source: Source, rules: Rules, resources: Resources) -> MulticlassRo
     pooled = _pooled(by_slicing[0], rules, resources.threads)
 
     def by_key(rows: Rows) -> Grouped[MulticlassRoc]:
-        codes = [kept.groups for kept in rows.batches if kept.groups is not None]
-        return RowGroups.by_key(pooled, rows.row_filter, codes)
+        return RowGroups.by_key(pooled, rows.row_filter, rows.group_codes())
 
     return with_keys(pooled, lambda: stacked(map(by_key, by_slicing), source.about), source.about)
 
@@ -60,26 +58,23 @@ def _pooled(rows: Rows, rules: Rules, threads: int) -> MulticlassRoc:
     )
     labels = columns.match(numbering.keys, declared)
     legend = Legend(plain(declared or labels), len(labels))
-    dtype = np.uint16 if len(labels) <= 2**16 else np.uint32
-    positions = np.array(legend.positions(numbering.keys), dtype)
+    positions = np.array(legend.positions(numbering.keys), truth_dtype(len(labels)))
     column_of = {label: i for i, label in enumerate(labels)}
     if declared is None and columns.names and batches:
         first_rows = (scores[:SAMPLED_ROWS] for scores in batches[0].scores)
         unseen = [columns.names[column_of[label]] for label in column_of.keys() - numbering.keys]
         check_no_ids(dict(zip(columns.names, first_rows, strict=True)), unseen)
-    weights = [kept.weights for kept in batches if kept.weights is not None]
-
     skipped = row_filter.pooled()[1]
 
     def column(label: Label) -> Array:
         if copies is not None and not skipped.total:
             return np.asarray(copies[column_of[label]])
-        return concatenated([kept.scores[column_of[label]] for kept in batches] or [np.zeros(0)])
+        return rows.scores(column_of[label])
 
     data = ClassScores(
         positions.take(np.concatenate([np.zeros(0, np.uint16), *truths])),
         list(in_order(column, legend.labels, threads if len(batches) > 1 else 1)),
-        np.concatenate(weights, dtype=np.float64) if weights else None,
+        rows.weights(),
     )
     if logits:
         data = data.as_log_odds()

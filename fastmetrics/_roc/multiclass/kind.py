@@ -32,7 +32,7 @@ from ..kind import CALIBRATION, CURVES, bins_of
 from ..replicates import Replicates
 from ..result import Roc
 from .result import MulticlassRoc
-from .scores import ClassScores
+from .scores import ClassScores, truth_dtype
 
 if TYPE_CHECKING:
     from ..._render.plots.layout import Panel
@@ -151,7 +151,7 @@ def _read(state: Json, skipped: Skipped, reader: Reader) -> MulticlassRoc:
     labels = declared_labels(state["labels"])
     truth = reader.array(state["truth"], "u")
     scores = [reader.array(name, "biuf") for name in state["scores"]]
-    weights = None if state["weights"] is None else reader.masses(state["weights"], True)
+    weights = reader.weights(state["weights"])
     columns = [truth, *scores, *([] if weights is None else [weights])]
     expect(all(column.size == counted(skipped) for column in columns), "its columns are uneven")
     expect(len(scores) == len(labels) > truth.max(initial=0), "its classes are wrong")
@@ -159,12 +159,9 @@ def _read(state: Json, skipped: Skipped, reader: Reader) -> MulticlassRoc:
     for i, name in enumerate(state.get("dtypes", ())):
         expect(dtypes.named(name) == scores[i].dtype, "its scores' type is wrong")
         scores[i] = scores[i].view(dtypes.named(name))
-    truth = truth.astype(np.uint16 if len(labels) <= 2**16 else np.uint32)
-    legend, data = (
-        Legend(labels, len(labels)),
-        ClassScores(truth, scores, weights, bool(state.get("logits"))),
-    )
-    lower = bool(state["lower_is_positive"])
+    truth = truth.astype(truth_dtype(len(labels)))
+    data = ClassScores(truth, scores, weights, bool(state.get("logits")))
+    legend, lower = Legend(labels, len(labels)), bool(state["lower_is_positive"])
     return MulticlassRoc(legend, data, skipped, lower, reader.resources.threads)
 
 

@@ -10,7 +10,7 @@ import numpy as np
 from fastmetrics_kernels.jit import Array
 from fastmetrics_kernels.summing import dot
 
-from ..._errors import UndefinedMetricWarning, check_choice, listing, undefined, warn
+from ..._errors import check_choice, undefined
 from ..._inputs.batch import check_total_weight
 from ..._inputs.coding import tally
 from ..._ordering.ranges import placements
@@ -102,9 +102,7 @@ class MulticlassRoc(ColumnRocs[ClassScores]):
         if len(sizes := {i: size for i, size in masses if size}) < 2:
             undefined(f"{average} {name}", "the truth holds fewer than two classes")
             return {}
-        if absent := [label for i, label in enumerate(self.labels) if i not in sizes]:
-            reason = f"leave out {listing(absent)}, which the truth never holds"
-            warn(f"Averages of {name} {reason}.", UndefinedMetricWarning)
+        self._warn_of_left_out(name, range(len(self)) - sizes.keys())
         return sizes
 
     def _hand_till(self, sizes: Mapping[int, float]) -> float:

@@ -2,7 +2,7 @@
 
 import functools
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -23,6 +23,11 @@ from ..measures import checked_probabilities, sigmoid
 
 SUM_TOLERANCE = 0.02
 """How far from 1 the rounded probabilities of a sample may add up to."""
+
+
+def truth_dtype(classes: int) -> type[np.unsignedinteger[Any]]:
+    """The dtype of a truth that holds positions among so many classes."""
+    return np.uint16 if classes <= 2**16 else np.uint32
 
 
 class ClassScores(NamedTuple):
