@@ -74,6 +74,11 @@ def confusion(
         ignore_pred: The same for the prediction.
         missing: Whether NaN, None and nulls "raise" an error or make it "skip" the sample.
         threads: By default FASTMETRICS_THREADS, or else all cores.
+
+    Examples:
+        >>> result = fm.confusion([0, 0, 1, 1], [0, 1, 1, 1])
+        >>> result.matrix.tolist(), result.accuracy()
+        ([[1, 1], [0, 2]], 0.75)
     """
     declared = None if labels is None else declared_labels(labels)
     is_plain = by is clusters is sample_weight is where is ignore_pred is background is None
@@ -126,6 +131,12 @@ def logits(
         labels: The class of each logit, in order. By default their names, or else 0, 1, 2, ...
 
     The other arguments are those of `confusion`.
+
+    Examples:
+        >>> outputs = np.array([[3.0, 2.0, 1.0], [3.0, 2.0, 1.0]])
+        >>> result = fm.logits([0, 1], outputs, class_axis=-1)
+        >>> result.accuracy(), result.top_k_accuracy(2)
+        (0.5, 1.0)
     """
     is_plain = background is by is clusters is sample_weight is where is ignore_pred is None
     if is_plain and isinstance(labels, range | None) and _is_valid(missing):
@@ -196,6 +207,11 @@ def confusion_by(
 
     `groups` holds a key for each sample. The other arguments are those of `confusion`, whose `by`
     is faster for many groups.
+
+    Examples:
+        >>> results = fm.confusion_by(["a", "a", "b", "b"], [0, 1, 0, 1], [0, 1, 1, 1])
+        >>> results["a"].accuracy(), results["b"].accuracy()
+        (1.0, 0.5)
     """
     return confusion(
         y_true,
@@ -253,6 +269,11 @@ def roc(
         clusters: One column of keys, of samples that came together, such as those of one patient.
             They change no figure, but intervals then resample whole clusters.
         threads: By default FASTMETRICS_THREADS, or else all cores.
+
+    Examples:
+        >>> result = fm.roc([0, 1, 0, 1], [0.2, 0.4, 0.6, 0.8])
+        >>> result.auc()  # the positive has the higher score in 3 of the 4 pairs
+        0.75
     """
     target = Target.given(pos_label, one_vs_rest, lower_is_positive, logits)
     if by is clusters is sample_weight is where is ignore_score is None and _is_valid(missing):
@@ -288,6 +309,11 @@ def roc_by(
 
     `groups` holds a key for each sample. The other arguments are those of `roc`, whose `by` is
     faster for many groups.
+
+    Examples:
+        >>> results = fm.roc_by(["a", "a", "b", "b"], [0, 1, 0, 1], [0.2, 0.8, 0.6, 0.4])
+        >>> results["a"].auc(), results["b"].auc()
+        (1.0, 0.0)
     """
     return roc(
         y_true,
@@ -324,6 +350,10 @@ def roc_sketch(
     """Approximate `roc` in one pass and a fixed size, with bounds that hold the exact AUC.
 
     The arguments are among those of `roc`. With `by`, each group has a sketch of its own.
+
+    Examples:
+        >>> fm.roc_sketch([0, 1, 0, 1], [0.2, 0.4, 0.6, 0.8]).auc_bounds()
+        (0.75, 0.75)
     """
     target = Target.given(pos_label, one_vs_rest, lower_is_positive)
     rules = Order(target, Skipping.given(ignore_true, ignore_score, missing, "score"), sketch=True)
@@ -361,6 +391,11 @@ def multiclass_roc(
             and so does None, which warns if they leave 0 to 1.
 
     The other arguments are those of `roc`.
+
+    Examples:
+        >>> scores = {"cat": [0.8, 0.4, 0.6, 0.2], "dog": [0.2, 0.6, 0.4, 0.8]}
+        >>> fm.multiclass_roc(["cat", "cat", "dog", "dog"], scores).auc()
+        0.75
     """
     skipping = Skipping.given(ignore_true, ignore_score, missing, "score")
     scores = GivenScores.of("y_score", y_score, class_axis)
@@ -399,6 +434,12 @@ def stratified(
         fpc: Correct for a finite population; `sizes` must then count the units sampled from.
         by: A key for each sample, such as its region. The result then also has `groups`, with the
             estimates for each region. `sizes` stay those of the whole strata.
+
+    Examples:
+        >>> truth, mapped = [1, 1, 1, 2, 2, 2], [1, 1, 2, 2, 2, 2]
+        >>> result = fm.stratified(truth, mapped, sizes={1: 20, 2: 80})
+        >>> round(result.area(1).value)  # all of the 20, and a quarter of the 80
+        40
     """
     keys = Keying.of(y_true, by, None)
     if strata is not None:

@@ -61,6 +61,12 @@ def compare(
         lower_is_positive: As in `roc`, or a pair with one for each score.
 
     The other arguments are those of `confusion`, `roc` and `Confusion.interval`.
+
+    Examples:
+        >>> truth, worse = [0, 0, 0, 0, 1, 1, 1, 1], [1, 1, 1, 0, 0, 0, 0, 1]
+        >>> test = fm.compare(truth, truth, worse, "accuracy")
+        >>> test.difference.value, round(test.p_value, 5)  # 6 wins in 6: p = 2 / 2⁶
+        (0.75, 0.03125)
     """
     from ._confusion.kind import CONFUSION
     from ._results.names import figure_named
@@ -120,6 +126,11 @@ def compare_auc(
     """DeLong's paired test of AUC(a) - AUC(b), on the samples that have both scores.
 
     `score_a` and `score_b` are the two models' scores. The other arguments are those of `compare`.
+
+    Examples:
+        >>> test = fm.compare_auc([0, 1, 0, 1], [0.2, 0.6, 0.4, 0.8], [0.2, 0.4, 0.6, 0.8])
+        >>> test.difference.value  # 1 - 0.75
+        0.25
     """
     check_choice("method", method, (None, "wald"))
     confidence = IntervalOptions(level, weights_are_counts, method=method).checked()

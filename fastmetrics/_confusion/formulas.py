@@ -25,7 +25,12 @@ KappaWeights: TypeAlias = Literal["linear", "quadratic"] | None
 
 
 class Counts(NamedTuple):
-    """One class against the rest: true and false positives, false and true negatives."""
+    """One class against the rest: true and false positives, false and true negatives.
+
+    Examples:
+        >>> fm.confusion([0, 0, 1, 1], [0, 1, 1, 1]).counts(1)
+        Counts(tp=2, fp=1, fn=0, tn=1)
+    """
 
     tp: Any
     fp: Any
@@ -34,7 +39,12 @@ class Counts(NamedTuple):
 
 
 class Disagreement(NamedTuple):
-    """The error rate is quantity + allocation, and allocation is exchange + shift (Pontius)."""
+    """The error rate is quantity + allocation, and allocation is exchange + shift (Pontius).
+
+    Examples:
+        >>> fm.confusion([0, 0, 1, 1], [1, 1, 0, 1]).disagreement()
+        Disagreement(quantity=0.25, allocation=0.5, exchange=0.5, shift=0.0)
+    """
 
     quantity: float
     allocation: float

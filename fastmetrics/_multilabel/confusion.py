@@ -93,6 +93,12 @@ class MultilabelConfusion(RowResult[LabelRows], PerClass):
     `label` it gives that label's value. With an `average` it gives one number: "macro" is the plain
     mean, "weighted" weighs each label by its true samples, and "micro" pools the counts. A label
     that neither side holds has no F1, say, and is left out of that mean with a warning.
+
+    Examples:
+        >>> truth, predicted = [[1, 0], [1, 1]], [[1, 0], [0, 1]]
+        >>> result = fm.multilabel_confusion(truth, predicted, labels=["sea", "sky"])
+        >>> result.recall("sea"), result.subset_accuracy(), result.hamming_loss()
+        (0.5, 0.5, 0.25)
     """
 
     @staticmethod

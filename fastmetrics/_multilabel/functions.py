@@ -38,6 +38,11 @@ def multilabel_confusion(
         missing: Whether NaN, None and nulls "raise" an error or make it "skip" the cell.
 
     The other arguments are those of `confusion`, with one value for each sample.
+
+    Examples:
+        >>> truth, scores = [[1, 0], [1, 1]], [[0.9, 0.2], [0.3, 0.7]]
+        >>> fm.multilabel_confusion(truth, scores, threshold=0.5).recall().tolist()
+        [0.5, 1.0]
     """
     skipping = Skipping.given(ignore_true, ignore_pred, missing, "pred")
     matrices = LabelMatrices.of(y_true, "y_pred", y_pred, label_axis, labels)
@@ -75,6 +80,11 @@ def multilabel_roc(
         missing: Whether NaN, None and nulls "raise" an error or make it "skip" the cell.
 
     The other arguments are those of `roc`, with one value for each sample.
+
+    Examples:
+        >>> truth, scores = [[1, 0], [0, 1], [0, 0]], [[0.9, 0.2], [0.3, 0.5], [0.1, 0.7]]
+        >>> fm.multilabel_roc(truth, scores).auc()  # the mean of 1 and 0.5
+        0.75
     """
     skipping = Skipping.given(ignore_true, ignore_score, missing, "score")
     matrices = LabelMatrices.of(y_true, "y_score", y_score, label_axis, labels)

@@ -20,6 +20,12 @@ class MultilabelRoc(ColumnRocs[LabelRows]):
     `result[label]` is the `Roc` of one label, with any groups and clusters. An `average` is "macro"
     for the plain mean over the labels, "weighted" to weigh each by its positives, or "micro" to
     rank all cells together. A mean leaves out the labels that lack the figure, with a warning.
+
+    Examples:
+        >>> truth, scores = [[1, 0], [0, 1], [0, 0]], [[0.9, 0.2], [0.3, 0.5], [0.1, 0.7]]
+        >>> result = fm.multilabel_roc(truth, scores, labels=["sea", "sky"])
+        >>> result["sea"].auc(), result["sky"].auc(), result.auc("micro")
+        (1.0, 0.5, 0.875)
     """
 
     @staticmethod

@@ -121,6 +121,12 @@ class ColumnRocs(RowResult[D]):
         bootstrap draws whole rows, or clusters.
 
         The arguments are those of `Confusion.interval`.
+
+        Examples:
+            >>> scores = [[0.8, 0.2], [0.6, 0.4], [0.4, 0.6], [0.2, 0.8]] * 25
+            >>> estimate = fm.multiclass_roc([0, 1, 0, 1] * 25, scores).interval("auc", label=1)
+            >>> estimate.value, round(estimate.se, 2)
+            (0.75, 0.05)
         """
         return super().interval(
             metric,

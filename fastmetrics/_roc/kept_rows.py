@@ -98,8 +98,15 @@ class RowResult(Addable, Generic[D]):
     ) -> Estimate:
         """A figure, such as "macro.f1", with its standard error and confidence interval.
 
-        The bootstrap draws whole rows, or clusters. The arguments are those of
-        `Confusion.interval`.
+        Without clusters, the proportions of one label and "subset_accuracy" have a formula for
+        their standard error. For all else, the bootstrap draws whole rows, or clusters.
+
+        The arguments are those of `Confusion.interval`.
+
+        Examples:
+            >>> result = fm.multilabel_confusion([[1, 0], [1, 1]] * 50, [[1, 0], [0, 1]] * 50)
+            >>> np.round(result.interval("subset_accuracy"), 2).tolist()  # value, se, low and high
+            [0.5, 0.05, 0.4, 0.6]
         """
         from .._results.intervals import interval_of
 

@@ -35,7 +35,13 @@ FLAGS = Legend((False, True), declared=2)
 
 
 class Threshold(NamedTuple):
-    """A threshold, and the matrix of flagging at it."""
+    """A threshold, and the matrix of flagging at it.
+
+    Examples:
+        >>> best = fm.roc([0, 1, 0, 1], [0.2, 0.4, 0.6, 0.8]).best_threshold("f1")
+        >>> best.threshold, best.confusion.f1(True)
+        (0.4, 0.8)
+    """
 
     threshold: float
     confusion: Confusion
@@ -49,6 +55,11 @@ class Roc(Ranked):
     flagged, and FPR that of the negatives. `log_loss`, `brier`, `brier_parts`, `ece` and
     `reliability` need scores that are probabilities, or `logits=True`. Thresholds are always in the
     units of the scores.
+
+    Examples:
+        >>> result = fm.roc([0, 1, 0, 1], [0.2, 0.4, 0.6, 0.8])
+        >>> result.auc(), result.recall_at_fpr(0.1), round(result.brier(), 3)
+        (0.75, 0.5, 0.2)
     """
 
     @staticmethod
@@ -180,6 +191,10 @@ class Roc(Ranked):
 
         Give either a `threshold`, or the share of the samples that are `flagged`. Any groups are
         all cut at the same score.
+
+        Examples:
+            >>> fm.roc([0, 1, 0, 1], [0.2, 0.4, 0.6, 0.8]).at(threshold=0.4).matrix.tolist()
+            [[1, 1], [0, 2]]
         """
         if (threshold is None) == (flagged is None):
             raise InputError("Give either `threshold` or `flagged`.")
@@ -212,6 +227,13 @@ class Roc(Ranked):
             min_precision: The lowest precision to accept.
             min_recall: The lowest recall to accept.
             max_fpr: The highest false positive rate to accept.
+
+        Examples:
+            >>> result = fm.roc([0, 1, 0, 1], [0.2, 0.4, 0.6, 0.8])
+            >>> result.best_threshold("cost", cost_fp=1, cost_fn=5).threshold
+            0.4
+            >>> result.best_threshold("recall", min_precision=0.9).threshold
+            0.8
         """
         goal = Goal(by, cost_fp, cost_fn, min_precision, min_recall, max_fpr)
         if not (self._sweep.positives and self._sweep.negatives):
@@ -283,6 +305,11 @@ class Roc(Ranked):
         has no figures by class, so there is no `label` to give.
 
         The arguments are those of `Confusion.interval`.
+
+        Examples:
+            >>> estimate = fm.roc([0, 1, 0, 1] * 25, [0.2, 0.4, 0.6, 0.8] * 25).interval("auc")
+            >>> estimate.value, round(estimate.se, 2)
+            (0.75, 0.05)
         """
         from .._results.intervals import interval_of
 
@@ -316,6 +343,11 @@ class RocSketch(Ranked):
     """An approximate ROC that takes one pass. `fastmetrics.roc_sketch` makes one.
 
     All that it forgets is the order of the scores that share a bin.
+
+    Examples:
+        >>> result = fm.roc_sketch([0, 1, 0, 1], [0.2, 0.5, 0.5000001, 0.8])  # two share a bin
+        >>> result.auc_bounds(), result.auc()
+        ((0.75, 1.0), 0.875)
     """
 
     _is_binned = True

@@ -29,6 +29,12 @@ class MulticlassRoc(ColumnRocs[ClassScores]):
 
     `result[label]` is the `Roc` of one class against the rest, with any groups and clusters. With
     `logits=True`, its scores and thresholds are the log-odds of that class's softmax.
+
+    Examples:
+        >>> scores = [[0.6, 0.3, 0.1], [0.5, 0.2, 0.3], [0.1, 0.1, 0.8]]
+        >>> result = fm.multiclass_roc([0, 1, 2], scores)
+        >>> [result[label].auc() for label in result.labels]
+        [1.0, 0.5, 1.0]
     """
 
     @staticmethod
