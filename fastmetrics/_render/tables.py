@@ -245,9 +245,10 @@ def too_small(listed: Json) -> str:
     """A sentence on the groups that a list leaves out for their size, or "" if there are none."""
     if not (small := listed["too_small"]):
         return ""
-    fewest, verb = listed["fewest"], "is" if small == 1 else "are"
+    fewest = listed["fewest"]
+    noun, verb = ("group", "is") if small == 1 else ("groups", "are")
     size = "without samples" if fewest == 1 else f"with fewer than {fewest:,} samples"
-    return f" {small:,} {size} {verb} left out."
+    return f" {small:,} {noun} {size} {verb} left out."
 
 
 _ACROSS = {

@@ -67,7 +67,7 @@ def test_small_groups_leave_the_list_and_the_plot_but_not_the_json(rows):
     header, lines, note = listed(result, "Groups")
     assert "Skipped" not in header
     assert {line[0] for line in lines} == {"a", "b", "c"}
-    assert "1 with fewer than 100 samples is left out" in note
+    assert "1 group with fewer than 100 samples is left out" in note
     assert len(result.groups.plot("auc", axes()).get_yticklabels()) == 3
     assert len(result.to_dict()["groups"]) == 4
 
