@@ -36,6 +36,13 @@ def with_title(frame, path):
     Path(path).write_text("Field work\n\n" + frame.to_csv(sep=";", decimal=",", index=False))
 
 
+def test_degrees_are_not_the_pixels_of_a_picture(cli):
+    pd.DataFrame({"lon": COLUMNS + 0.5, "lat": ROWS + 0.5, "code": CODES}).to_csv("p.csv")
+    job = "confusion", "p.csv", geo.raster("map.png", MAP, None, None), "--true", "code"
+    cli.refuses(*job, saying="Only one side has a CRS")
+    assert cli.json(*job, "--crs", "map")["matrix"] == MATRIX
+
+
 @pytest.mark.parametrize(
     ("name", "write"),
     [

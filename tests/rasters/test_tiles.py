@@ -105,3 +105,14 @@ def test_both_sides_in_one_folder():
         "all", "all", suffix_true="label", suffix_pred="model.png", by_tile=True, ignore_true=255
     )
     assert got.groups["city/b"].accuracy() == (TRUE[2] == PRED[2]).mean()
+
+
+def test_a_mask_of_another_size_is_not_offered_to_pair_by_position():
+    for folder in "t", "p":
+        Path(folder).mkdir()
+        geo.raster(f"{folder}/a.tif", PRED[0])
+    mask = geo.raster("mask.tif", np.tile(PRED[1], (2, 2)))
+    with pytest.raises(fm.InputError, match="Choose the grid") as refusal:
+        raster.confusion("t", "p", mask=mask)
+    assert "pixels" not in str(refusal.value)
+    assert raster.confusion("t", "p", mask=mask, align="pred").n == PRED[1].sum()

@@ -101,22 +101,23 @@ def align(band: Band, counted_on: Band, choice: str | None) -> tuple[Band | Alig
     if not (differences := first.grid.differences(second.grid)):
         return band, "same" if grid.is_placed else "pixels"
     problem = f"{first.name} and {second.name} are on different grids: {'; '.join(differences)}."
+    is_same_size = grid[:2] == native[:2]
     if choice == "pixels" or not any(g.is_placed or g.control for g in (grid, native)):
-        if grid[:2] != native[:2]:
+        if not is_same_size:
             raise InputError(f"{problem} Comparing by position needs equal sizes.")
         return band, "pixels"
-    by_position = 'if the pixels correspond, use `align="pixels"`.'
+    by_position = ' If the pixels correspond by position, use `align="pixels"`.' * is_same_size
     if grid.control or native.control:
         raise InputError(
             f"{problem} {(band if native.control else counted_on).name} is placed only by control "
-            f"points, geolocation arrays or RPCs. Warp it onto a regular grid, or {by_position}"
+            f"points, geolocation arrays or RPCs. Warp it onto a regular grid.{by_position}"
         )
     if bool(grid.crs) != bool(native.crs) or grid.is_placed != native.is_placed:
         lacking = band if grid.crs or not native.is_placed else counted_on
-        raise InputError(f"{problem} {lacking.name} has no CRS. Assign it one, or {by_position}")
+        raise InputError(f"{problem} {lacking.name} has no CRS. Assign it one.{by_position}")
     if choice is None:
         raise InputError(
-            f'{problem} Choose the grid to count on with `align="true"` or `align="pred"`, or '
-            'compare by position with `align="pixels"`.'
+            f'{problem} Choose the grid to count on with `align="true"` or `align="pred"`.'
+            f"{by_position}"
         )
     return Aligned(band, grid), "true" if choice == "true" else "pred"

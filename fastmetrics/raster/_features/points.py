@@ -98,10 +98,12 @@ def _crs(x: str, y: str, places: Places, grid: Grid) -> CRS | None:
             f"`x` is {quoted(x)} and `y` is {quoted(y)}, so they are swapped: x is the longitude."
         )
     if places.crs is None:
+        are_degrees = _DEGREES["x"].fullmatch(fold(x)) and _DEGREES["y"].fullmatch(fold(y))
+        # A map may lie in degrees without naming its CRS, but a picture's pixels are no degrees.
+        if are_degrees and (grid.crs or not grid.is_placed):
+            return WGS_84
         if not grid.crs:
             return None
-        if _DEGREES["x"].fullmatch(fold(x)) and _DEGREES["y"].fullmatch(fold(y)):
-            return WGS_84
         raise InputError(
             f'Give the CRS of {quoted(x)} and {quoted(y)}, as in `crs="EPSG:4326"` for degrees, '
             f'or `crs="map"` for the map\'s own ({crs_name(grid.crs)}).'
