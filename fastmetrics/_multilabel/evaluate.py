@@ -60,8 +60,10 @@ def evaluate(kind: type[R], source: Source, rules: Rules, resources: Resources) 
     check_logits(rules.logits, rules.lower_is_positive)
     if rules.threshold is not None and math.isnan(in_score_dtype(rules.threshold, np.dtype(float))):
         raise InputError("`threshold` is nan; give a number.")
-    summaries = reduce_slicings(source, CollectCells(kind, rules, resources.threads), resources)
-    groups, about = [summary.groups for summary in summaries], source.about
+    budget, about = resources.scratch.budget if resources.scratch else math.inf, source.about
+    reduction = CollectCells(kind, rules, resources.threads, budget, len(about.slicings) or 1)
+    summaries = reduce_slicings(source, reduction, resources)
+    groups = [summary.groups for summary in summaries]
     return with_keys(summaries[0].pooled, lambda: slices.stacked(groups, about), about)
 
 
@@ -82,6 +84,8 @@ class Collected(NamedTuple, Generic[R]):
 
     pooled: R
     groups: Grouped[R]
+    cost: int
+    """The bytes that the rows take of the budget."""
 
 
 @dataclass(frozen=True)
@@ -92,13 +96,29 @@ class CollectCells(Joinable[_Part, Collected[R]]):
     rules: Rules
     threads: int
     """For the result's figures. A Dask worker reads on one."""
+    budget: float
+    """In bytes. It holds on Dask too, since all rows end in one process."""
+    copies: int
+    """How often the rows are kept: once for each slicing."""
 
     def start(self, resources: Resources) -> "_Collecting[R]":
         return _Collecting(self, resources)
 
     def join(self, *parts: Collected[R]) -> Collected[R]:
+        cost = sum(part.cost for part in parts)
+        self.check_budget(cost, sum(part.pooled.n for part in parts))
         pooled = functools.reduce(lambda a, b: a + b, [part.pooled for part in parts])
-        return Collected(pooled, add_groups([part.groups for part in parts]).value(add_groups))
+        groups = add_groups([part.groups for part in parts]).value(add_groups)
+        return Collected(pooled, groups, cost)
+
+    def check_budget(self, cost: int, size: int) -> None:
+        """Refuse `size` rows if they take more bytes than the budget has."""
+        if cost > self.budget:
+            raise InputError(
+                f"Several labels need all rows in memory, about {cost // size:,} bytes each, and "
+                f"the first {size:,} pass the budget of {self.budget / 1e6:,.6g} MB. Raise "
+                "`memory`, or score one label at a time, which never needs the data to fit."
+            )
 
 
 class _Collecting(Generic[R]):
@@ -146,14 +166,9 @@ class _Collecting(Generic[R]):
         self._size += part.size
         # Each array is held, joined with the others, and sorted or grouped with room to spare.
         arrays = *part.planes, part.scores, part.weights, part.groups
-        self._cost += 4 * sum(array.nbytes for array in arrays if array is not None)
-        if (scratch := self._resources.scratch) and self._cost > scratch.budget:
-            raise InputError(
-                f"Several labels need all rows in memory, about {self._cost // self._size:,} "
-                f"bytes each, and the first {self._size:,} pass the budget of "
-                f"{scratch.budget / 1e6:,.6g} MB. Raise `memory`, or score one label at a time, "
-                "which never needs the data to fit."
-            )
+        held = sum(array.nbytes for array in arrays if array is not None)
+        self._cost += 4 * held * self._reduction.copies
+        self._reduction.check_budget(self._cost, self._size)
 
     def finish(self) -> Collected[R]:
         rules, reduction, row_filter = self._rules, self._reduction, self._row_filter
@@ -162,9 +177,9 @@ class _Collecting(Generic[R]):
         pooled = reduction.kind(legend, self._rows(), skipped, lower, reduction.threads)
         codes = [part.groups for part in self._parts if part.groups is not None]
         if not (codes or row_filter.skipped_in_groups):
-            return Collected(pooled, Grouped.of([], []))
+            return Collected(pooled, Grouped.of([], []), self._cost)
         store: type[RowGroups[Any]] = RowGroups if self._is_scored else LabelGroups
-        return Collected(pooled, store.by_key(pooled, row_filter, codes))
+        return Collected(pooled, store.by_key(pooled, row_filter, codes), self._cost)
 
     def _rows(self) -> LabelRows:
         parts, threads, labels = self._parts, self._resources.threads, len(self._rules.labels)
