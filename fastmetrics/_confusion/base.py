@@ -121,6 +121,9 @@ class Tabulated(Totalled):
     def _masses(self) -> Array:
         return self._cells.masses
 
+    def _with_pooled_classes(self) -> Self:
+        return self._with_classes(self._legend.pooled)
+
     def _with_classes(self, labels: Collection[Label]) -> Self:
         legend = self._legend
         if not (absent := set(labels).difference(legend.labels)):

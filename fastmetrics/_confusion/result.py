@@ -228,12 +228,10 @@ class Confusion(Tabulated, PerClass):
         check_choice("weights", weights, (None, "linear", "quadratic"))
         if weights and metric != "kappa":
             raise InputError(f"`weights` applies to kappa, not to {metric}.")
-        # A group can be asked about a class that only other groups have.
-        names_a_class = label is not None or not {"[", "/"}.isdisjoint(str(metric))
-        result = self._with_classes(self._legend.pooled if names_a_class else ())
-        known_label = None if label is None else result.labels[result._legend.position(label)]
+        legend = self._with_pooled_classes()._legend
+        known_label = None if label is None else legend.labels[legend.position(label)]
         options = IntervalOptions(level, weights_are_counts, replicates, seed, method)
-        return interval_of(result, f"kappa_{weights}" if weights else metric, known_label, options)
+        return interval_of(self, f"kappa_{weights}" if weights else metric, known_label, options)
 
     def plot(
         self, kind: str = "matrix", ax: "Axes | None" = None, *, intervals: bool = False

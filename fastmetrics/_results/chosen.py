@@ -30,7 +30,8 @@ def parse_leading(given: object, kind: AnyKind, min_group_size: int) -> list[Nam
     """The figures of a job's `metric`, each once."""
     metrics = *kind.metrics, *kind.on_request, *COMMON
     figures = [
-        parse_figure(name, metrics, argument="metric", kind=kind.name) for name in as_values(given)
+        parse_figure(name, metrics, argument="metric", kind=kind.name, elsewhere=kind.elsewhere)
+        for name in as_values(given)
     ]
     for named in figures:
         refuse_part(named, "metric")

@@ -138,7 +138,11 @@ def estimates(
     """Some figures with their intervals. Those without a formula share one set of replicates."""
     check_independent(result)
     by_figure: dict[Figure, Estimate] = {}
-    for metric, labels in _by_metric(figures).items():
+    of_classes = [figure for figure in figures if figure.metric.scope is Scope.CLASS]
+    # A group may lack a class. Adding it changes the averages, so they are not taken from `wider`.
+    if (wider := result._with_classes([label for _, label in of_classes])) is not result:
+        by_figure |= zip(of_classes, estimates(wider, of_classes, options), strict=True)
+    for metric, labels in _by_metric([f for f in figures if f not in by_figure]).items():
         if metric.formula and takes_formulas(result, options):
             spread = metric.formula(result, labels, options)
             by_figure |= _estimates(metric, labels, spread, ends_of(spread, metric.recipe, options))

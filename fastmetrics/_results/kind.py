@@ -66,6 +66,8 @@ class Kind(Generic[R]):
     """In the order in which they are reported."""
     on_request: tuple[Metric[R], ...] = ()
     """The metrics that can be named, but that a report has only if an option adds them."""
+    elsewhere: str = ""
+    """Where to get the figures that users may expect of this kind, for the refusal of a name."""
     resample: Callable[[R, IntervalOptions], Resampled[R]] | None = None
     """The bootstrap's replicates of a result."""
     is_chosen: Callable[[R], bool] = lambda result: False

@@ -57,9 +57,17 @@ class NamedFigure(NamedTuple):
 
 
 def parse_figure(
-    text: str, metrics: Iterable[AnyMetric], *, argument: str = "figure", kind: str = "this result"
+    text: str,
+    metrics: Iterable[AnyMetric],
+    *,
+    argument: str = "figure",
+    kind: str = "this result",
+    elsewhere: str = "",
 ) -> NamedFigure:
-    """Read a figure's name. A refusal says that `argument` gave it, and that `kind` lacks it."""
+    """Read a figure's name. A refusal says that `argument` gave it, and that `kind` lacks it.
+
+    Unless the name looks like a slip, the refusal adds `elsewhere`: where other figures are found.
+    """
     by_form = {form_of(metric): metric for metric in metrics}
     match = _NAME.fullmatch(text.strip()) if isinstance(text, str) else None
     name = match["metric"].lower() if match else text
@@ -77,9 +85,12 @@ def parse_figure(
                 raise InputError(f"`{argument}` names {quoted(text)}: {trouble}") from None
             prefix, part = match["prefix"], match["part"] or "value"
             return NamedFigure(metric, label, prefix and prefix.lower(), part.lower())
+    wanted, known = _unaliased(str(name)), [metric.name for metric in by_form.values()]
+    is_slip = difflib.get_close_matches(wanted[:100], known, 1, cutoff=0.8)
+    advice = "" if is_slip or not elsewhere else f" {elsewhere}"
     raise InputError(
-        f"`{argument}` names {quoted(name)}, which {kind} does not report in that form. "
-        f"The closest are {listing(_closest(_unaliased(str(name)), by_form))}."
+        f"`{argument}` names {quoted(name)}, which {kind} does not report in that form.{advice} "
+        f"The closest are {listing(_closest(wanted, by_form))}."
     )
 
 
@@ -121,12 +132,13 @@ def metrics_of(result: Result) -> list[AnyMetric]:
 
 def find_figure(result: Result, name: str, argument: str = "figure") -> NamedFigure:
     """Read the name of one of a result's figures, and find its class."""
-    named = parse_figure(name, metrics_of(result), argument=argument)
+    elsewhere = kind_of(result).elsewhere
+    named = parse_figure(name, metrics_of(result), argument=argument, elsewhere=elsewhere)
     if result._report is not None:
         named = named._replace(min_group_size=result._report.min_group_size)
     if named.label is None:
         return named
-    classes = kind_of(result).classes(result)
+    classes = kind_of(result).classes(result._with_pooled_classes())
     positions = classes_named(named.label, classes)
     if not positions and (positions := classes_named(f"{named.label}.{named.part}", classes)):
         named = named._replace(part="value")  # the class itself has a name such as "risk.low"

@@ -55,6 +55,10 @@ class Result(ABC):
         """The samples that were left out, by reason."""
         return self._skipped
 
+    def _with_pooled_classes(self) -> Self:
+        """A group's result with the classes that only other groups have."""
+        return self
+
     def _with_classes(self, labels: Collection[Label]) -> Self:
         """This result with some classes that it may lack, for the sake of their own figures."""
         return self

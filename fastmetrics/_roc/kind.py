@@ -240,6 +240,7 @@ def _extras(best: Measure | None, calibration: bool, **goal: float | None) -> Ex
 ROC: Kind[Roc] = Kind(
     name="roc",
     noun="an ROC",
+    elsewhere="Figures such as f1 come from confusion, which can cut scores at a threshold.",
     metrics=(*OF_A_SCORE, *SIZES),
     on_request=ON_REQUEST,
     resample=replicates.resample,
@@ -261,6 +262,7 @@ ROC: Kind[Roc] = Kind(
 SKETCH: Kind[RocSketch] = Kind(
     name="roc_sketch",
     noun="a sketch",
+    elsewhere="A sketch has only the AUC and its bounds; other figures need roc without a sketch.",
     metrics=(
         Metric("auc", RocSketch.auc, "AUC"),
         Metric("auc_low", lambda sketch: sketch.auc_bounds()[0], "Exact AUC, at least"),

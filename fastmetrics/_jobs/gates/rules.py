@@ -205,7 +205,9 @@ def _parsed(rule: str, kind: AnyKind, known: Sequence[AnyMetric]) -> Gate:
         )
     challenger, prefixes = match["challenger"], match["prefixes"].lower().split(".")[:-1]
     known = [*known, *_OF_CHALLENGERS] if challenger and not prefixes else known
-    named = parse_figure(match["figure"], known, argument="require", kind=kind.name)
+    named = parse_figure(
+        match["figure"], known, argument="require", kind=kind.name, elsewhere=kind.elsewhere
+    )
     named = named._replace(prefix=next((word for word in prefixes if word in PREFIXES), None))
     change: Literal["of_figure", "of_groups"] | None = None
     if "change" in prefixes:
