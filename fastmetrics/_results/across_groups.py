@@ -31,6 +31,13 @@ def stored_sizes(groups: Grouped[Any]) -> Array:
     return groups.store.columns([SIZE], np.arange(len(groups)))[0]
 
 
+RAREST_FAILURES = 0.05
+"""A paired test allows for unseen groups that one model fails on, if they are at least this share.
+
+Allowing for any share would take hundreds of groups to show a gain of 0.01, however steady it is.
+"""
+
+
 def mean_of(values: Array, weights: Array | None) -> float:
     """The mean of the values that are defined, or NaN."""
     defined = ~np.isnan(values)
@@ -88,10 +95,13 @@ def mean_over_groups(result: Result, named: NamedFigure) -> float:
 def mean_estimate(result: Result, named: NamedFigure, options: IntervalOptions) -> Estimate:
     """A mean over groups, with its standard error and its interval."""
     sample, limits = _sample_of(result, named), limits_of(named.metric)
-    # Where the figure has no limit, an unseen group is put at three times the largest.
-    extreme = 3 * np.fmax.reduce(abs(sample.values), initial=0) or 1
-    unseen = Limits(*(math.copysign(extreme, end) if math.isinf(end) else end for end in limits))
-    return _estimate(named, sample, limits, unseen, options)[0]
+    return _estimate(named, sample, limits, _reach_of(sample.values, limits), options)[0]
+
+
+def _reach_of(values: Array, limits: Limits) -> Limits:
+    """How far an unseen group may lie: at a limit, or else at three times the largest value."""
+    extreme = 3 * np.fmax.reduce(abs(values), initial=0) or 1
+    return Limits(*(math.copysign(extreme, end) if math.isinf(end) else end for end in limits))
 
 
 def compare_means(
@@ -114,10 +124,38 @@ def compare_means(
     sample = first._replace(values=first.values - others, units=units)
     least, most = limits_of(named.metric)
     widest = most - least
-    # Two models tend to fail together, so an unseen difference is put at the largest one seen.
+    # Any unseen group may differ as much as the one that was seen to differ most.
     extreme = np.fmax.reduce(abs(sample.values), initial=0) or min(widest, 1)
     limits, unseen = Limits(-widest, widest), Limits(-extreme, extreme)
-    return z_test(*_estimate(named, sample, limits, unseen, options))
+    difference, degrees = _estimate(named, sample, limits, unseen, options)
+    test = z_test(difference, degrees)
+    if options.method or math.isnan(difference.se):
+        return test
+    fall = max(
+        abs(end - mean_of(values, None))
+        for values in (first.values, others)
+        for end in _reach_of(values, Limits(least, most))
+    )
+    return _allowing_for_failures(test, float(fall), degrees + 1, options.level)
+
+
+def _allowing_for_failures(test: Comparison, fall: float, count: float, level: float) -> Comparison:
+    """Widen a test of `count` groups, which may lack those where a model's figure moves by `fall`.
+
+    The p-value is at least the chance of missing enough such groups to cancel the difference.
+    """
+    value, se, low, high = test.difference
+    if (missed := _missed_share(count, level)) > RAREST_FAILURES:
+        low = min(low, value - missed * (fall + value))
+        high = max(high, value + missed * (fall - value))
+    cancelling = max(abs(value) / (abs(value) + fall), RAREST_FAILURES)
+    p_value = float(np.maximum(test.p_value, (1 - cancelling) ** count))
+    return Comparison(Estimate(value, se, low, high), test.z, p_value)
+
+
+def _missed_share(count: float, level: float) -> float:
+    """How common a sort of group may be, although `count` groups hold none of it."""
+    return 1 - math.pow(1 - level, 1 / count)
 
 
 def pair_keys(
@@ -232,7 +270,7 @@ def _estimate(
         pull + math.sqrt(pull**2 + reach**2 * variance) for pull in (max(-shift, 0), max(shift, 0))
     )
     # A sample may hold none of a rare sort of group, such as cases that fail outright.
-    missed = 1 - (1 - options.level) ** (1 / count)
+    missed = _missed_share(count, options.level)
     low = max(mean - max(below, missed * (mean - unseen.least)), limits.least)
     high = min(mean + max(above, missed * (unseen.most - mean)), limits.most)
     return Estimate(

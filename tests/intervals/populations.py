@@ -276,6 +276,8 @@ class Groups:
     size: int
     error_rate: float = 0.2
     failing: float = 0
+    failing_alone: float = 0
+    """The share of further masks that only the second model misses."""
 
     NAMES = "mean.f1/1 weighted_mean.accuracy"
 
@@ -283,11 +285,13 @@ class Groups:
         """Of two models. The second errs a little more, and misses the same masks."""
         owners = np.arange(groups).repeat(random.integers(20, 80, groups))
         true = random.random(owners.size) < 0.4
-        is_missed = (random.random(groups) < self.failing)[owners]
+        luck = random.random(groups)[owners]
+        are_found = luck >= self.failing, luck >= self.failing + self.failing_alone
         rates = random.beta(20 * self.error_rate, 20 * (1 - self.error_rate), groups)[owners]
         masks = (true ^ (random.random(true.size) < more * rates) for more in (1, 1.2))
         return [
-            fm.confusion(true * 1, (mask & ~is_missed) * 1, by=owners, threads=1) for mask in masks
+            fm.confusion(true * 1, (mask & is_found) * 1, by=owners, threads=1)
+            for mask, is_found in zip(masks, are_found, strict=True)
         ]
 
     def truths(self, random) -> list[dict[str, float]]:

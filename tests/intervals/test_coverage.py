@@ -49,6 +49,7 @@ def test_ordinary_cases_are_held_as_often_as_the_level_says():
         ("groups: 5, some fail", {"mean.f1/1": 0.9}),
         ("groups: 15, some fail", {"mean.f1/1": 0.5}),
         ("groups: 30, some fail", {"mean.f1/1": 0.3}),
+        ("paired groups: 10, one model fails", {"mean.f1/1": 0.7}),
     ],
 )
 def test_hard_cases_are_held_by_intervals_that_still_say_something(case, widest):

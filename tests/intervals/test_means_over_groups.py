@@ -106,17 +106,36 @@ def test_a_rule_on_an_end(tmp_path):
 
 
 def test_means_get_the_paired_t_test(tmp_path):
-    true, a, b = masks()
-    case = np.arange(12)
-    total = sum(fm.confusion(true[part], a[part], by=case[part]) for part in np.split(case, 3))
+    true, a, b = masks(200)
+    case = np.arange(200)
+    total = sum(fm.confusion(true[part], a[part], by=case[part]) for part in np.split(case, 4))
     fm.confusion(true, b, by=case.astype(str)).save(tmp_path / "b.npz")
     test = total.compare(fm.load(tmp_path / "b.npz"), "mean.f1[1]")
     expected = stats.ttest_rel(dice(true, a), dice(true, b))
-    assert (test.z, test.p_value) == pytest.approx((expected.statistic, expected.pvalue))
+    assert test.z == pytest.approx(expected.statistic)
     low, high = expected.confidence_interval()
     assert test.difference.low <= low + 1e-12
     assert test.difference.high >= high - 1e-12
     assert test.difference[2:] == pytest.approx((low, high), abs=0.25 * (high - low))
+
+
+def test_a_small_gain_in_many_groups_has_the_p_value_of_the_t_test():
+    first, second = np.random.default_rng(0).beta(8, 2, (2, 200))
+    test = with_accuracies(first).compare(with_accuracies(second), "mean.accuracy")
+    assert test.p_value == pytest.approx(stats.ttest_rel(first, second).pvalue)
+
+
+@pytest.mark.parametrize("groups", [5, 10, 30])
+def test_a_steady_gain_in_few_groups_is_no_surer_than_that_no_group_fails(groups):
+    second = np.random.default_rng(0).uniform(0.7, 0.8, groups)
+    first = second * 1.1
+    old, new = with_accuracies(second), with_accuracies(first)
+    test = new.compare(old, "mean.accuracy")
+    gain, loss = (first - second).mean(), first.mean()
+    failing = gain / (gain + loss)  # the share of groups whose loss would cancel the others' gain
+    assert test.p_value == pytest.approx(stats.binom.pmf(0, groups, failing))
+    at_its_level = new.compare(old, "mean.accuracy", level=1 - test.p_value)
+    assert at_its_level.difference.low == pytest.approx(0, abs=1e-12)
 
 
 def test_a_group_that_only_one_has_the_figure_of_is_left_out():
@@ -129,7 +148,7 @@ def test_a_group_that_only_one_has_the_figure_of_is_left_out():
         [metrics.precision_score(true[i].ravel(), pred[i].ravel()) for i in range(1, 12)]
         for pred in (a, b)
     ]
-    assert test.p_value == pytest.approx(stats.ttest_rel(*precisions).pvalue)
+    assert test.z == pytest.approx(stats.ttest_rel(*precisions).statistic)
 
 
 @pytest.mark.parametrize("figure", ["macro.iou", "recall[1]", "auc", "average_precision"])
