@@ -42,6 +42,11 @@ class Confusion(Tabulated, PerClass):
     `label` it gives that class's value. With an `average` it gives one number: "macro" is the plain
     mean, "weighted" weighs each class by its true samples, and "micro" pools the counts. No
     average takes in a class of the `background`.
+
+    Examples:
+        >>> result = fm.confusion(["cat", "cat", "dog", "dog"], ["cat", "dog", "dog", "dog"])
+        >>> result.recall().tolist(), result.recall("cat"), result.recall(average="macro")
+        ([0.5, 1.0], 0.5, 0.75)
     """
 
     _absent: int | None = None
@@ -73,7 +78,12 @@ class Confusion(Tabulated, PerClass):
             labels: The classes in order. By default the frame's names, or else 0, 1, 2, ...
             rows: Whether the rows are the "true" classes or the "pred" ones. Papers differ.
             ignore_true: True classes to skip, as in `fastmetrics.confusion`.
-            background: Classes to leave out of every average, as there.
+            background: Classes to leave out of every average.
+
+        Examples:
+            >>> result = fm.Confusion.from_matrix([[6, 2], [0, 2]], ["crop", "town"], rows="pred")
+            >>> result.precision("crop"), result.recall("crop")
+            (0.75, 1.0)
         """
         check_choice("rows", rows, ("true", "pred"))
         matrix, given = read_matrix(m, labels)
@@ -175,6 +185,11 @@ class Confusion(Tabulated, PerClass):
 
         `shares` maps labels to shares from 0 to 1. Classes that are left out divide the remainder
         in their present proportions.
+
+        Examples:
+            >>> result = fm.Confusion.from_matrix([[9, 1], [1, 9]], ["well", "ill"], rows="true")
+            >>> round(result.with_prevalence({"ill": 0.1}).precision("ill"), 3)  # 0.09 / 0.18
+            0.5
         """
         rows = margins_of(self)[0].astype(np.float64)
         wanted = np.full(rows.size, np.nan)
@@ -222,6 +237,11 @@ class Confusion(Tabulated, PerClass):
                 the replicates. Both hold the truth too seldom in small samples.
             replicates: How many times the bootstrap resamples.
             seed: The seed of its draws.
+
+        Examples:
+            >>> result = fm.Confusion.from_matrix([[40, 10], [10, 40]], rows="true")
+            >>> np.round(result.interval("accuracy"), 2).tolist()  # value, se, low and high
+            [0.8, 0.04, 0.71, 0.87]
         """
         from .._results.intervals import interval_of
 
