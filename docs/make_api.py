@@ -4,11 +4,10 @@ Griffe reads the source. This lays it out under the public names, for reading wi
 """
 
 import re
+from collections import defaultdict
 from pathlib import Path
 
 import griffe
-
-from fastmetrics._jobs.options import options_of
 
 PAGE = Path(__file__).with_name("api.md")
 PACKAGE = griffe.load("fastmetrics", search_paths=[PAGE.parents[1]], docstring_parser="google")
@@ -18,8 +17,9 @@ HEAD = """# Python reference
 <!-- Made from the docstrings by `python docs/make_api.py`. Edit those, and not this page. -->
 
 This page lists every public name, and guides such as [Arrays](arrays.md) show them at work.
-`fm` stands for `import fastmetrics as fm`. Import the other modules by name, as in
-`from fastmetrics import raster`.
+The examples assume `import fastmetrics as fm` and `import numpy as np`. Those that read files use
+the ones that `fastmetrics demo --files FOLDER` writes. The `**options` of `raster` and `table` are
+[the command's flags](command.md#flags), with `_` for `-`.
 """
 FUNCTIONS = """confusion roc logits multiclass_roc multilabel_confusion multilabel_roc compare
     stratified load roc_sketch RocAccumulator confusion_by roc_by compare_auc"""
@@ -30,13 +30,15 @@ RECORDS = """Estimate _estimate.Comparison _confusion.formulas.Counts
     _roc.curves.Gain _roc.result.Threshold _roc.calibration.Reliability
     _roc.calibration.BrierParts"""
 PARTS = "_results.group_table.Groups _inputs.skipped.Skipped"
-SHARED = PACKAGE["_results.public.Addable"].all_members
+EVERY_RESULT = """A result never changes, prints as a report, and compares with `==`. Those that
+have `save` also add with `+`. Each result's section above says which of these members it has."""
 PLAIN = {
     "Figure": "float | ndarray",
     "NDArray[Any]": "ndarray",
     "Array": "ndarray",
     "tuple[Label, ...]": "tuple",
     "Json": "dict",
+    "Saved": "a result",
     "pd.DataFrame": "DataFrame",
     "Groups[Self]": "Groups",
     "dict[Hashable, R]": "dict",
@@ -49,12 +51,13 @@ CONSTANTS = {
 }
 
 
-def found(paths):
+def load_all(paths):
     return [PACKAGE[path] for path in paths.split()]
 
 
-def link(name, anchor):
-    return f"[`{name}`](#{anchor.lower().replace('.', '')})"
+def link(text, heading):
+    anchor = re.sub(r"[^\w -]", "", heading).lower().replace(" ", "-")
+    return f"[{text}](#{anchor})"
 
 
 def prose(thing):
@@ -62,6 +65,8 @@ def prose(thing):
     for section in thing.docstring.parse(warnings=False):
         if isinstance(section.value, str):
             parts.append(section.value)
+        elif section.kind is griffe.DocstringSectionKind.examples:
+            parts += [f"```pycon\n{code}\n```" for _, code in section.value]
         else:
             items = ((p.name, " ".join(p.description.split())) for p in section.value)
             parts.append("\n".join(f"- `{name}`: {text}" for name, text in items))
@@ -84,15 +89,15 @@ def signature(function):
     return f"({', '.join(words)})"
 
 
-def returned(thing, owner=""):
+def returned(thing):
     if thing.is_attribute:
         text = str(thing.annotation)
     elif str(thing.returns) == "object":
-        kinds = (kind for own in thing.overloads for kind in str(own.returns).split(" | "))
+        kinds = (kind for form in thing.overloads for kind in str(form.returns).split(" | "))
         text = " | ".join(dict.fromkeys(kinds))
     else:
         text = str(thing.returns)
-    for private, plain in (PLAIN | {"Self": owner}).items():
+    for private, plain in PLAIN.items():
         text = text.replace(private, plain)
     return text
 
@@ -102,11 +107,11 @@ def entry(title, text):
     return f"- {title}<br>\n" + re.sub(r"(?m)^(?=.)", "  ", text)
 
 
-def member(name, thing, owner=""):
+def member(name, thing):
     if thing.is_function:
-        rest = f"{signature(thing)} -> {returned(thing, owner)}"
+        rest = f"{signature(thing)} -> {returned(thing)}"
     elif thing.docstring:
-        rest = f": {returned(thing, owner)}"
+        rest = f": {returned(thing)}"
     elif thing.annotation:
         return f"- **`{name}`**`: {thing.annotation}`"
     else:
@@ -114,72 +119,63 @@ def member(name, thing, owner=""):
     return entry(f"**`{name}`**`{rest}`", prose(thing))
 
 
-def described(thing, prefix):
-    """A function, or a class with its members."""
-    yield f"### `{prefix}{thing.name}`"
+def members(kind):
+    """The entry of each public member of a class, by name."""
+    public = sorted(name for name in kind.all_members if name[0] != "_")
+    if kind.name == "Logits":  # whose docstring points to Confusion for the rest
+        public = [name for name in public if name not in PACKAGE["Confusion"].all_members]
+    return {name: member(name, kind.all_members[name]) for name in public}
+
+
+def described(thing, prefix, homes):
+    """A function, or a class with its members.
+
+    `homes` holds the heading under which each entry stands, so that none is written twice.
+    """
+    heading = f"`{prefix}{thing.name}`"
+    yield f"### {heading}"
     if thing.is_function:
         yield f"`{thing.name}{signature(thing)} -> {returned(thing)}`"
     elif thing.name == "RocAccumulator":  # the only class that users call
         yield f"`{thing.name}{signature(thing['__init__'])}`"
     yield prose(thing)
-    if thing.is_class:
-        public = {name: m for name, m in sorted(thing.all_members.items()) if name[0] != "_"}
-        if thing.name == "Logits":  # whose docstring points to Confusion for the rest
-            public = {
-                name: m
-                for name, m in public.items()
-                if name not in PACKAGE["Confusion"].all_members
-            }
-        origin = {name: (m.final_target if m.is_alias else m).path for name, m in public.items()}
-        shared = [
-            name for name in public if origin[name].startswith("fastmetrics._results.result.")
-        ]
-        own = (member(name, m, thing.name) for name, m in public.items() if name not in shared)
-        yield from own
-        if shared:
-            names = ", ".join(f"`{name}`" for name in shared)
-            yield f"It also has {names}: see [Every result](#every-result)."
+    entries, elsewhere = [], defaultdict(list)
+    for name, text in members(thing).items() if thing.is_class else ():
+        if homes.setdefault(text, heading) == heading:
+            entries.append(text)
+        else:
+            elsewhere[homes[text]].append(f"`{name}`")
+    for home, names in elsewhere.items():
+        entries.append(f"- See {link(home, home)} for {', '.join(names)}.")
+    if entries:
+        yield "\n".join(entries)
 
 
-def keywords():
-    yield "Each keyword is a flag of [the command](command.md), with `_` for `-`."
-    rows = {}
-    for command in "confusion", "roc", "area", "sample":
-        for option in options_of(command):
-            rows.setdefault(option.name, (option.metadata, []))[1].append(command)
-    lines = ["| Keyword | Of | Meaning |", "|---|---|---|"]
-    for name, (about, commands) in sorted(rows.items()):
-        only = f" ({about['source']} only)" if about["source"] else ""
-        lines.append(f"| `{name}` | {', '.join(commands)}{only} | {about['help']} |")
-    yield "\n".join(lines)
+def record(kind):
+    fields = ", ".join(name for name, field in kind.members.items() if field.is_attribute)
+    return entry(f"**`{kind.name}`**`({fields})`", prose(kind))
 
 
 def sections():
-    def each(paths, prefix=""):
-        return [part for thing in found(paths) for part in described(thing, prefix)]
+    common = members(PACKAGE["_results.public.Addable"]).values()
+    homes = dict.fromkeys(common, "Every result")
+
+    def each(things, prefix=""):
+        return [part for thing in things for part in described(thing, prefix, homes)]
 
     def module(name):
-        own = PACKAGE[name]
-        parts = (part for f in own.exports for part in described(own[f], f"{name}."))
-        return [prose(own), *parts]
+        functions = [PACKAGE[name][export] for export in PACKAGE[name].exports]
+        return [prose(PACKAGE[name]), *each(functions, f"{name}.")]
 
-    def record(thing):
-        fields = ", ".join(name for name, m in thing.members.items() if m.is_attribute)
-        return entry(f"**`{thing.name}`**`({fields})`", prose(thing))
-
-    yield "Functions on arrays", each(FUNCTIONS, "fm.")
-    yield "Results", each(RESULTS)
-    common = [member(name, m) for name, m in SHARED.items() if name[0] != "_"]
-    about = "A result never changes, prints as a report, and compares with `==`. Those that have"
-    about += " `save` also add with `+`."
-    yield "Every result", [about, *common, *each(PARTS)]
-    yield "Named tuples", map(record, found(RECORDS))
+    yield "Functions on arrays", each(load_all(FUNCTIONS), "fm.")
+    yield "Results", each(load_all(RESULTS))
+    yield "Every result", [EVERY_RESULT, "\n".join(common), *each(load_all(PARTS))]
+    yield "Named tuples", map(record, load_all(RECORDS))
+    errors = each(load_all("InputError UndefinedMetricWarning"))
     version = "### `__version__`\n\nThe release of fastmetrics, as text."
-    yield "Errors and version", [*each("InputError UndefinedMetricWarning"), version]
-    yield "fastmetrics.raster", module("raster")
-    yield "fastmetrics.table", module("table")
-    yield "Options for files", keywords()
-    yield "fastmetrics.sklearn", module("sklearn")
+    yield "Errors and version", [*errors, version]
+    for name in "raster", "table", "sklearn":
+        yield f"fastmetrics.{name}", module(name)
 
 
 def page():
@@ -187,9 +183,8 @@ def page():
     for title, parts in sections():
         body += [f"## {title}", *(parts := list(parts))]
         names = re.findall(r"(?m)^### `(.*)`", "\n".join(parts))
-        links = ", ".join(link(name.rpartition(".")[2], name) for name in names)
-        anchor = title.lower().replace(".", "").replace(" ", "-")
-        contents.append(f"- [{title}](#{anchor}){links and ': '}{links}")
+        links = ", ".join(link(f"`{name.rpartition('.')[2]}`", name) for name in names)
+        contents.append(f"- {link(title, title)}{links and ': '}{links}")
     return "\n\n".join([HEAD.strip(), "\n".join(contents), *body]) + "\n"
 
 

@@ -27,7 +27,7 @@ class PublicResult(Result):
 
     @property
     def groups(self) -> "Groups[Self]":
-        """The result of each group or zone, if the call had `by` or `zones`. Otherwise empty."""
+        """The result of each group that an argument such as `by` or `zones` made, if any."""
         from .group_table import Groups
 
         return Groups(self)
