@@ -129,7 +129,7 @@ class Request:
         if options.groups is not None:
             endings = FILE_SUFFIXES + _MAP_SUFFIXES * (options.by_block is not None)
             if (suffix := path_of(options.groups).suffix.lower()) not in endings:
-                hint = " A GeoTIFF needs `by_block`." * (suffix in _MAP_SUFFIXES)
+                hint = " Only a job with `by_block` writes a GeoTIFF." * (suffix in _MAP_SUFFIXES)
                 raise InputError(
                     f"`groups` is {options.groups}; end it in {listing(endings)}.{hint}"
                 )
