@@ -276,6 +276,7 @@ def _extras(kappa_weights: KappaWeights) -> Extras[Confusion]:
 CONFUSION: Kind[Confusion] = Kind(
     name="confusion",
     noun="a confusion matrix",
+    elsewhere="Figures such as auc come from roc, and log_loss and top_k_accuracy from logits.",
     metrics=METRICS,
     on_request=ON_REQUEST,
     resample=intervals.resample,

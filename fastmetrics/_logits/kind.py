@@ -185,6 +185,7 @@ LOGITS: Kind[Logits] = replace(
     _MATRIX,
     name="logits",
     noun="a result of logits",
+    elsewhere="Figures such as auc come from the roc of the same scores.",
     metrics=METRICS,
     on_request=(family(_top, str(_SHOWN_K)), *CONFUSION.on_request),
     resample=LogitReplicates,

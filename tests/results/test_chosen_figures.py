@@ -138,6 +138,7 @@ def test_a_report_holds_its_rules_figures_and_so_can_be_their_baseline(rows, cli
     [
         ("recall_at_fpr", r"as in recall_at_fpr\(0.01\)"),
         ("recal_at_fpr(0.1)", r"closest are 'recall_at_fpr\(0.01\)'"),
+        ("f1[1]", "come from confusion"),
         ("auc.low", "Leave out .low"),
         ("mean.auc", "needs the groups"),
     ],
@@ -145,6 +146,13 @@ def test_a_report_holds_its_rules_figures_and_so_can_be_their_baseline(rows, cli
 def test_a_bad_metric_is_refused_before_reading(name, message):
     with pytest.raises(fm.InputError, match=message):
         table.roc("absent.csv", true="y", score="s", metric=name)
+
+
+def test_a_sketch_says_where_the_figures_that_it_lacks_are():
+    with pytest.raises(fm.InputError, match="roc without a sketch"):
+        table.roc("absent.csv", true="y", score="s", sketch=True, require="recall_at_fpr(0.1)>0")
+    with pytest.raises(fm.InputError, match="roc without a sketch"):
+        fm.roc_sketch([0, 1], [0.1, 0.9]).figures("recall_at_fpr(0.1)")
 
 
 @pytest.mark.parametrize("weights", ["linear", "quadratic"])

@@ -336,6 +336,13 @@ def test_a_cluster(kind, evaluate, frame, split_finely, client):
         assert_same(evaluate(kind, frame, "shared", scheduler=client), wanted)
 
 
+@pytest.mark.parametrize("name", MULTILABEL.split())
+def test_rows_that_are_kept_have_a_budget_on_a_cluster(name, frame, split_finely, client):
+    split_finely()
+    with pytest.raises(fm.InputError, match="Raise `memory`"):
+        SOURCES["parquet"].evaluate(KINDS[name], frame, "t", scheduler=client, memory="2kB")
+
+
 @pytest.mark.parametrize("name", ["confusion", "logits", "roc"])
 def test_the_bootstrap_on_a_cluster(name, frame, split_finely, client):
     evaluate = functools.partial(SOURCES["parquet"].evaluate, KINDS[name], frame, "t", bootstrap=30)

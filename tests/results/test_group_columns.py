@@ -265,12 +265,15 @@ def test_a_group_that_lacks_a_class_has_its_true_negatives(weight):
     for lacking in groups["a"], fm.confusion_by(keys, true, pred, sample_weight=weights)["a"]:
         assert (lacking.labels, lacking.recall(average="macro")) == ((0,), 1)
         assert lacking.counts(1) == pytest.approx((0, 0, 0, 3 * (weight or 1)))
-        assert lacking.specificity(1) == 1
+        assert lacking.specificity(1) == lacking.figures("specificity[1]")["specificity[1]"] == 1
         with pytest.raises(fm.InputError, match="no class 2"):
             lacking.specificity(2)
     if weight is None:
         expected = fm.confusion(true[:3], pred[:3], labels=[0, 1]).interval("npv", 1)
         assert groups["a"].interval("npv", 1) == groups["a"].interval("npv[1]") == expected
+        alone = fm.confusion(true[:3], pred[:3]).figures("macro.npv.low")
+        ends = groups["a"].figures("npv[1].low", *alone)
+        assert ends == pytest.approx({"npv[1].low": expected.low} | alone, nan_ok=True)
 
 
 def test_very_uneven_weights_lose_no_digits():
