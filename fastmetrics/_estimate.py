@@ -64,7 +64,7 @@ def student_p_value(t: float, degrees: float) -> float:
 
 def _area(start: float, stop: float, degrees: float) -> float:
     """The integral of cos^(degrees - 1) between two angles."""
-    nodes, weights = _quadrature()
+    nodes, weights = quadrature()
     half = (stop - start) / 2
     return float(weights @ np.cos(start + half * (nodes + 1)) ** (degrees - 1)) * half
 
@@ -75,7 +75,8 @@ def _whole_area(degrees: float) -> float:
 
 
 @functools.cache
-def _quadrature() -> tuple[Any, Any]:
+def quadrature() -> tuple[Any, Any]:
+    """The nodes and the weights of Gauss and Legendre, for an integral from -1 to 1."""
     return np.polynomial.legendre.leggauss(64)
 
 

@@ -46,6 +46,11 @@ def usable_cores() -> int:
     return min(cores or 1, cpu_limit() or MAX_THREADS)
 
 
+def slices_of(size: int, step: int) -> list[slice]:
+    """Slices that cover `size` items, `step` at a time."""
+    return [slice(start, start + step) for start in range(0, size, step)]
+
+
 def in_order(function: Callable[[T], R], items: Iterable[T], threads: int) -> Iterator[R]:
     """Like `map`, on threads. Takes only a few items ahead of the results that have been used."""
     if isinstance(items, list) and len(items) < 2:

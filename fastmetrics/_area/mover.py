@@ -13,6 +13,8 @@ import numpy as np
 
 from fastmetrics_kernels.jit import Array
 
+from .._estimate import quadrature
+
 
 class StratifiedTotal(NamedTuple):
     """An area that is estimated from the samples with some property. Arrays run over strata."""
@@ -109,7 +111,7 @@ def _jeffreys_quantile(x: float, n: float, tail: float) -> float:
     # With share = sin²(angle), the density is a smooth bell whose deviation is 1 / (2√n).
     mode, reach = math.asin(math.sqrt(x / n)), 5 / math.sqrt(n)
     start, stop = max(mode - reach, 0), min(mode + reach, math.pi / 2)
-    nodes, weights = _legendre()
+    nodes, weights = quadrature()
 
     def density(angle: Array | float) -> Array:
         sines, cosines = np.sin(angle) / math.sin(mode), np.cos(angle) / math.cos(mode)
@@ -126,8 +128,3 @@ def _jeffreys_quantile(x: float, n: float, tail: float) -> float:
         step = (wanted - integral(angle)) / float(density(angle))
         angle += step
     return math.sin(angle) ** 2
-
-
-@functools.cache
-def _legendre() -> tuple[Array, Array]:
-    return np.polynomial.legendre.leggauss(64)

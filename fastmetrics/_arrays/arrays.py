@@ -85,7 +85,7 @@ class Arrays(Source):
         elif are_images(true):
             self.about = _PIXELS
         self.are_numpy = {*map(type, self.inputs.values())} == {np.ndarray}
-        """If so, there is nothing to convert, align or compute."""
+        """Whether all inputs are NumPy arrays, with nothing to convert, align or compute."""
         self._skipping, self._declared = skipping, declared or ()
         self._encodings: dict[str, Encoding] = {}
         if skipping.pred_side == "score" and not self.are_numpy:

@@ -28,7 +28,7 @@ from .result import Confusion
 WHITES = 255, 65_535
 
 _SMALL_BATCH = 100
-"""So few samples can hold class 1 on one side and class 255 on the other by chance."""
+"""A batch this small can hold class 1 on one side and class 255 on the other by chance."""
 
 _OFTEN = 20
 """A batch of words may confuse "The" with "the" and lack their hits, but not this many times."""

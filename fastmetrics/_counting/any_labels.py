@@ -103,7 +103,7 @@ class AnyLabels:
 
 
 def _are_narrow(keys: Column) -> bool:
-    """Such keys, as zones and few words are, are counted first and get their codes afterwards."""
+    """Whether keys have few values, as zones do. They are then counted first, and coded later."""
     has_all = keys.keep is keys.nulls is keys.nodata is None
     are_few = keys.values.itemsize <= 2 or (
         keys.categories is not None and keys.categories.size <= 1 << 12

@@ -22,7 +22,7 @@ from .._inputs.skipped import Skipped
 from .._ordering.key_sort import sort_keys
 from .._ordering.ranges import partition
 from .._ordering.rows import Samples
-from .._threads import in_order
+from .._threads import in_order, slices_of
 from .layout import MAX_WIDE_GROUPS, WIDE, CellLayout
 
 Labels: TypeAlias = tuple[list[Label], list[Label]]
@@ -32,7 +32,7 @@ MIN_SAMPLES = 1 << 12
 """The cells of fewer samples are tallied at once."""
 
 PATIENCE = 1 << 22
-"""So many cells of groups may wait, beyond twice those that have been merged."""
+"""How many cells of groups may wait unmerged, beyond twice the number of the merged ones."""
 
 SLICE = 1 << 18
 """The cells that a thread takes at a time."""
@@ -263,7 +263,7 @@ def _renumbered_cells(
 
 
 def _slices(part: Tally) -> list[Tally]:
-    return [part.take(slice(start, start + SLICE)) for start in range(0, part.cells.size, SLICE)]
+    return list(map(part.take, slices_of(part.cells.size, SLICE)))
 
 
 def _pool_samples(layout: CellLayout, cells: Array) -> Tally:

@@ -124,7 +124,11 @@ class CloseLabels:
         size = batch.true.values.size
         done = self._add_binary(batch) if size >= LONG and _may_be_binary(batch) else 0
         while done < size:
-            if not (counted := self._add_some(batch.part(slice(done, None)) if done else batch)):
+            if not (
+                counted := self._add_while_in_window(
+                    batch.part(slice(done, None)) if done else batch
+                )
+            ):
                 break
             done += counted
         return done
@@ -153,7 +157,7 @@ class CloseLabels:
         self._idle.append(table)
         return done
 
-    def _add_some(self, batch: Batch) -> int:
+    def _add_while_in_window(self, batch: Batch) -> int:
         true, pred, where = batch.true, batch.preds[0], batch.where
         keeps = true.keep, pred.keep
         if true.nulls is not None or pred.nulls is not None:

@@ -42,11 +42,11 @@ class CellLayout(NamedTuple):
         return cells.astype(np.uint32) if self == NARROW else cells & (1 << 2 * self.bits) - 1
 
     def in_groups(self, cells: Array, groups: Array) -> Array:
-        """The same pairs in other groups."""
+        """Some cells, moved to other groups."""
         return np.asarray(self.pairs(cells) | groups.astype(np.int64, copy=False) << 2 * self.bits)
 
     def repacked(self, cells: Array, layout: "CellLayout") -> Array:
-        """The same cells in another layout, in which they ascend as they do in this one."""
+        """Some cells, packed in another layout. Their order does not change."""
         if layout == self:
             return cells
         return layout.pack(self.groups(cells), self.true(cells), self.pred(cells))

@@ -1,1 +1,1 @@
-"""The same counting and ordering, as Dask graphs."""
+"""Counting and ordering as Dask graphs."""

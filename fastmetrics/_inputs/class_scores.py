@@ -13,7 +13,7 @@ from numpy.lib.stride_tricks import as_strided
 from fastmetrics_kernels import choosing
 from fastmetrics_kernels.jit import Array
 
-from .._threads import in_order
+from .._threads import in_order, slices_of
 from .batch import Batch
 from .column import Column
 from .containers import read
@@ -81,7 +81,7 @@ class Argmax:
     name: str
     ignored: tuple[object, ...] = ()
     threads: int = 1
-    """They share a block of more than `SCORE_BYTES`, which is its source's only one."""
+    """The threads that share a block of more than `SCORE_BYTES`, which is its source's only one."""
 
     def __call__(self, batch: Batch) -> Batch:
         block = block_of(batch, self.name, self.ignored)
@@ -128,7 +128,7 @@ def _first_largest(scores: Array, threads: int) -> Array:
     positions = np.empty(scores.size // classes, np.min_scalar_type(classes))
     if scores.nbytes > SCORE_BYTES and scores.flags.c_contiguous:
         rows, step = scores.reshape(-1, classes), max(SCORE_BYTES // (classes * scores.itemsize), 1)
-        parts = (slice(start, start + step) for start in range(0, len(rows), step))
+        parts = slices_of(len(rows), step)
         list(in_order(lambda part: _choose(rows[part], infinity, positions[part]), parts, threads))
     elif positions.size:
         _choose(scores, infinity, positions)

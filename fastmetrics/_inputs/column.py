@@ -33,7 +33,7 @@ class Column(NamedTuple):
     place: Callable[[int], str] | None = None
     """Describes where an entry is, for messages."""
     is_scaled: bool = False
-    """If so, ignored values were marked before the scale was applied, since they are stored."""
+    """Whether a file's scale was applied. Ignored values are stored ones, so were marked first."""
     key_parts: tuple["Column", ...] = ()
     """The columns of a key that has several. Its `values` then only tell its length."""
     ids: Any = None
@@ -189,5 +189,5 @@ def both(a: Array | None, b: Array | None) -> Array | None:
 
 
 def as_bits(values: Array) -> Array:
-    """The same bytes as unsigned integers, so that one kernel serves every dtype of a width."""
+    """An array viewed as unsigned integers, so that one kernel serves every dtype of a width."""
     return values.view(_UNSIGNED[values.itemsize])

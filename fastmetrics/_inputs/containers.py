@@ -19,7 +19,8 @@ if TYPE_CHECKING:
     import polars as pl
     import pyarrow as pa
 
-_EXACT_FLOATS = 2**53
+EXACT_FLOATS = 2**53
+"""From here on, a float may stand for several integers."""
 _FEWEST_VIEWS = 1 << 17
 """Fewer texts than this are not worth importing pyarrow for."""
 
@@ -28,6 +29,16 @@ def is_instance(data: object, module: str, *classes: str) -> bool:
     """`isinstance` for an optional library: if it was never imported, nothing is one of its own."""
     library = sys.modules.get(module)
     return library is not None and any(isinstance(data, getattr(library, c, ())) for c in classes)
+
+
+def is_sparse(data: object) -> bool:
+    """Whether this is one of SciPy's sparse containers."""
+    return is_instance(data, "scipy.sparse", "sparray", "spmatrix")
+
+
+def in_one_piece(cells: "pa.ChunkedArray") -> "pa.Array":
+    """An Arrow column as one array, which is a copy only if it has several chunks."""
+    return cells.chunk(0) if cells.num_chunks == 1 else cells.combine_chunks()
 
 
 def table_columns(data: Any) -> dict[Any, Any] | None:
@@ -84,6 +95,11 @@ def _from_tensor(name: str, tensor: Any) -> Array:
         ) from None
 
 
+def holds_huge_floats(floats: Array) -> bool:
+    """Whether any finite float is so large that it may have been another integer."""
+    return bool((np.abs(floats[np.isfinite(floats)]) >= EXACT_FLOATS).any())
+
+
 def _to_numpy(name: str, data: object) -> Array:
     try:
         array = np.asarray(data)
@@ -95,9 +111,7 @@ def _to_numpy(name: str, data: object) -> Array:
         if data and isinstance(data[0], np.ma.MaskedArray):
             return np.ma.array(data)
         # NumPy turns a mixed list into text, and rounds large integers that stand beside floats.
-        if array.dtype.kind in "US" or (
-            array.dtype.kind == "f" and (np.abs(array[np.isfinite(array)]) >= _EXACT_FLOATS).any()
-        ):
+        if array.dtype.kind in "US" or (array.dtype.kind == "f" and holds_huge_floats(array)):
             return np.asarray(data, dtype=object)
     return array
 
@@ -288,7 +302,7 @@ def _from_arrow(name: str, piece: "pa.Array | pa.ChunkedArray") -> Column:
     if isinstance(piece, pa.ChunkedArray):
         if not is_number and piece.num_chunks > 1:  # together they may outgrow narrow indices
             piece = piece.cast(pa.dictionary(pa.int32(), piece.type.value_type))
-        piece = piece.chunk(0) if piece.num_chunks == 1 else piece.combine_chunks()
+        piece = in_one_piece(piece)
     values = piece if is_number else piece.indices
     if values.null_count:
         values = values.fill_null(pa.scalar(0).cast(values.type))

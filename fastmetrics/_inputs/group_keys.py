@@ -21,11 +21,12 @@ from .._errors import InputError, quoted
 from .labels import as_label, sort_key
 from .periods import is_zoned_hour, period_start
 from .slicings import by_slicing, is_sliced
+from .text import BOOLEANS
 
 _NUMBER = re.compile(r"[-+]?\d{1,40}(\.\d{1,40})?", re.ASCII)
 _TIME = re.compile(r"\d{4}-\d\d-\d\d([T ][\d:]+(\.\d{1,6}(?P<fine>\d*))?(Z|[-+][\d:]+)?)?")
 _PADDED_NUMBER = re.compile(r"-?(0|[1-9]\d{0,14})\.\d*0", re.ASCII)
-_BOOLEANS = {"true": True, "false": False}
+
 _PLAIN = frozenset({bool, int, float, str, type(None)})
 _WIDENED_DIGITS = 12
 
@@ -233,7 +234,7 @@ def _as_text(keys: set[Hashable]) -> dict[Hashable, Hashable]:
     texts = {key: str(numbers.get(value, value)) for key, value in plain.items()}
     for key in keys if numbers else ():
         if isinstance(key, str):
-            number = float(key) if _PADDED_NUMBER.fullmatch(key) else _BOOLEANS.get(key.lower())
+            number = float(key) if _PADDED_NUMBER.fullmatch(key) else BOOLEANS.get(key.lower())
             texts[key] = str(numbers.get(number, key))
     shortest = _shortest({text for text in texts.values() if _TIME.fullmatch(text)})
     return {key: shortest.get(text, text) for key, text in texts.items()}

@@ -51,9 +51,9 @@ class SourceInfo:
     slicings: tuple[str, ...] = ()
     """The names of a batch's `slices`. With any, the `group_columns` are `SLICED`."""
     clustered: bool = False
-    """If so, a batch's `groups` hold each sample's cluster, after any keys of its group."""
+    """Whether a batch's `groups` hold each sample's cluster, after any keys of its group."""
     typed_keys: bool = False
-    """If not, keys may have come from text, and those that spell numbers are listed as such."""
+    """False if keys may have come from text. Any that spell numbers are then listed as numbers."""
     keys_of: Callable[[Array], Array] | None = None
     """Gives the real keys, if batches hold only numbers that stand for them."""
     group_map: GroupMap | None = None

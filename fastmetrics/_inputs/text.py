@@ -9,7 +9,7 @@ from typing import Any
 from .._errors import InputError, listing, quoted
 
 _NUMBER = re.compile(r"[-+]?(\d{1,40}[.,]?\d{0,40}|\.\d{1,40})([eE][-+]?\d{1,2})?", re.ASCII)
-_BOOLEANS = {"true": True, "false": False}
+BOOLEANS = {"true": True, "false": False}
 
 STANDS_FOR_MISSING = re.compile(
     r"[-?.*_\N{EN DASH}\N{EM DASH}]+|#[a-z/0]+[!?]?|<na>|\\n|n[./]?[ad]\.?|nan|null|none|nil|"
@@ -34,7 +34,7 @@ def parse_label(text: str) -> Any:
     if _NUMBER.fullmatch(text) and not re.search(r"[1-9]\d{0,2},\d{3}$", text):
         number = Decimal(text.replace(",", "."))
         return int(number) if number == int(number) else float(number)
-    return _BOOLEANS.get(text.lower(), text)
+    return BOOLEANS.get(text.lower(), text)
 
 
 def fold(name: str) -> str:

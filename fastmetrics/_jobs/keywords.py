@@ -138,7 +138,7 @@ class RasterConfusion(_Confusion, _Map, _Reference, total=False):
 
 
 class RasterRoc(_Roc, _Reference, total=False):
-    """But for `sketch`, which decides the type of the result."""
+    """All keywords but `sketch`, which decides the type of the result."""
 
 
 class RasterArea(_Area, _Map, total=False):
@@ -174,7 +174,7 @@ class TableConfusion(_Confusion, _Columns, total=False):
 
 
 class TableRoc(_Roc, _Columns, total=False):
-    """But for `sketch`, `class_scores` and `multilabel`, which decide the type of the result."""
+    """All keywords but `sketch`, `class_scores` and `multilabel`, which set the result's type."""
 
     lower: Names | None
 

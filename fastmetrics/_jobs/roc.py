@@ -20,7 +20,7 @@ from .._reductions.scratch import Scratch, default_memory, parse_memory
 from .._results.report import Report
 from .._results.result import Clustering
 from .._roc import paired
-from .._roc.base import Ranked, holds_only, target_of
+from .._roc.base import Ranked, holds_only_0_and_1, target_of
 from .._roc.evaluate import evaluate, rank_models
 from .._roc.kind import ROC, SKETCH
 from .._roc.multiclass import evaluate as of_class_scores
@@ -103,14 +103,14 @@ def _checked(job: Job, result: R) -> R:
     return result
 
 
-def _reviewed(job: Job, result: Ranked, score: str = "") -> Report:
+def _report(job: Job, result: Ranked, score: str = "") -> Report:
     report = job.report(result)
     if (auc := report.figures["overall"]["auc"]) is not None and auc < 0.5:
         hint = f'`lower="{score}"`' if score else "`lower_is_positive`"
         turned = target_of(result).lower_is_positive
         remedy = "check" if turned else "if low scores mean positive, use"
         warn(f"The AUC{score and f' of {score}'} is below 0.5: {remedy} {hint}.")
-    if holds_only(result, 0, 1):
+    if holds_only_0_and_1(result):
         warn(
             f"The score{score and f' {score}'} holds only 0 and 1, so it looks like a predicted "
             "class, whose AUC is only its balanced accuracy. Give the model's probabilities, or "
@@ -124,7 +124,7 @@ def _one_score(job: Job, kind: type[R]) -> tuple[R, Report]:
     is_one_class = job.about.marks_one_class and not result.negatives
     if is_one_class and result.skipped.true_only and job.options.save is None:
         raise InputError(f"A ROC needs negatives, but {NO_FALSE_ALARMS}.")
-    return result, _reviewed(job, result)
+    return result, _report(job, result)
 
 
 def _with_challengers(job: Job) -> tuple[Roc, Report]:
@@ -134,7 +134,7 @@ def _with_challengers(job: Job) -> tuple[Roc, Report]:
     with _ranking(job) as resources:
         rankings = rank_models(job.source, rules, resources)
     results = [_checked(job, result) for result in rankings.alone]
-    reports = [_reviewed(job, result, name) for result, name in zip(results, names, strict=True)]
+    reports = [_report(job, result, name) for result, name in zip(results, names, strict=True)]
     compare = partial(paired.compare, options=job.request.confidence, threads=job.threads)
     challengers = []
     for i, rows in enumerate(rankings.paired, 1):

@@ -14,7 +14,7 @@ from .._inputs.class_columns import ClassColumns, Labels
 from .._inputs.coding import Numbering, label_numbers
 from .._inputs.column import Column, both
 from .._inputs.labels import declared_labels, positions_of
-from .._threads import in_order, thread_count
+from .._threads import in_order, slices_of, thread_count
 
 NO_POSITION = -1
 
@@ -48,8 +48,7 @@ def read_logits(logits: Array, true: Array, threads: int | None) -> Readings:
     if true.size <= step:
         softmax.read_rows(rows, bits, infinity, true, *readings)
     else:
-        parts = (slice(start, start + step) for start in range(0, true.size, step))
-        list(in_order(read, parts, thread_count(threads)))
+        list(in_order(read, slices_of(true.size, step), thread_count(threads)))
     return readings
 
 

@@ -12,7 +12,7 @@ from .._arrays.devices import DeviceArray, without_copy
 from .._arrays.leading_keys import Keying
 from .._errors import InputError
 from .._inputs.class_columns import Labels
-from .._inputs.containers import is_instance, ranked
+from .._inputs.containers import is_instance, is_sparse, ranked
 from .._inputs.labels import declared_labels
 from .pairing import LabelColumns, pair
 
@@ -53,7 +53,7 @@ class LabelMatrices(NamedTuple):
 
 
 def _given(name: str, data: Any, axis: int) -> GivenScores:
-    if is_instance(data, "scipy.sparse", "sparray", "spmatrix"):
+    if is_sparse(data):
         data = data.toarray()
     try:
         given = GivenScores.of(name, data, axis)

@@ -20,6 +20,7 @@ from .._inputs.labels import Label, LabelLike, positions_of
 from .._ordering.rows import COUNTED
 from .._results.metric import Figure, Scope, columns_by_chunk
 from .._roc.kept_rows import RowGroups, RowResult
+from .._threads import slices_of
 from .rows import LabelRows
 
 if TYPE_CHECKING:
@@ -181,8 +182,7 @@ class LabelGroups(RowGroups[MultilabelConfusion]):
     def columns(self, figures: Sequence[Figure], numbers: Array) -> list[Array]:
         if not numbers.size or all(metric.scope is Scope.SAMPLES for metric, _ in figures):
             return super().columns(figures, numbers)
-        step = _CELLS_AT_A_TIME // len(self._whole.labels) + 1
-        chunks = [slice(start, start + step) for start in range(0, numbers.size, step)]
+        chunks = slices_of(numbers.size, _CELLS_AT_A_TIME // len(self._whole.labels) + 1)
         columns, hard = columns_by_chunk(figures, lambda c: self._totals(numbers[c]), chunks, 1)
         return self.fill_exactly(figures, numbers, columns, hard)
 

@@ -57,7 +57,7 @@ FEW = 1 << 12
 """Fewer keys go to NumPy, which is as fast for them and has nothing to compile."""
 
 LONG = 1 << 16
-"""So many keys are probed for a long tie, which no choice of ranges could have divided."""
+"""A range of this many keys is probed for a long tie, which no choice of ranges could divide."""
 
 MANY = 1 << 21
 """More keys go to NumPy, which needs no scratch."""

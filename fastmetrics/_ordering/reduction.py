@@ -44,7 +44,7 @@ class OrderedScores(NamedTuple):
     skipped: Skipped
 
     def plus(self, other: "OrderedScores", threads: int) -> "OrderedScores":
-        """Both sets of samples."""
+        """These samples and another's together."""
         pile = self.pile.plus(other.pile, threads)
         return OrderedScores(pile, self.positives + other.positives, self.skipped + other.skipped)
 

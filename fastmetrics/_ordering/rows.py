@@ -20,6 +20,7 @@ from .._inputs.group_codes import GroupCodes, Places
 from .._inputs.skipped import Skipped
 from .._inputs.source import Pick
 from .._reductions.reduction import Reduction, Resources
+from .._threads import slices_of
 
 # An account is the fields of Skipped, in their order, and then the positives.
 COUNTED, POSITIVES = 4, 5
@@ -50,12 +51,11 @@ class Samples(NamedTuple):
 
 def in_slices(scores: Array, positive: Array, weights: Array | None, size: int) -> list[Samples]:
     """Whole columns as parts of so many samples, which threads can share."""
-    slices = [slice(start, start + size) for start in range(0, scores.size, size)]
     return [
         Samples(
             scores[span], np.packbits(positive[span]), None if weights is None else weights[span]
         )
-        for span in slices
+        for span in slices_of(scores.size, size)
     ]
 
 

@@ -3,7 +3,7 @@
 import math
 import warnings
 from abc import abstractmethod
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
@@ -12,6 +12,7 @@ from fastmetrics_kernels import resampling
 from fastmetrics_kernels.jit import Array
 
 from .._errors import InputError
+from .._threads import slices_of
 from .methods import Spread, Trials
 from .metric import REPLICATES, Figure, IntervalOptions, Store
 
@@ -76,9 +77,9 @@ def salts_of(options: IntervalOptions) -> Array:
     return np.random.SeedSequence(options.seed).generate_state(options.replicates or REPLICATES)
 
 
-def tiles(replicates: int, width: int = resampling.MAX_SALTS) -> Iterator[slice]:
+def tiles(replicates: int, width: int = resampling.MAX_SALTS) -> list[slice]:
     """The replicates in shares that a kernel takes at a time."""
-    return (slice(start, start + width) for start in range(0, replicates, width))
+    return slices_of(replicates, width)
 
 
 def rounder_for(total: float) -> float:

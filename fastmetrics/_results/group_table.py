@@ -20,7 +20,7 @@ from .._inputs.group_keys import key_parts
 from .._inputs.labels import Label
 from .._render.flat import as_cell
 from .._render.tables import MAX_MATRIX_CLASSES
-from .._threads import in_order
+from .._threads import in_order, slices_of
 from .across_groups import mean_of, refuse_overlap
 from .grouped import Grouped
 from .intervals import all_estimates, ends_of, listed_metrics, named_estimates, takes_formulas
@@ -143,7 +143,7 @@ def write_groups(result: Result, figures: dict[str, Figure], path: Path, threads
     # A key's column may be called as a figure is.
     header = [*(f"group.{name}" if name in figures else name for name in keys), *figures]
     step = _CELLS_AT_A_TIME // len(header) + 1
-    rows = [slice(start, start + step) for start in range(0, len(groups), step)]
+    rows = slices_of(len(groups), step)
     wanted = list(figures.values())
     parts = in_order(lambda span: (span, groups.columns(wanted, span)), rows or [slice(0)], threads)
     if path.suffix.lower() == ".csv":

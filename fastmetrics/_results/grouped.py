@@ -40,7 +40,7 @@ class Grouped(Mapping[Any, R]):
         self.names = names
         """What the keys are values of. With several names, the keys are a table."""
         self.typed = typed
-        """If not, keys may have come from text, and those that spell numbers are listed as such."""
+        """False if keys may have come from text. Any that spell numbers are listed as numbers."""
 
     @classmethod
     def of(cls, keys: Sequence[Hashable], results: list[R]) -> "Grouped[R]":

@@ -67,7 +67,7 @@ class GroupReport:
     """The extra metrics go by their names, since functions do not pickle."""
     confidence: IntervalOptions | None
     in_a_file: bool = False
-    """If so, the JSON does not list them."""
+    """Whether the groups go to a file of their own. The JSON then does not list them."""
 
     @classmethod
     def of(
@@ -77,7 +77,7 @@ class GroupReport:
         confidence: IntervalOptions | None,
         chosen: Chosen,
     ) -> "GroupReport":
-        """The worst are so by the first column, in its own direction. Those without it go last."""
+        """The report of a result's groups. The first column says which are the worst."""
         groups, kind = groups_of(result), kind_of(result)
         shown = group_columns(result, extra, chosen)
         extra = added_metrics(kind, extra, shown.values())

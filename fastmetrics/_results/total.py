@@ -21,7 +21,7 @@ class LazySum(Generic[T]):
         self._size = self._largest = size + _OVERHEAD
 
     def plus(self, other: "LazySum[T]", join: Callable[[list[T]], "LazySum[T]"]) -> "LazySum[T]":
-        """Both sums. `join` makes one part of several, and is passed to `value` too."""
+        """The total of two sums. `join` makes one part of several, and is passed to `value` too."""
         total: LazySum[T] = LazySum.__new__(LazySum)
         total._parts = self, other
         total._size = size = self._size + other._size

@@ -170,9 +170,9 @@ def sweep_of(result: Ranked) -> Sweep:
     return result._sweep
 
 
-def holds_only(result: Ranked, low: float, high: float) -> bool:
-    """Whether these two scores occur, and no others."""
-    ends, run = result._ranked([low, high]), result._sweep.run
+def holds_only_0_and_1(result: Ranked) -> bool:
+    """Whether the scores 0 and 1 both occur, and no others."""
+    ends, run = result._ranked([0, 1]), result._sweep.run
     if sorted({end for block in run for end in (block.data.low, block.data.high)}) != ends:
         return False
     mixed = [block.data for block in run if block.data.low != block.data.high]

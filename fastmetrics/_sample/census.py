@@ -35,7 +35,7 @@ class Tickets(NamedTuple):
 
 
 def lowest(parts: list[Tickets], most: int) -> Tickets:
-    """So many of each class, in the order of class and then of ticket."""
+    """The `most` lowest tickets of each class, in the order of class and then of ticket."""
     classes, numbers, values = map(np.concatenate, zip(Tickets(), *parts, strict=True))
     order = np.lexsort((numbers, values, classes))
     ranks = np.arange(order.size) - classes[order].searchsorted(classes[order])

@@ -15,7 +15,7 @@ from typing import Any, NamedTuple, ParamSpec, TypeVar
 import numpy as np
 
 from .._errors import InputError, UndefinedMetricWarning, listing, quoted, warn
-from ._inputs import is_sparse
+from .._inputs.containers import is_sparse
 
 
 class ParameterError(InputError, TypeError):

@@ -12,17 +12,10 @@ from .._counting.reduction import Count
 from .._engine import reduce
 from .._errors import InputError, listing, quoted
 from .._inputs.batch import Skipping
+from .._inputs.containers import is_sparse
 from .._reductions.reduction import Resources
 from .._threads import thread_count
-from ._inputs import (
-    as_target,
-    as_weights,
-    check_labels,
-    check_weights,
-    is_sparse,
-    is_text,
-    load_together,
-)
+from ._inputs import as_target, as_weights, check_labels, check_weights, is_text, load_together
 
 _NAMES = "y_true", "y_pred"
 

@@ -13,13 +13,8 @@ from fastmetrics_kernels.jit import Array
 
 from .._arrays.alignment import computed
 from .._errors import InputError, quoted
-from .._inputs.containers import is_instance
+from .._inputs.containers import is_instance, is_sparse
 from .._inputs.dtypes import is_ml_dtype
-
-
-def is_sparse(data: object) -> bool:
-    """Whether this is one of SciPy's sparse containers."""
-    return is_instance(data, "scipy.sparse", "sparray", "spmatrix")
 
 
 def load_together(true: object, pred: object, weights: object) -> Iterable[object]:

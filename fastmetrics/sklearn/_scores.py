@@ -19,7 +19,7 @@ from .._reductions.reduction import Resources
 from .._roc.base import pooled, sweep_of
 from .._roc.curves import Sweep
 from .._roc.result import Roc
-from .._threads import in_order, thread_count
+from .._threads import in_order, slices_of, thread_count
 from ._counts import find_classes
 from ._inputs import (
     as_array,
@@ -168,7 +168,7 @@ def map_slices(function: Callable[[slice], R], array: Array) -> Iterator[R]:
     The cuts depend on the shape alone, and so do sums.
     """
     step = max(1, _CELLS * len(array) // array.size)
-    slices = [slice(start, start + step) for start in range(0, len(array), step)]
+    slices = slices_of(len(array), step)
     return in_order(function, slices, thread_count(None))
 
 

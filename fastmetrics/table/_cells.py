@@ -14,7 +14,7 @@ import pyarrow as pa
 
 from .._errors import InputError, quoted
 from .._inputs.column import Column
-from .._inputs.containers import objects, read
+from .._inputs.containers import EXACT_FLOATS, holds_huge_floats, objects, read
 from .._inputs.dtypes import in_dtype
 from .._inputs.labels import Label
 from .._inputs.periods import PERIODS
@@ -97,7 +97,6 @@ Shapes: TypeAlias = dict[Shape, tuple[int, str]]
 _WHOLE = r"[-+]?\d+"
 _DOUBTS: dict[Shape, tuple[Shape, Shape]] = {"doubtful .": (".", ","), "doubtful ,": (",", ".")}
 _SAMPLED_CELLS = 100
-_EXACT_FLOATS = 2**53
 
 
 def _shape_of(cell: str) -> Shape | None:
@@ -301,16 +300,16 @@ def may_be_rounded(column: Column) -> bool:
     values = column.values
     if values.dtype.kind != "f" or not values.size:
         return False
-    if not max(np.fmax.reduce(values), -np.fmin.reduce(values)) >= _EXACT_FLOATS:
+    if not max(np.fmax.reduce(values), -np.fmin.reduce(values)) >= EXACT_FLOATS:
         return False
-    return bool((np.abs(values[np.isfinite(values)]) >= _EXACT_FLOATS).any())
+    return holds_huge_floats(values)
 
 
 def exact_scores(given: Sequence[int | float | None], origin: Column) -> Column:
     """Scores in a dtype that rounds none of them. `origin` names the column."""
     nulls = np.array([value is None or value != value for value in given], bool)
     numbers = [0 if null else value or 0 for value, null in zip(given, nulls, strict=True)]
-    large = [i for i, n in enumerate(numbers) if isinstance(n, int) and abs(n) >= _EXACT_FLOATS]
+    large = [i for i, n in enumerate(numbers) if isinstance(n, int) and abs(n) >= EXACT_FLOATS]
     if large and all(isinstance(number, int) or number.is_integer() for number in numbers):
         for dtype in np.int64, np.uint64:
             if np.iinfo(dtype).min <= min(numbers) and max(numbers) <= np.iinfo(dtype).max:

@@ -14,6 +14,7 @@ from fastmetrics_kernels.jit import Array
 
 from .._errors import InputError, quoted
 from .._inputs.column import Column
+from .._inputs.containers import in_one_piece
 from . import _compute as pc
 from ._cells import missing_spellings
 from ._format import Dialect
@@ -29,7 +30,7 @@ def id_column(origin: Column, cells: pa.Array | pa.ChunkedArray) -> Column:
     if pa.types.is_dictionary(cells.type):
         cells = cells.cast(cells.type.value_type)
     if isinstance(cells, pa.ChunkedArray):
-        cells = cells.chunk(0) if cells.num_chunks == 1 else cells.combine_chunks()
+        cells = in_one_piece(cells)
     if pa.types.is_floating(cells.type):
         cells = _whole_numbers(origin, cells)
     is_too_large = cells.type == pa.uint64() and (pc.max(cells).as_py() or 0) >= 2**63

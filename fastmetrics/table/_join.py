@@ -296,7 +296,7 @@ class ById(Join):
                 "two samples, remove one of them."
             )
         examples = [
-            f"such as id {shown(some, 0)}" if len(some) else "without an id" for some in ids
+            f"such as id {shown(side, 0)}" if len(side) else "without an id" for side in ids
         ]
         if not rows:
             raise InputError(f"{titles[0]} has no rows.")

@@ -14,6 +14,7 @@ from fastmetrics_kernels.jit import Array
 
 from .._errors import InputError, quoted
 from .._inputs.column import Column
+from .._inputs.containers import in_one_piece
 from .._inputs.text import find_name, matching_names
 from . import _compute as pc
 
@@ -66,7 +67,7 @@ class Sequences:
     """A list or a vector in each row. A sparse vector lists the elements that are not 0."""
 
     def __init__(self, cells: pa.ChunkedArray, origin: Column) -> None:
-        lists = cells.chunk(0) if cells.num_chunks == 1 else cells.combine_chunks()
+        lists = in_one_piece(cells)
         self._origin, self._sparse = origin, np.zeros(len(lists), bool)
         fields = {}
         if pa.types.is_struct(lists.type):

@@ -26,6 +26,7 @@ from .._inputs.source import Labeling, Source, SourceInfo
 from .._inputs.text import clean, matching_names
 from .._jobs.options import listed, parse_number
 from .._plain import Json
+from .._threads import slices_of
 from ._as_csv import VectorFields
 from ._design import DesignCheck, Sampling, design_check
 from ._format import Dialect, Slice, Use, Wanted, not_a_list
@@ -53,7 +54,7 @@ class Columns(NamedTuple):
     slices: tuple[str, ...] = ()
     """Each slicing as it was typed, such as "region,time:week"."""
     other_truths: tuple[str, ...] = ()
-    """Those of the labels after the first, if rows have several. They lead a batch's `preds`."""
+    """With several labels, the true columns after the first. They lead a batch's `preds`."""
     has_shares: bool = False
     """Whether the truth is a share of each unit, and so is read as a number."""
 
@@ -313,7 +314,7 @@ def _truth_files(files: list[Listed], given: int, pairing: Pairing) -> list[List
 
 def _by_class(scores: Column, rows: int) -> tuple[Column, ...]:
     """A column for each class, from one in which a class's scores follow another's."""
-    return tuple(scores.part(slice(i, i + rows)) for i in range(0, scores.values.size, rows))
+    return tuple(map(scores.part, slices_of(scores.values.size, rows)))
 
 
 def column_names(path: str, sought: list[Wanted], dialect: Dialect) -> list[str]:

@@ -305,7 +305,7 @@ class Stream(TypedTable):
         return pa.RecordBatchReader.from_stream(data)
 
     def _of_duckdb(self, query: Any) -> pa.RecordBatchReader:
-        """It starts to run here. Later failures come through Arrow."""
+        """Start a query on the needed columns. Later failures come through Arrow."""
         import duckdb
 
         available = query.columns
@@ -318,7 +318,7 @@ class Stream(TypedTable):
             raise InputError(f"Cannot read {self.name}: {error}") from None
 
     def _of_pandas(self, frame: Any) -> pa.RecordBatchReader:
-        """Its own stream would first copy all rows of all columns."""
+        """Stream a frame's needed columns. Its own stream would first copy all of them whole."""
         levels = [name for name in frame.index.names if name is not None and name not in frame]
         available = list(map(str, [*frame.columns, *levels]))
         names = self.needed(available)

@@ -54,7 +54,7 @@ class Figures(ABC):
     """The pooled result's JSON."""
     group_names: tuple[str, ...]
     is_of_arrays: bool
-    """If so, its groups were not named after a column."""
+    """Whether the result is of arrays, whose groups are not named after a column."""
 
     @abstractmethod
     def value(self, named: NamedFigure) -> float:

@@ -8,6 +8,7 @@ import numpy as np
 
 from fastmetrics_kernels.jit import Array
 
+from ..._confusion.matrices import WHITES
 from ..._confusion.result import Confusion, legend_of, margins_of
 from ..._errors import InputError, listing, quoted, warn
 from ..._inputs.column import Column, both
@@ -27,7 +28,6 @@ Classes: TypeAlias = dict[str, set[Label]]
 _MANY_BLENDS = 16  # with so many classes, a band is looked at even if the other side has them too
 _UNEQUAL = 1.25
 _PADDING = (0, 0, 0)  # what fills the unused end of a palette
-_WHITES = 255, 65_535
 _OTHER = {"true": "pred", "pred": "true"}
 
 
@@ -234,7 +234,7 @@ class Survey:
         """A background that both sides tag would drop every miss and every false alarm."""
         one_sided = matrix.skipped.true_only, matrix.skipped.pred_only
         for (role, nodata), name in self._tags.items():
-            is_background = nodata == 0 or (nodata in _WHITES and matrix.labels == (0,))
+            is_background = nodata == 0 or (nodata in WHITES and matrix.labels == (0,))
             if role == "pred" or ("pred", nodata) not in self._tags or not is_background:
                 continue
             cannot_differ = len(matrix.labels) == 1 and any(one_sided)
