@@ -8,7 +8,6 @@ from .._files import StrPath
 from .._inputs.labels import as_values
 from .._render.view import input_name
 from .._results.chosen import Chosen
-from .._results.metric import IntervalOptions
 from .._results.names import metrics_of
 from .._results.report import Report, job_report, with_report
 from .._results.result import Result, groups_of, kind_of
@@ -39,8 +38,7 @@ def check(
         with collect_warnings():  # of figures that no rule names
             report = Report.of(result, chosen=Chosen((), of_pooled, of_groups, judge.fewest))
     with collect_warnings() as warnings:
-        confidence = report.confidence or IntervalOptions(report.level)
-        verdicts = [judge.verdict(gate, report, confidence) for gate in gates]
+        verdicts = [judge.verdict(gate, report, report.interval_options) for gate in gates]
     for message, category in warnings.items():
         warn(message, category)
     messages = list(dict.fromkeys([*report.warnings, *warnings]))

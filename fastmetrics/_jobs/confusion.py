@@ -140,9 +140,10 @@ def _with_challengers(job: Job) -> tuple[Confusion, Report]:
     confidence, challengers = job.request.confidence, []
     for report, source, both in zip(others, job.about.challengers, counts.paired, strict=True):
         of_rows = partial(paired.compare, both, Clustering.of(job.about), options=confidence)
-        test = job.request.test(first.result, report.result, of_rows)
+        shared = both[1].pooled().n
+        test = job.request.test(first.result, report.result, shared, of_rows)
         challengers.append(replace(report, source=source, comparison=test))
-        advice.on_shared(first, challengers[-1], both[1].pooled().n, "pred")
+        advice.on_shared(first, challengers[-1], shared, "pred")
     assert isinstance(first.result, Confusion)
     _note_positive(job, first.result)
     return first.result, replace(first, challengers=challengers)

@@ -196,14 +196,24 @@ class Request:
         confidence = self.confidence if self.has_intervals else None
         report = Report.of(result, self._extras, confidence, self._chosen)
         groups = report.groups and replace(report.groups, in_a_file="groups" in self._outputs)
-        rows, level = self._options.rows or "true", self.confidence.level
-        report = replace(report, title=self._options.title)
-        return replace(report, source=source, groups=groups, rows=rows, level=level)
+        report = replace(report, title=self._options.title, interval_options=self.confidence)
+        return replace(report, source=source, groups=groups, rows=self._options.rows or "true")
 
-    def test(self, first: Result, challenger: Result, of_rows: Callable[[str], Comparison]) -> Json:
-        """A challenger's test, of the first figure. `of_rows` tests a pooled one by its name."""
+    def test(
+        self, first: Result, challenger: Result, shared: int, of_rows: Callable[[str], Comparison]
+    ) -> Json:
+        """A challenger's test, of the first figure.
+
+        `of_rows` tests a pooled figure by its name, on the `shared` samples that both models have.
+        """
         name = full_name(self.leading[0], []) if self.leading else self._kind.view.headlines[0]
         if self.leading and self.leading[0].prefix:
+            if shared < (most := max(first.n, challenger.n)):
+                raise InputError(
+                    f"The test of {name} pairs whole groups, but the two models share only "
+                    f"{shared:,} of {most:,} samples. Leave out the samples that either lacks, or "
+                    "give a pooled figure as the first `metric`."
+                )
             comparison = compare_results(first, challenger, name, self.confidence)
         else:
             comparison = of_rows(name)

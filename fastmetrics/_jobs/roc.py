@@ -140,10 +140,11 @@ def _with_challengers(job: Job) -> tuple[Roc, Report]:
     for i, rows in enumerate(rankings.paired, 1):
         lower = rules[0].target.lower_is_positive, rules[i].target.lower_is_positive
         of_rows = partial(compare, rows, rules[0], lower, clustering)
-        test = job.request.test(results[0], results[i], of_rows)
+        shared = counted(rows.row_filter.pooled()[1])
+        test = job.request.test(results[0], results[i], shared, of_rows)
         source = {"score": {"column": names[i]}}
         challengers.append(replace(reports[i], source=source, comparison=test))
-        advice.on_shared(reports[0], challengers[-1], counted(rows.row_filter.pooled()[1]), "score")
+        advice.on_shared(reports[0], challengers[-1], shared, "score")
     return results[0], replace(reports[0], challengers=challengers)
 
 

@@ -196,7 +196,7 @@ def _challengers(section: Section) -> Table:
     if has_implied_clusters or data.get("intervals", {}).get("clusters"):
         test = "The paired bootstrap of clusters"
     if key.startswith(("mean.", "weighted_mean.")):
-        test = "The paired t test of groups"
+        test = "The paired test of groups"
     better = "better" if key == view.headlines[0] else "higher"
     note = (
         f"The difference is the {figure} of {input_name(data, side)} less the challenger's, so it "

@@ -107,7 +107,7 @@ def _reach_of(values: Array, limits: Limits) -> Limits:
 def compare_means(
     results: Sequence[Result], figures: Sequence[NamedFigure], options: IntervalOptions
 ) -> Comparison:
-    """The paired t test of two results' groups, on those where both have the figure."""
+    """The paired test of two results' groups, on those where both have the figure."""
     first, second = map(_sample_of, results, figures)
     named = figures[0]
     keys, numbers = pair_keys([first.keys, second.keys], [first.sizes, second.sizes], "groups")

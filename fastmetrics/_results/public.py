@@ -59,7 +59,7 @@ class PublicResult(Result):
         figures = [find_figure(self, name, "figures") for name in names]
         report = job_report(self)
         reported = report.flat() if report else Flat({}, [])
-        confidence = (report and report.confidence) or IntervalOptions()
+        confidence = report.interval_options if report else IntervalOptions()
         return dict(zip(names, compute_figures(self, figures, confidence, reported), strict=True))
 
     def to_frame(self) -> "pd.DataFrame":

@@ -26,6 +26,7 @@ R = TypeVar("R", bound=Result)
 
 _NOTHING_MORE: Extras[Result] = Extras()
 _NOTHING_CHOSEN = Chosen()
+_USUAL_INTERVALS = IntervalOptions()
 MAX_SHOWN_GROUPS = 50
 
 
@@ -147,7 +148,8 @@ class Report:
     warnings: Sequence[str] = ()
     rows: Rows = "true"
     """How its matrices are printed and drawn. The JSON always has the truth in rows."""
-    level: float = IntervalOptions().level
+    interval_options: IntervalOptions = _USUAL_INTERVALS
+    """The job's level and method, for any interval that is asked of its result later."""
     min_group_size: int = 1
     group_map: GroupMap | None = None
     title: str | None = None
@@ -237,7 +239,7 @@ class Report:
 
     def sections(self, *, brief: bool = True) -> list[Section]:
         """What is printed."""
-        shown = self.rows, self.level, self.is_of_map
+        shown = self.rows, self.interval_options.level, self.is_of_map
         first, *others = (
             Section(kind_of(report.result).view, report.titles, report.to_dict(brief=brief), *shown)
             for report in self.with_companion()

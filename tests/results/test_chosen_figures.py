@@ -121,7 +121,25 @@ def test_challengers_are_tested_on_the_first_figure(rows):
     old, new = (fm.roc(rows.y, rows[score], by=rows.region) for score in ("old", "new"))
     z = by_region.to_dict()["challengers"][0]["comparison"]["z"]
     assert z == old.compare(new, "mean.ndcg_at(20)").z
-    assert "paired t test" in str(by_region)
+    assert "paired test of groups" in str(by_region)
+
+
+@pytest.mark.parametrize(("job", "side"), [(table.roc, "score"), (table.confusion, "pred")])
+def test_means_are_not_paired_if_each_model_lacks_other_samples(job, side):
+    rows = pd.DataFrame({"y": [0, 1] * 6, "g": [*"aaaaaabbbbbb"]})
+    rows = rows.assign(old=[0.0, 1, 1] * 4, new=[1.0, 1, 0] * 4)
+    rows.loc[0, "old"] = rows.loc[2, "new"] = np.nan  # both in group a, whose sizes stay equal
+    options = {side: ["old", "new"], "metric": "mean.auc" if side == "score" else "mean.accuracy"}
+    with pytest.raises(fm.InputError, match="share only 10 of 11"):
+        job(rows, true="y", by="g", missing="skip", **options)
+
+
+def test_an_interval_that_is_asked_for_later_has_the_options_of_its_job(rows):
+    options = {"level": 0.8, "weights_are_counts": True}
+    result = table.roc(rows.assign(w=2), true="y", score="old", weight="w", **options)
+    low = result.interval("auc", **options).low
+    assert result.figures("auc.low") == {"auc.low": low}
+    assert result.check("auc.low>0").to_dict()["requirements"][0]["value"] == low
 
 
 def test_a_report_holds_its_rules_figures_and_so_can_be_their_baseline(rows, cli):
