@@ -16,7 +16,7 @@ from .. import table
 from .._errors import InputError
 from .._jobs.options import FORMAT_HELP, Options, options_of
 from .._version import __version__
-from .grammar import grammar_of_rules
+from . import grammar
 from .terminal import Format, Output
 
 Command: TypeAlias = Callable[..., Output | None]
@@ -55,7 +55,8 @@ FormatFlag = Annotated[
     ),
 ]
 
-_COMMANDS: list[Command] = []
+_COMMANDS: dict[Command, str] = {}
+"""Each command, with the grammar of its rules."""
 
 
 def parse(arguments: Sequence[str]) -> Callable[[], Output | None]:
@@ -81,16 +82,20 @@ def _parse(
     app = App(name="fastmetrics", help=_HELP, help_format="plaintext", version=__version__)
     for order, command in enumerate(_COMMANDS):
         options = [option for option in options_of(command.__name__) if is_offered(option.name)]
-        flags = [_make_flag(option, command.__name__) for option in options]
+        flags = [_make_flag(option, command) for option in options]
         app.command(_with_flags(command, flags), sort_key=order)
     chosen, bound, _ = app.parse_args(arguments, exit_on_error=False, print_error=False)
     return functools.partial(chosen, *bound.args, **bound.kwargs)
 
 
-def _command(command: F) -> F:
+def _command(grammar_of_rules: str = "") -> Callable[[F], F]:
     """Make a function a command."""
-    _COMMANDS.append(command)
-    return command
+
+    def register(command: F) -> F:
+        _COMMANDS[command] = grammar_of_rules
+        return command
+
+    return register
 
 
 def _with_flags(command: Command, flags: list[inspect.Parameter]) -> Command:
@@ -108,12 +113,12 @@ def _with_flags(command: Command, flags: list[inspect.Parameter]) -> Command:
     return flagged
 
 
-def _make_flag(option: Field[object], command: str) -> inspect.Parameter:
+def _make_flag(option: Field[object], command: Command) -> inspect.Parameter:
     metadata = option.metadata
     title = metadata["group"]
-    preface = grammar_of_rules(command) if title == "Rules and baselines" else ""
+    preface = _COMMANDS[command] if title == "Rules and baselines" else ""
     described = Parameter(
-        help=metadata["help_by_command"].get(command, metadata["help"]),
+        help=metadata["help_by_command"].get(command.__name__, metadata["help"]),
         group=_group(title, preface),
         metavar=metadata["placeholder"],
         negative=(),
@@ -161,7 +166,7 @@ Map = Annotated[str, Parameter(name="MAP", help="The raster of classes, or a fol
 Saved = Annotated[str, Parameter(help="The files to add up, which hold results of one kind.")]
 
 
-@_command
+@_command(grammar.CONFUSION)
 def confusion(*files: Files, format: FormatFlag = "text", **options: object) -> Output:
     r"""The error matrix, overall accuracy, Kappa and per-class accuracies.
 
@@ -182,7 +187,7 @@ def confusion(*files: Files, format: FormatFlag = "text", **options: object) -> 
     return Output(_choose_module(files, options).confusion(*files, **options), format)
 
 
-@_command
+@_command(grammar.ROC)
 def roc(*files: Files, format: FormatFlag = "text", **options: object) -> Output:
     """AUC, average precision, CAP, KS, deciles and the best threshold.
 
@@ -198,7 +203,7 @@ def roc(*files: Files, format: FormatFlag = "text", **options: object) -> Output
     return Output(_choose_module(files, options).roc(*files, **options), format)
 
 
-@_command
+@_command()
 def sample(classified: Map, /, *, format: FormatFlag = "text", **options: object) -> Output:
     """Draw a stratified random sample of a map's pixels.
 
@@ -216,7 +221,7 @@ def sample(classified: Map, /, *, format: FormatFlag = "text", **options: object
     return Output(raster.sample(classified, **options), format)  # type: ignore[arg-type]
 
 
-@_command
+@_command(grammar.AREA)
 def area(*files: SampleFiles, format: FormatFlag = "text", **options: object) -> Output:
     """Accuracy and areas, with intervals, from a stratified sample.
 
@@ -232,7 +237,7 @@ def area(*files: SampleFiles, format: FormatFlag = "text", **options: object) ->
     return Output(_choose_module(files, options).area(*files, **options), format)
 
 
-@_command
+@_command(grammar.MERGE)
 def merge(*saved: Saved, format: FormatFlag = "text", **options: object) -> Output:
     """Add up results that were written with --save."""
     from .._jobs import merge as merge_job
@@ -240,7 +245,7 @@ def merge(*saved: Saved, format: FormatFlag = "text", **options: object) -> Outp
     return Output(merge_job.merge(list(saved), Options.of("merge", options)), format)
 
 
-@_command
+@_command(grammar.DEMO)
 def demo(*, format: FormatFlag = "text", **options: object) -> Output | None:
     """Evaluate a synthetic scene of 25 million pixels, or write example files.
 

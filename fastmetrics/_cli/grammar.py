@@ -33,21 +33,21 @@ _OF_CHALLENGERS = {
     "challenger[new].{}>=0.8": "Of another model, by its column or file",
     "challenger[new].difference<0": "The first model less that; also p_value",
 }
-_EXAMPLES = {
-    "confusion": _OF_CLASSES | _OF_INTERVALS | _OF_GROUPS_AND_BASELINES | _OF_CHALLENGERS,
-    "roc": _OF_SCORES | _OF_INTERVALS | _OF_GROUPS_AND_BASELINES | _OF_CHALLENGERS,
-    "area": _OF_AREAS | _OF_GROUPS_AND_BASELINES | _OF_CHALLENGERS,
-    "merge": _OF_CLASSES
-    | {"auc>=0.8": "Overall, where roc saved the results"}
-    | _OF_INTERVALS
-    | _OF_GROUPS_AND_BASELINES,
-    "demo": _OF_CLASSES | _OF_INTERVALS,
-}
+_OF_MATRICES = _OF_CLASSES | _OF_INTERVALS
+_OF_JOBS = _OF_GROUPS_AND_BASELINES | _OF_CHALLENGERS
 
 
-def grammar_of_rules(command: str) -> str:
+def _grammar(figure: str, examples: dict[str, str]) -> str:
     """The form of a rule, and then a line for each example, to fit a panel of 80 columns."""
-    figure = "auc" if command == "roc" else "accuracy"
-    examples = _EXAMPLES[command].items()
-    lines = [f"  {rule.format(figure):<31}{meaning}" for rule, meaning in examples]
+    lines = [f"  {rule.format(figure):<31}{meaning}" for rule, meaning in examples.items()]
     return "\n".join([_OPENING, *lines])
+
+
+CONFUSION = _grammar("accuracy", _OF_MATRICES | _OF_JOBS)
+ROC = _grammar("auc", _OF_SCORES | _OF_INTERVALS | _OF_JOBS)
+AREA = _grammar("accuracy", _OF_AREAS | _OF_JOBS)
+MERGE = _grammar(
+    "accuracy",
+    _OF_MATRICES | {"auc>=0.8": "Overall, where roc saved the results"} | _OF_GROUPS_AND_BASELINES,
+)
+DEMO = _grammar("accuracy", _OF_MATRICES)
