@@ -10,7 +10,7 @@ import fastmetrics as fm
 from fastmetrics import table
 from fastmetrics._results.grouped import Grouped
 from fastmetrics._results.report import job_report
-from fastmetrics._results.result import with_groups
+from fastmetrics._results.result import with_groups, with_square_size
 
 KEPT = Path(__file__).parent / "saved"
 
@@ -53,6 +53,9 @@ def examples():
         "confusion_clusters": fm.confusion(many % 3, many % 4, by=many % 2, clusters=many // 70),
         "roc_clusters": fm.roc(many[:99] % 3 == 0, many[:99] % 7, clusters=many[:99] // 2),
         "confusion_background": fm.confusion(many % 3, many % 4, background=0, by=many % 2),
+        "confusion_squares": with_square_size(
+            fm.confusion(many % 3, many % 4, by={"x": many % 2 * 60, "y": many % 5 * 60}), (60, 60)
+        ),
         "confusion_weighted": fm.confusion(["a", "b"], ["a", "a"], sample_weight=[0.5, 2]),
         "roc": fm.roc(TRUE, SCORE, ignore_true=9),
         "roc_weighted": fm.roc(

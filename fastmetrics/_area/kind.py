@@ -318,7 +318,11 @@ def draw_matrix(result: Result, drawing: Drawing) -> list["Panel"]:
 
 
 def _disagreement(part: str, title: str) -> Metric[Stratified]:
-    return Metric(part, lambda result: getattr(result.confusion.disagreement(), part), title)
+    def value(result: Stratified) -> float:
+        """A zone without points has only borrowed its matrix."""
+        return getattr(result.confusion.disagreement(), part) if result.n else math.nan
+
+    return Metric(part, value, title)
 
 
 def _by_class(name: str, estimate: Callable[..., Estimate]) -> Metric[Stratified]:

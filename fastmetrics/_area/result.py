@@ -211,7 +211,7 @@ class Stratified(PublicResult):
 
     def accuracy(self, *, level: float = 0.95, method: AreaMethod = None) -> Estimate:
         """Σ pᵢᵢ: the share of the area that is mapped correctly, or overall accuracy. 0 to 1."""
-        return self._estimate(Ratio(self._right(), self._inside), level, method)
+        return self._accuracy(Ratio(self._right(), self._inside), level, method)
 
     def users_accuracy(
         self, label: LabelLike, *, level: float = 0.95, method: AreaMethod = None
@@ -223,7 +223,7 @@ class Stratified(PublicResult):
         true, pred = self._is(label)
         strata = self._strata_mapped_as(label)[0]
         ratio = Ratio(true * pred, pred, strata, strata, within_map_class=True)
-        return self._estimate(ratio, level, method)
+        return self._accuracy(ratio, level, method)
 
     def producers_accuracy(
         self, label: LabelLike, *, level: float = 0.95, method: AreaMethod = None
@@ -234,7 +234,7 @@ class Stratified(PublicResult):
         """
         true, pred = self._is(label)
         ratio = Ratio(true * pred, true, *self._strata_mapped_as(label))
-        return self._estimate(ratio, level, method)
+        return self._accuracy(ratio, level, method)
 
     def area(self, label: LabelLike, *, level: float = 0.95, method: AreaMethod = None) -> Estimate:
         """Σⱼ pᵢⱼ times the total area: a class's true area, in the units of `sizes`.
@@ -308,6 +308,20 @@ class Stratified(PublicResult):
         has_others = [not mapped <= {label} for mapped in classes]
         return np.array([label in mapped for mapped in classes]), np.array(has_others)
 
+    @property
+    def _own_samples(self) -> Array:
+        """The samples of each cell, and 0 for the cells that a zone has borrowed."""
+        samples: Array = self._for_means * (self._sampled > 0)[self._cells.stratum]
+        return samples
+
+    def _accuracy(self, ratio: Ratio, level: float, method: AreaMethod) -> Estimate:
+        """An accuracy may rest in part on borrowed samples, but not on those alone."""
+        estimate = self._estimate(ratio, level, method)
+        if math.isnan(estimate.value) or (self._own_samples * ratio.x).any():
+            return estimate
+        undefined("The accuracy", "none of the zone's own points measures it")
+        return UNDEFINED
+
     def _estimate(self, ratio: Ratio, level: float, method: AreaMethod) -> Estimate:
         check_choice("method", method, (None, "wald"))
         textbook = self._wald(ratio, level)
@@ -321,7 +335,7 @@ class Stratified(PublicResult):
 
     def _total(self, values: Array, strata: Array | bool, level: float) -> mover.StratifiedTotal:
         """The area that some share of each cell makes, which can lie only in some strata."""
-        n, own = self._sampled, self._for_means * (self._sampled > 0)[self._cells.stratum]
+        n, own = self._sampled, self._own_samples
         counts = self._sums(values, own)
         in_doubt = np.sqrt(self._unsampled()) * ((strata | (counts > 0)) & ~self._is_single)
         # Shares vary less than all or nothing, so they count for more (Korn and Graubard 1998).

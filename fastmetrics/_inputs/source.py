@@ -57,6 +57,8 @@ class SourceInfo:
     keys_of: Callable[[Array], Array] | None = None
     """Gives the real keys, if batches hold only numbers that stand for them."""
     group_map: GroupMap | None = None
+    square_size: tuple[float, ...] = ()
+    """If the groups are squares of pixels, their extent along each axis, in their keys' units."""
     are_pixels: bool = False
     """Whether the samples are pixels, which are not independent of their neighbours."""
     marks_one_class: bool = False

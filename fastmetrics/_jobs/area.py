@@ -17,7 +17,7 @@ from .._confusion.result import Confusion, legend_of, margins_of
 from .._errors import InputError, collect_warnings, listing, warn
 from .._inputs.labels import Label, as_label
 from .._inputs.source import Cached, Mapped, Pick, Source
-from .._inputs.text import clean, fold
+from .._inputs.text import clean
 from .._plain import json_ready
 from .._results.report import Report
 from .._small_tables import mappings
@@ -141,12 +141,7 @@ def _share_of(job: Job) -> Label | None:
     """The class whose share of each unit the truth is, given by its label or its name."""
     if (given := job.options.share_of) is None:
         return None
-    if isinstance(given, str):
-        named = [label for label, name in job.class_names().items() if fold(name) == fold(given)]
-        if len(named) == 1:
-            return named[0]
-    label = job.source.labeling.label(given) if isinstance(given, str) else given
-    return as_label(label, "`share_of`")
+    return as_label(job.class_called(given), "`share_of`")
 
 
 def _challenger(job: Job, models: Models, number: int) -> Report:

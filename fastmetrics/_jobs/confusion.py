@@ -93,8 +93,8 @@ def _read_logits(job: Job) -> Confusion:
 
 
 def _rules(job: Job) -> Rules:
-    skipping, names = job.skipping(), job.class_names()
-    background = listed(job.options.background, job.source.labeling.label)
+    skipping, names = job.skipping(), job.class_names
+    background = listed(job.options.background, job.class_called)
     return Rules(skipping, job.declared_labels(), names, job.options.argmax, background)
 
 
@@ -109,7 +109,14 @@ def _reviewed(job: Job, matrices: Matrices) -> tuple[Confusion, Grouped[Confusio
 
 
 def _review_classes(job: Job, matrix: Confusion, names: dict[Label, str] | None) -> None:
-    absent = legend_of(matrix).background.difference(matrix.labels)
+    background = legend_of(matrix).background
+    typed = background_of(listed(job.options.background, job.source.labeling.label))
+    if ambiguous := sorted((typed - background).intersection(matrix.labels), key=str):
+        raise InputError(
+            f"`background` holds {listing(ambiguous)}, which is one class's label and another's "
+            "name. Give both classes a name of their own in `names`."
+        )
+    absent = background.difference(matrix.labels)
     if absent and job.options.save is None:  # a part that is saved may well lack it
         raise InputError(
             f"`background` holds {listing(sorted(absent, key=str))}, which never occurs; the "
@@ -155,9 +162,7 @@ def _note_positive(job: Job, matrix: Confusion) -> None:
         return
     labeling, labels, given = job.source.labeling, matrix.labels, job.options.positive
     if given is not None:
-        positive = as_label(
-            labeling.label(given) if isinstance(given, str) else given, "`positive`"
-        )
+        positive = as_label(job.class_called(given), "`positive`")
         if positive not in labels:
             raise InputError(
                 f"`positive` is {quoted(positive)}, but the classes are {listing(labels)}."
@@ -219,7 +224,7 @@ def _cut_background(
     """The background among the two classes of a cut, given by their names or by true labels."""
     below, above = legend.labels
     classes = dict.fromkeys([below, *(negatives or [0])], below) | {above: above, positive: above}
-    given = background_of(listed(job.options.background, job.source.labeling.label))
+    given = background_of(listed(job.options.background, job.class_called))
     if unknown := given.difference(classes):
         raise InputError(
             f"`background` holds {listing(sorted(unknown, key=str))}, but the truth holds "

@@ -65,9 +65,8 @@ def rules_of(job: Job, score: int = 0) -> Order:
         fold(n) in map(fold, as_values(options.lower)) for n in names
     )
     skipping = job.skipping(scores=True)
-    positive = options.positive
-    label = job.source.labeling.label(positive) if isinstance(positive, str) else positive
-    target = Target.given(label, options.one_vs_rest, lower, options.logits)
+    positive = job.class_called(options.positive)
+    target = Target.given(positive, options.one_vs_rest, lower, options.logits)
     return Order(target, skipping, job.about.from_text, options.sketch)
 
 

@@ -1,17 +1,19 @@
 """What all jobs do around their own computing."""
 
 import contextlib
+import functools
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import replace
 from typing import Any, NamedTuple, TypeAlias, TypeVar, cast
 
 from .._engine import reduce
-from .._errors import InputError, collect_warnings, require_extra, without_secrets
+from .._errors import InputError, collect_warnings, listing, quoted, require_extra, without_secrets
 from .._inputs.batch import Skipping
 from .._inputs.labels import Label, as_word, declared_labels
 from .._inputs.skipped import as_dict
 from .._inputs.slicings import lacks_value
 from .._inputs.source import Source
+from .._inputs.text import fold
 from .._plain import json_ready, map_texts
 from .._reductions.reduction import Reduction, Resources
 from .._render.view import skipped_in_words
@@ -111,11 +113,24 @@ class Job:
             classes = tuple(map(as_word, classes))  # as the table's own numbers among words are
         return declared_labels(classes)
 
+    @functools.cached_property
     def class_names(self) -> dict[Label, str]:
         """The names that the source gives its classes, unless the options give others."""
         options, labeling = self.options, self.source.labeling
         stored = labeling.class_names()
         return {**stored, **mappings.names(options.names, options.text_encoding, labeling.label)}
+
+    def class_called(self, given: object) -> object:
+        """The label of a class that an option gives by its label or, failing that, by its name."""
+        if not isinstance(given, str):
+            return given
+        label = self.source.labeling.label(given)
+        if not isinstance(label, str) or label in self.class_names:
+            return label
+        named = [code for code, name in self.class_names.items() if fold(name) == fold(given)]
+        if len(named) > 1:
+            raise InputError(f"The classes {listing(named)} are called {quoted(given)}. Give one.")
+        return named[0] if named else label
 
     def reviewed(self, result: R, by_key: Grouped[R] | None = None) -> R:
         """Check the result of the job's source. It may be empty only if it is saved to be merged.

@@ -53,7 +53,7 @@ def sample(open_source: Open, options: Options) -> Sample:
 
     def draw(job: Job) -> tuple[Sample, Report]:
         population, labeling = cast("Population", job.source), job.source.labeling
-        names = job.class_names()
+        names = job.class_names
         ignored, usual_area = listed(options.ignore_pred, labeling.label), population.usual_area
         census = Census(ignored, usual_area or 1.0, plan.most, seed)
         surveyed = job.reduce(job.source, census)

@@ -86,6 +86,11 @@ def parse_figure(
             prefix, part = match["prefix"], match["part"] or "value"
             return NamedFigure(metric, label, prefix and prefix.lower(), part.lower())
     wanted, known = _unaliased(str(name)), [metric.name for metric in by_form.values()]
+    if wanted.startswith(("min.", "max.", "undefined.")):  # as the CSV sums up the groups
+        raise InputError(
+            f"`{argument}` names {quoted(text)}, which only a report holds. For every group's "
+            'value, start a rule with each., as in "each.n>=100", or in Python use groups.column.'
+        )
     is_slip = difflib.get_close_matches(wanted[:100], known, 1, cutoff=0.8)
     advice = "" if is_slip or not elsewhere else f" {elsewhere}"
     raise InputError(

@@ -14,7 +14,7 @@ from .._inputs.slicings import SLICED
 from .._plain import Json
 from .grouped import add_groups
 from .metric import REPLICATES, IntervalOptions, Method
-from .result import Result, check_slicings
+from .result import Result, check_slicings, refuse_squares
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -158,6 +158,8 @@ class Addable(PublicResult):
             )
         if columns == SLICED:
             check_slicings(self, other)
+        elif columns and self._square_size != other._square_size:
+            refuse_squares(self._square_size, other._square_size, "The results")
         if (self._clusters is None) != (other._clusters is None):
             raise InputError("Only one of the results has clusters, so they cannot be added.")
         total = self._plus(other)
@@ -166,6 +168,7 @@ class Addable(PublicResult):
         if self._clusters and other._clusters:
             total._clusters = self._clusters.plus(other._clusters, add_groups)
         if columns:
+            total._square_size = self._square_size
             total._group_columns, total._groups = (
                 columns,
                 self._groups.plus(other._groups, add_groups),

@@ -20,7 +20,7 @@ from .group_lists import GroupOrder
 from .kind import AnyMetric, Extras
 from .metric import Figure, IntervalOptions, Scope
 from .names import figure_of, form_of, metrics_of, parse_figure
-from .result import Result, bare_groups_of, groups_of, is_by_pixel, kind_of, twin_of
+from .result import Result, bare_groups_of, groups_of, is_by_pixel, kind_of, square_size_of, twin_of
 
 R = TypeVar("R", bound=Result)
 
@@ -121,6 +121,8 @@ class GroupReport:
             return data
         extra = self.extra(result)
         figures = _group_figures(result, groups.order, extra, self.confidence, brief=False)
+        if square_size := square_size_of(result):
+            data["square_size"] = list(square_size)
         return {"groups": figures} | data
 
 

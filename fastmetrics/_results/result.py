@@ -37,6 +37,8 @@ class Result(ABC):
     _clusters: LazySum[Grouped[Any]] | None = None
     _by_pixel = False
     """Whether the samples are pixels, which are not independent of their neighbours."""
+    _square_size: tuple[float, ...] = ()
+    """See `SourceInfo`. Squares of two sizes are different groups, even where they share a key."""
     _report: Any = None
     """The `Report` of the job behind this result, which stands in for its own figures."""
 
@@ -109,6 +111,29 @@ def check_slicings(first: Result, second: Result) -> None:
     ours, theirs = (bare_groups_of(result).slicings for result in (first, second))
     if ours and theirs and ours != theirs:
         raise InputError(f"The results are sliced differently: by {ours} and by {theirs}.")
+
+
+def with_square_size(result: R, size: Sequence[float]) -> R:
+    """A result whose groups are marked as squares of some size, if there is one."""
+    if not size:
+        return result
+    twin = twin_of(result)
+    twin._square_size = tuple(map(float, size))
+    return twin
+
+
+def square_size_of(result: Result) -> tuple[float, ...]:
+    """The extent of a result's groups along each axis, if they are squares of pixels."""
+    return result._square_size if result._group_columns else ()
+
+
+def refuse_squares(first: Sequence[float], second: Sequence[float], subject: str) -> NoReturn:
+    """Refuse to pair groups that are squares of two sizes. `subject` names their two results."""
+    ours, theirs = (" by ".join(f"{x:g}" for x in size) or "none" for size in (first, second))
+    raise InputError(
+        f"{subject} have different squares as groups: {ours}, and {theirs}, in the units of their "
+        "keys. Make both with the same `by_block` and size of pixel."
+    )
 
 
 def pooled_only(result: R) -> R:
@@ -189,7 +214,8 @@ def with_keys(pooled: R, by_key: Callable[[], Grouped[R]], about: SourceInfo) ->
         groups = parts.rollup(range(len(names)))
     elif about.keys_of:
         groups = Grouped(about.keys_of(groups.stored), groups.store)
-    return with_groups(pooled, groups.named(names, typed=about.typed_keys))
+    grouped = with_groups(pooled, groups.named(names, typed=about.typed_keys))
+    return with_square_size(grouped, about.square_size)
 
 
 def clustered(pooled: R, counted: Grouped[R], clustering: Clustering) -> R:

@@ -28,8 +28,10 @@ from .result import (
     clusters_of,
     is_by_pixel,
     kind_of,
+    square_size_of,
     with_clusters,
     with_groups,
+    with_square_size,
 )
 
 FORMAT = "fastmetrics"
@@ -86,6 +88,7 @@ def save(result: Result, path: StrPath) -> None:
             "kind": kind.name,
             "result": state(result),
             "by_pixel": is_by_pixel(result),
+            "square_size": square_size_of(result),
             "groupings": {
                 name: grouping(keyed.with_plain_keys())
                 for name, keyed in groupings.items()
@@ -141,6 +144,7 @@ def _with_its_groups(manifest: Json, kinds: Iterable[AnyKind], reader: Reader) -
         parts = _grouping(state, pooled, saving, read, reader)
         expect(parts.names[:-1] == bare_groups_of(result).names, "its clusters are wrong")
         result = with_clusters(result, parts)
+    result = with_square_size(result, manifest.get("square_size", ()))
     return by_pixel(result, bool(manifest.get("by_pixel")))
 
 

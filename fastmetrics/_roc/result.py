@@ -19,7 +19,14 @@ from .._inputs.dtypes import in_score_dtype
 from .._ordering.blocks import ScoreCounts
 from .._results.grouped import Grouped
 from .._results.metric import REPLICATES, IntervalOptions, Method
-from .._results.result import bare_groups_of, by_pixel, clusters_of, with_clusters, with_groups
+from .._results.result import (
+    bare_groups_of,
+    by_pixel,
+    clusters_of,
+    with_clusters,
+    with_groups,
+    with_square_size,
+)
 from . import calibration, curves, measures, thresholds
 from .base import Ranked
 from .calibration import BrierParts, Reliability
@@ -331,6 +338,7 @@ class Roc(Ranked):
         if self._group_columns:
             cutoff = curves.cutoff_at(sweep, tp + fp) if threshold is None else threshold
             result = with_groups(result, flagged(bare_groups_of(self), cutoff, FLAGS))
+            result = with_square_size(result, self._square_size)
         if (parts := clusters_of(self)) is None:
             return result
         # A cut at a share would move from replicate to replicate. An interval notices the lack.

@@ -143,6 +143,8 @@ class Squares:
             keys_of=functools.partial(self._keys_of, -1 - has_clusters),
             described=about.described | {"by_block": self.side},
             group_map=self if self._grid else None,
+            # Rounded, since the files of one grid may differ in the last digits of a pixel's size.
+            square_size=tuple(float(f"{abs(part.step):.6g}") for part in self._parts),
         )
 
     def _keys_of(self, position: int, counted: Array) -> Array:

@@ -371,6 +371,18 @@ def test_a_class_without_points_in_a_zone_borrows_shares_but_no_certainty(cli):
     assert low < seen < seen + unseen < high
     assert result.groups[3].area(2)[2:] == pytest.approx((0, 3 * HECTARES))
     assert "from the whole sample: 1 in zone 1" in " ".join(str(result).split())
+    with pytest.warns(match="none of the zone's own points"):
+        borrowed_only = north.users_accuracy(1), result.groups[3].accuracy()
+    assert np.isnan(borrowed_only).all()
+    right = points.reference == points.stratum
+    assert north.users_accuracy(2).value == pytest.approx(
+        right[(points.zone == 1) & (points.stratum == 2)].mean()
+    )
+    for name in "accuracy", "quantity":
+        measured = [result.groups[key].figures(name)[name] for key in (1, 2)]
+        assert result.groups.mean(name) == pytest.approx(np.mean(measured))
+    assert not result.check("each.users_accuracy[1]>0").passed
+    assert not result.check("each.accuracy>0", min_group_size=0).passed
     flags = "area", "s.csv", "map.tif", "--true", "reference", "--post-stratify"
     cli.refuses(*flags, saying="without --zones")
     cli.refuses(*flags, "--zones", "zones.tif", "--sizes", "1=1,2=1,3=1", saying="with --sizes")

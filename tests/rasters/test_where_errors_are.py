@@ -1,6 +1,8 @@
 """Hits and misses, figures by square, ignored edges, and a grey truth."""
 
 import csv
+import functools
+import json
 from pathlib import Path
 
 import geo
@@ -167,6 +169,69 @@ class TestSquares:
         assert by_zone["south/east", 1, 10, 20].accuracy() == (TRUE == PRED)[here].mean()
         cli.refuses("confusion", *folders, "--by-block=9", "--groups=a.tif", saying=".csv")
         cli.refuses("confusion", *PAIR, "--zones=true.tif", "--groups=a.tif", saying="--by-block")
+
+    def test_squares_of_other_sizes_are_other_groups(self, cli):
+        for side in 4, 12:  # the centre of a large square is that of a small one
+            raster.confusion(*PAIR, by_block=side, save=f"{side}.fm")
+        cli.refuses("merge", "4.fm", "12.fm", saying="120 by 120, and 360 by 360")
+        twice = fm.load("12.fm") + fm.load("12.fm")
+        assert set(twice.groups.column("n")) == {2 * 12 * 12, 2 * 12 * 2, 2 * 5 * 12, 2 * 5 * 2}
+        Path("sum.json").write_text(json.dumps(twice.to_dict()))
+        rule = "each.change.accuracy==0"
+        for baseline in twice, "12.fm", "sum.json":
+            assert raster.confusion(*PAIR, by_block=12, require=rule, baseline=baseline).passed
+            with pytest.raises(fm.InputError, match="different squares"):
+                raster.confusion(*PAIR, by_block=4, require=rule, baseline=baseline)
+        options = {"positive": 1, "one_vs_rest": True}
+        small, large = (raster.roc("true.tif", "score.tif", by_block=s, **options) for s in (4, 12))
+        with pytest.raises(fm.InputError, match="different squares"):
+            small.at(threshold=0) + large.at(threshold=0)
+        for name, pixels in {"true": TRUE, "pred": PRED}.items():
+            geo.raster(f"{name}.tif", pixels, transform=geo.PLACE * Affine.scale(3))
+        with pytest.raises(fm.InputError, match="different squares"):
+            twice + raster.confusion(*PAIR, by_block=12)
+        assert (twice + raster.confusion(*PAIR, by_block=4)).n == 3 * TRUE.size
+
+    def test_the_worst_square_is_gated_by_each(self, cli):
+        cli.refuses("confusion", *PAIR, "--by-block=9", "--require=min.kappa>0", saying="each.")
+
+    @pytest.mark.parametrize("output", [["--agreement"], ["--by-block=1", "--groups"]])
+    def test_an_output_among_tiles_is_never_counted(self, cli, output):
+        for folder, pixels in {"t": TRUE, "p": PRED}.items():
+            Path(folder).mkdir()
+            geo.raster(f"{folder}/tile.tif", pixels)
+        cli.json("confusion", "true.tif", "p", *output, "p/output.tif")
+        for reference in "true.tif", "t":
+            cli.refuses("confusion", reference, "p", saying="output.tif")
+
+
+class TestClassNames:
+    def test_of_an_option(self, cli):
+        names = {"names": "0=Rest,1=Water,2=Land,3=Land"}
+        got = raster.confusion(
+            *PAIR, background="rest", positive="Water", agreement="a.tif", **names
+        )
+        assert got.f1(average="macro") == fm.confusion(TRUE, PRED, background=0).f1(average="macro")
+        assert (read("a.tif") == verdicts(TRUE == 1, PRED == 1)).all()
+        with pytest.raises(fm.InputError, match="classes 2, 3 are called 'Land'"):
+            raster.confusion(*PAIR, background="Land", **names)
+        Path("t.csv").write_text("y,p\na,a\nb,a\n")
+        job = "confusion", "t.csv", "--true=y", "--pred=p", "--background=b"
+        assert cli.json(*job, "--names=a=b,b=a")["background"] == ["b"]
+        cli.refuses(*job, "--names=a=b", saying="one class's label and another's name")
+
+    def test_of_a_legend_and_against_a_baseline(self):
+        legend = "".join(f"<Category>{name}</Category>" for name in ("Rest", "Water", "Forest"))
+        Path("true.tif.aux.xml").write_text(
+            f'<PAMDataset><PAMRasterBand band="1"><CategoryNames>{legend}</CategoryNames>'
+            "</PAMRasterBand></PAMDataset>"
+        )
+        job = functools.partial(raster.roc, "true.tif", "score.tif", one_vs_rest=True)
+        water = job(positive="Water")
+        assert water.auc() == fm.roc(TRUE == 1, SCORE).auc()
+        assert job(positive="Water", baseline=water, require="change.auc==0").passed
+        with pytest.raises(fm.InputError, match="positive label 1, and this job's is 2"):
+            job(positive="Forest", baseline=water, require="change.auc==0")
 
 
 class TestAgreement:

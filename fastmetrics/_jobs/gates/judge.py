@@ -19,7 +19,7 @@ from ..._results.kind import AnyKind
 from ..._results.metric import IntervalOptions, Scope
 from ..._results.names import GAPS, class_entry
 from ..._results.report import Report, report_of
-from ..._results.result import Result, bare_groups_of, kind_of
+from ..._results.result import Result, bare_groups_of, kind_of, refuse_squares, square_size_of
 from ..options import Options
 from .readings import Figures, OfJson, OfReport
 from .rules import Gate
@@ -45,14 +45,18 @@ class Baseline:
         if isinstance(earlier, Result):
             self.figures = OfReport(report_of(earlier), IntervalOptions())
             self._is_weighted = kind_of(earlier).is_weighted(earlier)
+            self._square_size = square_size_of(earlier)
         else:
             self.figures, data = earlier, earlier.data
             self._is_weighted = "weighted" in data or "weight" in data.get("source", ())
+            self._square_size = earlier.square_size
         self._data = self.figures.data
+        self._positive = _positive_of(self._data, self._data.get("source"))
+        self._has_positive_code = not isinstance(self._positive, str)
         if self._data["kind"] != kind.name:
             raise self._refusal(f"is of kind {self._data['kind']}, and this job's is {kind.name}")
 
-    def _read(self, options: Options) -> Result | Figures:
+    def _read(self, options: Options) -> Result | OfJson:
         from ..._catalog import loader  # which loads every kind of result
 
         if is_absent(self.path):
@@ -63,7 +67,7 @@ class Baseline:
             scratch = Scratch(options.memory, options.spill_dir)
             return loader([file], options.threads, scratch)(file)
 
-    def _printed(self, file: Path) -> Figures:
+    def _printed(self, file: Path) -> OfJson:
         try:
             text = file.read_bytes()
         except OSError as error:
@@ -86,15 +90,18 @@ class Baseline:
 
     def expect_target(self, positive: object, lower_is_positive: bool) -> None:
         """Refuse a baseline whose score was meant to find something else."""
-        cut = self._data.get("source", {}).get("score", {})
-        earlier = self._data.get("pos_label", cut.get("positive"))
-        meant = positive, str(positive), parse_label(str(positive))
+        is_word = isinstance(parse_label(str(positive)), str)
+        if not (is_word and self._has_positive_code):  # a word may be that code's name
+            self._expect_positive(positive)
+        if self._data.get("lower_is_positive", lower_is_positive) != lower_is_positive:
+            raise self._refusal("and this job differ in `lower_is_positive`")
+
+    def _expect_positive(self, positive: object) -> None:
+        earlier, meant = self._positive, (positive, str(positive), parse_label(str(positive)))
         if None not in (earlier, positive) and earlier not in meant:
             raise self._refusal(
                 f"has the positive label {quoted(earlier)}, and this job's is {quoted(meant[-1])}"
             )
-        if self._data.get("lower_is_positive", lower_is_positive) != lower_is_positive:
-            raise self._refusal("and this job differ in `lower_is_positive`")
 
     def expect_figure(self, gate: Gate) -> None:
         """Refuse a printed report that lacks a rule's figure, or is damaged, by reading it once."""
@@ -137,6 +144,11 @@ class Baseline:
                 f"is grouped by {listing(earlier)}, and this job by {listing(names)}"
             )
 
+    def expect_squares(self, size: tuple[float, ...]) -> None:
+        """Refuse a baseline of other squares, some of which may have the keys of this job's."""
+        if self._square_size != size:
+            refuse_squares(self._square_size, size, f"`baseline` {self.path} and this job")
+
     def expect_slicings(self, slicings: list[str]) -> None:
         """Refuse a baseline of other slicings, whose groups would all seem to be new or lost."""
         keys = self.figures.group_sizes().keys
@@ -150,6 +162,8 @@ class Baseline:
 
     def expect_classes(self, report: Report, named: Label | None) -> None:
         """Refuse a baseline of wholly other classes. These are known only once they are counted."""
+        if self._has_positive_code:
+            self._expect_positive(_positive_of(report.figures, report.source))
         sides = [data.get("labels", ()) for data in (self._data, report.figures)]
         earlier, today = ({*labels, *map(as_word, labels)} for labels in sides)
         if earlier and today and not earlier & today:
@@ -217,6 +231,8 @@ class Judge:
             report = report.challengers[self._challengers[gate.challenger]]
         if self.baseline and gate in self._changes:
             self.baseline.expect_classes(report, gate.figure_in(report).label)
+            if gate.reads_groups:
+                self.baseline.expect_squares(square_size_of(report.result))
             if gate.reads_groups and (slicings := bare_groups_of(report.result).slicings):
                 self.baseline.expect_slicings(slicings)
             if self._checks_sum and report.result.n:
@@ -225,6 +241,11 @@ class Judge:
                 )
         baseline = self.baseline.figures if self.baseline else None
         return gate.check(report, confidence, baseline, self.fewest)
+
+
+def _positive_of(figures: Json, source: Json | None) -> object:
+    """The label that a result's score finds, whether it is ranked or cut, or None."""
+    return figures.get("pos_label", (source or {}).get("score", {}).get("positive"))
 
 
 def _fewest(options: Options) -> int:

@@ -130,6 +130,7 @@ class OfJson(Figures):
         self.data, self._groups = data, data.get("groups", [])
         self.group_names = tuple(self._groups[0]["group"]) if self._groups else ()
         self.is_of_arrays = "source" not in data
+        self.square_size = tuple(map(float, data.get("square_size", ())))
 
     @functools.cached_property
     def _flat_groups(self) -> list[Flat]:
