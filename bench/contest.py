@@ -1,5 +1,6 @@
 """A contest is one piece of work, done by fastmetrics and by its peers in the same run."""
 
+import importlib.util
 import os
 import subprocess
 import sys
@@ -41,6 +42,8 @@ class Contest:
     compared: object
     """Turns an answer into numbers."""
     seconds: dict = field(default_factory=dict)
+    peers: list = field(default_factory=list)
+    """The contenders that gave our answer."""
     used_megabytes: float | None = None
     calls: dict | None = None
     answer: object = None
@@ -62,6 +65,7 @@ class Contest:
             self.used_megabytes = self.megabytes and _megabytes(call)
         elif answer is not None and self.answer is not None:  # a yardstick has no answer
             np.testing.assert_allclose(self.compared(answer), self.compared(self.answer), rtol=1e-9)
+            self.peers.append(contender)
 
 
 def contest(work, goals, megabytes=None, rounds=9, compared=np.asarray):
@@ -109,6 +113,13 @@ class Process:
         assert ran.returncode == 0, ran.stderr
         self.peak_megabytes = max(self.peak_megabytes, int(ran.stderr.split()[-1]) * 1024 / 1e6)
         return self.parse(ran.stdout)
+
+
+def needing(module, process):
+    """A peer's process, which is skipped if the peer is not installed."""
+    if importlib.util.find_spec(module):
+        return process
+    return lambda: pytest.skip(f"{module} is not installed")
 
 
 def python(code, parse=float, **options):

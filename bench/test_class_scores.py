@@ -10,6 +10,7 @@ import fastmetrics as fm
 from fastmetrics._threads import in_order, thread_count
 
 READING, IDIOM, TORCH = "only reading them", "`argmax` and np.bincount", "torchmetrics"
+PLAIN_TORCH = "torch's `max` and `bincount`"
 
 
 def contenders(shape, axis):
@@ -25,6 +26,11 @@ def contenders(shape, axis):
         cells = (target * classes + logits.argmax(axis)).ravel()
         return np.bincount(cells, minlength=classes**2).reshape(classes, classes)
 
+    def plain_torch():
+        torch = pytest.importorskip("torch")
+        cells = torch.from_numpy(target) * classes + torch.from_numpy(logits).max(axis).indices
+        return cells.ravel().bincount(minlength=classes**2).reshape(classes, classes).numpy()
+
     @functools.cache
     def on_tensors():
         metric = pytest.importorskip("torchmetrics.functional").confusion_matrix
@@ -38,6 +44,7 @@ def contenders(shape, axis):
         US: lambda: fm.confusion(target, logits, class_axis=axis).matrix,
         READING: read,
         IDIOM: idiom,
+        PLAIN_TORCH: plain_torch,
         TORCH: lambda: on_tensors()().numpy(),
     }
 
@@ -48,7 +55,7 @@ def image_rows():
 
 @contest(
     "8 × 19 × 512 × 1024 float32 logits",
-    {READING: 1 / 2.5, IDIOM: None, TORCH: None},
+    {READING: 1 / 2.5, IDIOM: None, PLAIN_TORCH: None, TORCH: None},
     megabytes=32,
     rounds=5,
 )
@@ -56,12 +63,14 @@ def test_class_planes(folder):
     return contenders((8, 19, image_rows(), 1024), 1)
 
 
-@contest("The same logits with the classes last", {IDIOM: 2, TORCH: None}, rounds=5)
+@contest(
+    "The same logits with the classes last", {IDIOM: 2, PLAIN_TORCH: None, TORCH: None}, rounds=5
+)
 def test_classes_last(folder):
     return contenders((8, image_rows(), 1024, 19), -1)
 
 
-@contest("50,000 × 1,000 float32 logits", {IDIOM: 1.2, TORCH: None})
+@contest("50,000 × 1,000 float32 logits", {IDIOM: 1.2, PLAIN_TORCH: None, TORCH: None})
 def test_many_classes(folder):
     return contenders((size(50_000), 1000), 1)
 

@@ -1,12 +1,13 @@
 """The bootstrap, calibration, and the intervals of many groups."""
 
+import functools
 import json
 
 import numpy as np
 import polars as pl
 import pytest
 from contest import US, command, contest
-from inputs import labels, probabilities
+from inputs import labels, on_threads, probabilities
 from sklearn import metrics
 from test_rasters import pair
 
@@ -15,11 +16,12 @@ from fastmetrics import table
 
 # All 1,000 would take rapidstats minutes, so its goal is a tenth of the 50× that we mean.
 TENTH = "rapidstats, only 100 replicates"
+SORTED_ONCE = "scors on sorted scores, only 100 replicates"
 ALONE = "ours, one score without clusters"
 
 
 def bootstrap(name, theirs):
-    @contest(f"1,000 replicates of `{name}`, 1M float32", {TENTH: 5}, rounds=2)
+    @contest(f"1,000 replicates of `{name}`, 1M float32", {TENTH: 5, SORTED_ONCE: None}, rounds=2)
     def test(folder):
         data = probabilities(samples=1e6)
         wanted = fm.roc(*data).interval(name, method="bootstrap")
@@ -32,7 +34,26 @@ def bootstrap(name, theirs):
             np.testing.assert_allclose([low, high], wanted[2:], rtol=0, atol=wanted.se)
             return value
 
-        return {US: lambda: fm.roc(*data).interval(name, method="bootstrap").value, TENTH: peer}
+        def sorted_once():
+            scors, order = pytest.importorskip("scors"), np.argsort(data[1])
+            true, score = (column[order] for column in data)
+            measure = functools.partial(
+                getattr(scors, theirs), true, score, order=scors.Order.ASCENDING
+            )
+
+            def replicate(seed):
+                draws = np.random.default_rng(seed).poisson(1, true.size).astype("f4")
+                return measure(draws + 1e-20)  # a first weight of 0 gives scors's precision a NaN
+
+            ends = np.quantile(on_threads(replicate, range(100)), [0.025, 0.975])
+            np.testing.assert_allclose(ends, wanted[2:], rtol=0, atol=wanted.se)
+            return measure()
+
+        return {
+            US: lambda: fm.roc(*data).interval(name, method="bootstrap").value,
+            TENTH: peer,
+            SORTED_ONCE: sorted_once,
+        }
 
     return test
 

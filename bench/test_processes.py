@@ -9,13 +9,13 @@ import pyarrow as pa
 import pyarrow.csv
 import pyarrow.parquet as pq
 import pytest
-from contest import SCALE, US, command, contest, python, size
+from contest import SCALE, US, command, contest, needing, python, size
 from inputs import labels, probabilities
 
 import fastmetrics as fm
 from fastmetrics import table
 
-PANDAS = "pandas and scikit-learn"
+PANDAS, POLARS = "pandas and scikit-learn", "Polars and rapidstats"
 
 
 def predictions(folder, suffix):
@@ -58,10 +58,19 @@ def with_pandas(path, function, columns):
     )
 
 
-@contest("`roc` on 50M rows of Parquet, whole process", {PANDAS: 10}, rounds=2)
+@contest("`roc` on 50M rows of Parquet, whole process", {PANDAS: 10, POLARS: None}, rounds=2)
 def test_parquet_roc(folder):
     path = predictions(folder, ".parquet")
-    return {US: roc(path), PANDAS: with_pandas(path, "roc_auc_score", ["sick", "score"])}
+    with_polars = python(
+        "import polars, rapidstats\n"
+        f"d = polars.read_parquet(r'{path}', columns=['sick', 'score'])\n"
+        "print(rapidstats.metrics.roc_auc(d['sick'], d['score']))"
+    )
+    return {
+        US: roc(path),
+        PANDAS: with_pandas(path, "roc_auc_score", ["sick", "score"]),
+        POLARS: needing("rapidstats", with_polars),
+    }
 
 
 @contest("`confusion` on 50M rows of Parquet, whole process", {PANDAS: None}, 400, rounds=2)
@@ -164,13 +173,14 @@ OUR_FIRST = FIRST + "import fastmetrics as fm; print(fm.roc(y, s).auc())"
 
 @contest(
     "A new process to its first AUC, cache warm",
-    {"only importing NumPy": 1 / 2.5, "scikit-learn": 1.2},
+    {"only importing NumPy": 1 / 2.5, "scors": None, "scikit-learn": 1.2},
     rounds=9,
 )
 def test_start(folder):
     return {
         US: python(OUR_FIRST),
         "only importing NumPy": python("import numpy", lambda _: None),
+        "scors": needing("scors", python(FIRST + "import scors; print(scors.roc_auc(y, s))")),
         "scikit-learn": python(
             FIRST + "from sklearn.metrics import roc_auc_score as f; print(f(y, s))"
         ),

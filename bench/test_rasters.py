@@ -14,12 +14,13 @@ import pyogrio.raw
 import pytest
 import rasterio
 import shapely
-from contest import SCALE, US, Process, command, contest
+from contest import SCALE, US, Process, command, contest, needing
 from rasterio.vrt import WarpedVRT
 from rasterio.windows import Window
 
 from fastmetrics import raster
 
+BY_HAND = "a script with rasterio and OpenCV"
 TILE, PATCH = 512, 32
 SIDE, LARGE_SIDE = 20_480, 63_488
 PLACE = {"crs": "EPSG:32633", "transform": rasterio.Affine(10, 0, 200_000, 0, -10, 5_000_000)}
@@ -69,13 +70,13 @@ def r_kappa_matrix(output):
 
 @contest(
     "20,480² GeoTIFF pair, whole process",
-    {"a process that only decodes": 0.5, "Orfeo ToolBox": 4, "GRASS r.kappa": 4},
+    {"a process that only decodes": 0.5, BY_HAND: None, "Orfeo ToolBox": 4, "GRASS r.kappa": 4},
     200,
     rounds=5,
 )
 def test_command(folder):
     true, pred = pair(folder)
-    table = folder / "orfeo.csv"
+    table, script = folder / "orfeo.csv", Path(__file__).with_name("by_hand.py")
     orfeo = "-in", pred, "-ref", "raster", "-ref.raster.in", true, "-out", table
     grass = (
         f"r.external '{true}' output=t; r.external '{pred}' output=p; g.region raster=t; "
@@ -84,6 +85,7 @@ def test_command(folder):
     return {
         US: ours([true, pred]),
         "a process that only decodes": Process([sys.executable, decoding.__file__, true, pred]),
+        BY_HAND: needing("cv2", Process([sys.executable, script, true, pred, 10], json.loads)),
         "Orfeo ToolBox": program(
             "otbcli_ComputeConfusionMatrix",
             *orfeo,
