@@ -134,9 +134,13 @@ def test_cores_are_counted_without_a_posix_call(monkeypatch):
 @pytest.mark.parametrize(("sent", "status"), [(signal.SIGINT, 130), (signal.SIGTERM, 143)])
 def test_a_signal_ends_a_spilling_run_and_leaves_nothing(tmp_path, sent, status):
     flags = "--true", "y", "--score", "s", "--memory", "1MB", "--spill-dir", ".", "--html", "r.html"
-    with subprocess.Popen(
+    # A shell ignores Ctrl-C for tests in the background, and the command would inherit that.
+    earlier = signal.signal(signal.SIGINT, signal.default_int_handler)
+    process = subprocess.Popen(
         [*COMMAND, "roc", "-", *flags], cwd=tmp_path, bufsize=0, stdin=-1, stdout=-1, stderr=-1
-    ) as process:
+    )
+    signal.signal(signal.SIGINT, earlier)
+    with process:
         process.stdin.write(b"y,s\n")
         for _ in range(40):  # the pipe takes these only as fast as the command reads them
             process.stdin.write(b"1,0.75\n0,0.25\n" * 75_000)

@@ -134,7 +134,8 @@ class TestSquares:
             here = (int(row["x"]) == self.X) & (int(row["y"]) == self.Y)
             right, of_class = (TRUE == PRED)[here], TRUE[here] == 1
             expected = [right.mean(), right[of_class].mean() if of_class.any() else np.nan]
-            np.testing.assert_allclose(bands[:, *index(int(row["x"]), int(row["y"]))], expected)
+            place = map(int, index(int(row["x"]), int(row["y"])))  # rasterio 1.4.0 gives floats
+            np.testing.assert_allclose(bands[:, *place], expected)
             assert float(row["accuracy"]) == pytest.approx(right.mean())
         assert "in squares of 12 pixels" in Path("page.html").read_text("utf-8")
 
