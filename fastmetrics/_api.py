@@ -126,7 +126,7 @@ def logits(
     Args:
         y_true: The true class of each sample, or one-hot in the shape of `y_logits`.
         y_logits: A model's outputs before the softmax, or the logarithms of its probabilities. A
-            class that is ruled out may have -inf.
+            class that is ruled out may have -inf. What is plainly probabilities is refused.
         class_axis: The axis of `y_logits` that runs over the classes.
         labels: The class of each logit, in order. By default their names, or else 0, 1, 2, ...
 

@@ -121,6 +121,11 @@ class Keying(NamedTuple):
         if by is None and clusters is None:
             return None
         columns = {} if by is None else _group_columns(by, y_true)
+        if table_columns(clusters) and len(_group_columns(clusters, y_true)) > 1:
+            raise InputError(
+                "`clusters` takes one column of keys. Combine several into one, as pandas does "
+                'with frame.groupby(["site", "record"]).ngroup().'
+            )
         return cls(
             {name: _keys_of("by", keys, y_true) for name, keys in columns.items()},
             None if clusters is None else _keys_of("clusters", clusters, y_true),

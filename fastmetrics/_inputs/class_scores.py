@@ -13,6 +13,7 @@ from numpy.lib.stride_tricks import as_strided
 from fastmetrics_kernels import choosing
 from fastmetrics_kernels.jit import Array
 
+from .._errors import InputError
 from .._threads import in_order, slices_of
 from .batch import Batch
 from .column import Column
@@ -26,6 +27,11 @@ SCORE_BYTES = 1 << 24
 
 MANY_CLASSES = 32
 """From this many on, one sample's scores fill enough vectors to be searched on their own."""
+
+SAMPLED_LOGITS = 64
+"""Rows that are enough to tell probabilities from logits."""
+FEWEST_VALUES = 12
+"""Fewer distinct values may add up to 1 by chance, or be a test's tenths or one-hot rows."""
 
 _INFINITY = {2: 0x7C00, 4: 0x7F80_0000, 8: 0x7FF0 << 48}
 _BFLOAT16_INFINITY = 0x7F80
@@ -120,6 +126,22 @@ def as_integers(scores: Array) -> tuple[Array, int | None]:
     if scores.dtype.kind == "b":  # a boolean's byte can be any
         return np.minimum(scores.view(np.uint8), 1), None
     return scores, None
+
+
+def refuse_probabilities(name: str, rows: Array) -> None:
+    """Refuse some rows of logits, with their classes last, that are plainly probabilities."""
+    if rows.dtype.metadata == BFLOAT16_BITS.metadata:
+        rows = (rows.astype(np.int32) << 16).view(np.float32)
+    rows = rows[~np.isnan(rows).any(axis=1)]
+    if not (rows.size and rows.min() >= 0 and rows.max() <= 1):
+        return
+    # Rounding, also to two decimals in a file, moves a sum far less than the values differ.
+    error = np.abs(rows.sum(axis=1, dtype=np.float64) - 1).max()
+    if error <= 0.1 * float(rows.max() - rows.min()) and np.unique(rows).size >= FEWEST_VALUES:
+        raise InputError(
+            f"{name} holds probabilities, and not logits: the values lie in 0 to 1, and each "
+            "sample's add up to 1. Give their logarithm, or the outputs before the softmax."
+        )
 
 
 def _first_largest(scores: Array, threads: int) -> Array:

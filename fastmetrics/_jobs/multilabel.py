@@ -21,7 +21,9 @@ from .run import Job, Open, Task, run
 _OF_ANY = "labels", "ignore_true", "memory", "scheduler"
 _OF_SCORES = *_OF_ANY, "ignore_score", "lower_is_positive"
 _PREDICTED = Task(MULTILABEL_CONFUSION, "several labels in `pred`", (*_OF_ANY, "ignore_pred"), True)
-_CUT = Task(MULTILABEL_CONFUSION, "several labels", (*_OF_SCORES, "threshold"), True)
+_CUT = Task(
+    MULTILABEL_CONFUSION, "several labels at a `threshold`", (*_OF_SCORES, "threshold"), True
+)
 _RANKED = Task(MULTILABEL_ROC, "several labels", (*_OF_SCORES, "logits"), True)
 
 
@@ -68,6 +70,7 @@ def _paired_columns(options: Options, side: str) -> tuple[Labels, list[str], lis
         raise InputError(
             f"With `multilabel`, name a column for each label in `true` and in `{side}`, as a,b,c."
         )
+    _refuse_challengers(true, pred, side)
     if options.truth is None and (twice := [n for n in pred if fold(n) in map(fold, true)]):
         raise InputError(
             f"`true` and `{side}` both name {listing(twice)}, which would be scored against itself."
@@ -78,6 +81,17 @@ def _paired_columns(options: Options, side: str) -> tuple[Labels, list[str], lis
     declared = declared_labels(listed(options.labels, parse_label)) or None
     pairing = pair(true_side, pred_side, declared, are_listed=True)
     return pairing.labels, [true[i] for i in pairing.true], [pred[i] for i in pairing.pred]
+
+
+def _refuse_challengers(true: list[str], pred: list[str], side: str) -> None:
+    """Refuse a list of columns for each of several models. A column's own name may hold a comma."""
+    are_lists = all(len(_names(given)) == len(true) > 1 for given in pred)
+    if are_lists and len(pred) > 1 and not any("," in name for name in true):
+        raise InputError(
+            f"`{side}` is given for {len(pred)} models, but `multilabel` scores one at a time. To "
+            "compare two, run each with `save` and the same `cluster`, which may be a row's id. "
+            'Then call fm.load("new.npz").compare(fm.load("old.npz"), FIGURE) in Python.'
+        )
 
 
 def _names(given: object) -> list[str]:

@@ -30,13 +30,17 @@ class Readings(NamedTuple):
     """NaN where the largest logit is infinite."""
 
 
-def read_logits(logits: Array, true: Array, threads: int | None) -> Readings:
+def read_logits(logits: Array, true: Array, threads: int | None, name: str) -> Readings:
     """Read logits that have their classes last. `true` is flat, and holds positions in int64."""
     if logits.dtype.kind != "f" and logits.dtype.metadata != class_scores.BFLOAT16_BITS.metadata:
         logits = logits.astype(np.float64)
     rows = np.ascontiguousarray(logits).reshape(true.size, logits.shape[-1])
     bits, infinity = class_scores.as_integers(rows)
     assert infinity is not None
+    if min(bits.ravel()[:16].tolist(), default=-1) >= 0:  # logits seldom start without a negative
+        counted = np.flatnonzero((true >= 0) & (true < rows.shape[1]))
+        sampled = counted[:: counted.size // class_scores.SAMPLED_LOGITS + 1]
+        class_scores.refuse_probabilities(name, rows[sampled])
     rows = rows.view(np.uint16) if rows.dtype == np.float16 else rows
     readings = Readings(np.empty_like(true), np.empty_like(true), np.empty(true.size))
 
@@ -69,7 +73,8 @@ class ReadLogits:
     def __call__(self, batch: Batch) -> Batch:
         block = self._block(batch)
         logits = block.values if self.scale == 1 else block.values * np.float64(self.scale)
-        positions, ranks, losses = read_logits(logits, self._true_positions(batch), self.threads)
+        true = self._true_positions(batch)
+        positions, ranks, losses = read_logits(logits, true, self.threads, block.name)
         prediction = class_scores.as_prediction(block, positions)
         of_truth = (Column(block.name, values, place=block.place) for values in (ranks, losses))
         return batch._replace(preds=(prediction, *of_truth))

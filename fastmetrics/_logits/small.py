@@ -30,7 +30,7 @@ def small_logits(
     if labels not in (None, range(block.shape[-1])):
         return None
     truths, classes = true.ravel(), declared_labels(range(block.shape[-1]))
-    positions, ranks, losses = read_logits(block, truths, threads)
+    positions, ranks, losses = read_logits(block, truths, threads, "y_logits")
     pred = positions.reshape(true.shape)
     matrix = small_confusion(true, pred, classes, None, ignore_true, threads)
     if matrix is None or positions.max() == len(classes):

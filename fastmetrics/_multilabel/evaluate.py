@@ -5,7 +5,7 @@ A batch ends with the truth and then the prediction, each as a block or as a col
 
 import functools
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Generic, NamedTuple
 
@@ -58,6 +58,12 @@ class Rules(NamedTuple):
 def evaluate(kind: type[R], source: Source, rules: Rules, resources: Resources) -> R:
     """The counts or the ROC of each label of a source, with its groups and clusters."""
     check_logits(rules.logits, rules.lower_is_positive)
+    threshold: object = rules.threshold
+    if isinstance(threshold, Mapping | list | tuple) or getattr(threshold, "shape", None):
+        raise InputError(
+            "`threshold` is one number for all labels. For one each, cut the scores yourself, as "
+            "in scores >= [0.5, 0.3], and give those predictions without a `threshold`."
+        )
     if rules.threshold is not None and math.isnan(in_score_dtype(rules.threshold, np.dtype(float))):
         raise InputError("`threshold` is nan; give a number.")
     budget, about = resources.scratch.budget if resources.scratch else math.inf, source.about

@@ -1,5 +1,7 @@
 """Pair the columns of the truth with those of the prediction, and say which label each is."""
 
+import re
+from collections import Counter
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -74,14 +76,27 @@ def _check_positions(true: LabelColumns, pred: LabelColumns, are_listed: bool) -
     ours, theirs = _spellings(true.names), _spellings(pred.names)
     strays = [i for i, spellings in enumerate(ours) if spellings.isdisjoint(theirs[i])]
     known = set().union(*theirs)
+    our_words, their_words = _own_words(true.names), _own_words(pred.names)
+    unmatched = (our_words[i] for i in strays if our_words[i].isdisjoint(their_words[i]))
     are_crossed = any(ours[i] & known for i in strays)
+    are_crossed |= not set().union(*their_words).isdisjoint(set().union(*unmatched))
     if are_crossed or (0 < len(strays) < len(ours) and not are_listed):
         only_true, only_pred = (listing([side.names[i] for i in strays]) for side in (true, pred))
         advice = "Give both the same names, or give an array to pair them by position."
+        if are_crossed:
+            advice = "List both in the same order, or name them alike."
         raise InputError(
             f"{true.name} has {only_true} where {pred.name} has {only_pred}, though some names "
-            f"agree. {'List both in the same order.' if are_listed else advice}"
+            f"agree. {advice}"
         )
+
+
+def _own_words(names: Sequence[object]) -> list[set[str]]:
+    """The words that each name has and no other, as "Edema" in "prob_Edema" or in "probEdema"."""
+    spaced = (re.sub("(?<=[a-z])(?=[A-Z])", " ", str(name)).casefold() for name in names)
+    words = [set(re.findall(r"[^\W_]+", name)) for name in spaced]
+    uses = Counter(word for of_name in words for word in of_name if not word.isdigit())
+    return [{word for word in of_name if uses[word] == 1} for of_name in words]
 
 
 def _spellings(names: Sequence[object]) -> list[set[str]]:

@@ -98,6 +98,7 @@ MULTILABEL_ROC: Kind[MultilabelRoc] = Kind(
         view.SKIPPED_CELLS,
     ),
     on_request=column_metrics.ON_REQUEST,
+    elsewhere="Figures such as f1 come from confusion, and log_loss from result[label] in Python.",
     resample=LabelRocReplicates,
     head=lambda result: column_metrics.head_of(result) | {"logits": result._logits},
     classes=column_metrics.entries_of,

@@ -6,7 +6,7 @@ from operator import attrgetter
 from typing import Any
 
 from .._plain import Json
-from .._render.tables import class_table, overall_table
+from .._render.tables import class_table, note_left_out, overall_table
 from .._render.view import Section, Table, View
 from .._results.metric import Metric, Scope
 
@@ -19,7 +19,9 @@ def _tables(
     sizes: Mapping[str, str], figures: Mapping[str, str], section: Section
 ) -> Iterator[Table]:
     yield overall_table(section)
-    yield class_table("Labels", "Label", section.data, sizes, figures, [*section.data["averages"]])
+    data = section.data
+    table = class_table("Labels", "Label", data, sizes, figures, [*data["averages"]])
+    yield note_left_out(section, table)
 
 
 def _facts(data: Json) -> Iterator[tuple[str, str]]:
@@ -41,6 +43,7 @@ CONFUSION = View(
 ROC = View(
     heading="Ranking of several labels",
     headlines=("auc",),
+    averaged="auc",
     tables=partial(
         _tables,
         {"positives": "Positives", "negatives": "Negatives"},

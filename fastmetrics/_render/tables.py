@@ -3,6 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from itertools import pairwise
 from typing import Any, NamedTuple
 
 from .._estimate import normal_quantile
@@ -27,6 +28,8 @@ MAX_MATRIX_CLASSES = 25
 
 
 _INTERVAL = re.compile(r"\S+ \(\S+ to \S+\)")
+_LACKING = "for want of positives or of negatives"
+_UNEVEN = f"Some groups' averages leave out classes, {_LACKING}, so they do not compare directly."
 
 
 class _MatrixAxis(NamedTuple):
@@ -176,6 +179,31 @@ def class_table(
     return Table(title, [noun, *sizes.values(), *figures.values()], rows, len(means))
 
 
+def note_left_out(section: Section, table: Table) -> Table:
+    """A table of classes, with a note on those that its averages leave out."""
+    if not (names := _left_out(section, section.data)):
+        return table
+    undefined = f"the figures of {_first_of(names)} that are undefined {_LACKING}"
+    return table._replace(note=f"The macro and weighted averages leave out {undefined}.")
+
+
+def _left_out(section: Section, data: Json) -> list[str]:
+    """The classes that the averages of a result, or of one of its groups, leave out."""
+    key = section.view.averaged
+    if key is None or data["overall"][key] is None:
+        return []
+    return [class_name(entry) for entry in data["classes"] if entry[key] is None]
+
+
+def _left_out_of_group(section: Section, group: Json) -> list[str]:
+    of_all = set(_left_out(section, section.data))
+    return [name for name in _left_out(section, group) if name not in of_all]
+
+
+def _first_of(names: list[str]) -> str:
+    return ", ".join(names[:3]) + (f" and {len(names) - 3:,} more" if names[3:] else "")
+
+
 def _challengers(section: Section) -> Table:
     view, _, data, *_ = section
     assert view.rivals is not None
@@ -238,6 +266,10 @@ def _groups(section: Section, listed: Json) -> Table:
     if left_out := listed["left_out"]:
         others = "earlier one" + "s" * (left_out > 1) if period else "more"
         note += f" {left_out:,} {others} {'is' if left_out == 1 else 'are'} left out."
+    if any(absent := [_left_out_of_group(section, group) for group in groups]):
+        header.append("Averages leave out")
+        rows = [[*row, _first_of(names)] for row, names in zip(rows, absent, strict=True)]
+        note += f" {_UNEVEN}"
     return Table(title, header, rows, 0, note + too_small(listed))
 
 
@@ -267,7 +299,9 @@ def _across_groups(section: Section) -> Table:
         [printable(title), *(bracketed(across[name][part]) for part in parts)]
         for name, title in section.data["columns"].items()
     ]
-    return Table("Across groups", ["Metric", *(_ACROSS[part] for part in parts)], rows)
+    groups = (group for listed in section.data["group_lists"] for group in listed["groups"])
+    note = _UNEVEN if any(_left_out_of_group(section, group) for group in groups) else ""
+    return Table("Across groups", ["Metric", *(_ACROSS[part] for part in parts)], rows, 0, note)
 
 
 def level_of(section: Section) -> str:
@@ -329,14 +363,22 @@ def _by_name(entries: list[Json]) -> list[Json]:
     ]
 
 
-def split_columns(widths: list[int], width: int, gap: int) -> list[list[int]]:
-    """Cut a wide table between its columns, into panels that fit beside the first column."""
+def split_columns(
+    widths: list[int], width: int, gap: int, header: Sequence[str] = ()
+) -> list[list[int]]:
+    """Cut a wide table between its columns, into panels that fit beside the first column.
+
+    An estimate stays with the columns that the `header` names as its uncertainty.
+    """
+    attached = {i for i, title in enumerate(header) if i > 1 and title in ("SE", "±", "Interval")}
+    starts = [column for column in range(1, len(widths)) if column not in attached]
     panels: list[list[int]] = [[]]
     room = free = max(width - widths[0], width // 2)
-    for column, needed in enumerate(widths[1:], 1):
-        if needed + gap > free and panels[-1]:
+    for start, stop in pairwise([*starts, len(widths)]):
+        needed = sum(widths[start:stop]) + gap * (stop - start)
+        if needed > free and panels[-1]:
             panels.append([])
             free = room
-        panels[-1].append(column)
-        free -= needed + gap
+        panels[-1] += range(start, stop)
+        free -= needed
     return panels

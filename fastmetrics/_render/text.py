@@ -36,7 +36,7 @@ def _write_section(section: Section) -> str:
 def _write_table(table: Table, width: int) -> Iterator[str]:
     rows = [table.header, *table.rows]
     widths = [max(map(cell_len, column)) for column in zip(*rows, strict=True)]
-    for number, panel in enumerate(split_columns(widths, width, len(GAP))):
+    for number, panel in enumerate(split_columns(widths, width, len(GAP), table.header)):
         if number:
             yield ""
         rule = "-" * (widths[0] + sum(len(GAP) + widths[i] for i in panel))
@@ -170,7 +170,7 @@ def _tabulars(table: Table) -> Iterator[list[str]]:
     names = [_stack_name(row[0], widths[0], "t", "l") for row in table.rows]
     body = len(table.rows) - table.footer
     for rows in _split_rows([len(textwrap.wrap(row[0], widths[0])) or 1 for row in table.rows]):
-        for columns in split_columns(widths, MAX_WIDTH, 3):
+        for columns in split_columns(widths, MAX_WIDTH, 3, header):
             lines = [rf"\begin{{tabular}}{{l{'r' * len(columns)}}}", r"\toprule"]
             if table.sides and (classes := sum(column <= body for column in columns)):
                 lines.append(rf"& \multicolumn{{{classes}}}{{c}}{{{table.sides[1]} class}} \\")

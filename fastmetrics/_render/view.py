@@ -54,6 +54,8 @@ class View:
     """Whether this kind has the words of maps, whatever its source."""
     group_figures: tuple[str, ...] | None = None
     """The figures that the table of groups shows, if not all overall ones."""
+    averaged: str | None = None
+    """A figure of each class. The tables name those that lack it, which the averages leave out."""
     mask_figures: Mapping[str, str] = field(default_factory=dict)
     """The title of each figure that leads a page of masks, and a list of their tiles."""
     rounds: bool = False
@@ -105,6 +107,8 @@ def rate(value: float | str | None, digits: int = 4) -> str:
     """A metric, with more digits where rounding would make it look like 0 or 1."""
     if value is None or isinstance(value, str):  # the JSON has an infinite one as text
         return value or "undefined"
+    if abs(value) >= 1000:  # an area, or a perplexity
+        return f"{value:,.1f}" if abs(value) < 1e15 else amount(value)
     while digits < 16 and abs(round(value, digits)) in (0, 1) and abs(value) not in (0, 1):
         digits += 1
     return f"{value:.{digits}f}" if digits < 10 or abs(value) > 0.5 else f"{value:.1e}"

@@ -180,7 +180,8 @@ def _of_average(average: str, metric: Metric[Roc]) -> Recipe:
         terms = Terms(values, ~np.isnan(values) * shares, samples, clusters)
         return mean_trials(terms, support.clusters)
 
-    return Recipe("mean_of_shares", of_classes)
+    assert metric.recipe is not None
+    return Recipe("mean_of_shares", of_classes, step=metric.recipe.step)
 
 
 def _average(average: str, metric: Metric[Roc]) -> Metric[ColumnRocs[Any]]:

@@ -13,7 +13,7 @@ from fastmetrics_kernels.jit import Array
 
 from .._inputs.dtypes import in_score_dtype
 from .._plain import Json
-from .._render.tables import class_table, matrix_table, overall_table
+from .._render.tables import class_table, matrix_table, note_left_out, overall_table
 from .._render.view import (
     Rivals,
     Section,
@@ -70,9 +70,8 @@ def _multiclass(section: Section) -> Iterator[Table]:
     titles, data = section.titles, section.data
     yield overall_table(section)
     figures = {key: titles[key] for key in ("auc", "average_precision", "ks")}
-    yield class_table(
-        "Each class against the rest", "Class", data, {"positives": "Samples"}, figures
-    )
+    title, sizes = "Each class against the rest", {"positives": "Samples"}
+    yield note_left_out(section, class_table(title, "Class", data, sizes, figures))
     yield from _reliability(data, "Reliability of the top class", "Right")
 
 
@@ -103,7 +102,10 @@ SKETCH = View(
     facts=_target,
 )
 MULTICLASS = View(
-    heading="Ranking by class scores", headlines=("auc", "hand_till"), tables=_multiclass
+    heading="Ranking by class scores",
+    headlines=("auc", "hand_till"),
+    tables=_multiclass,
+    averaged="auc",
 )
 
 

@@ -119,7 +119,10 @@ def _as_text(option: str, given: object, *, is_one: bool) -> str | list[str]:
     if not is_one and isinstance(given, Iterable):
         return list(map(str, names))
     if len(names) != 1:
-        raise InputError(f"`{option}` takes the name of one column, not {len(names):,} values.")
+        advice = " Combine the keys into one column of the table." * (option == "cluster")
+        raise InputError(
+            f"`{option}` takes the name of one column, not {len(names):,} values.{advice}"
+        )
     return str(names[0])
 
 

@@ -183,7 +183,7 @@ def test_skipped_samples_have_no_loss_and_keep_their_groups():
 def test_a_frames_default_names_in_another_order_are_refused(function):
     true, logits = example(classes=3)
     logits += [0, 0.1, 0.2]  # which parts every tie
-    frame, labels = pd.DataFrame(softmax(logits, 1)), [2, 0, 1]
+    frame, labels = pd.DataFrame(logits if function is fm.logits else softmax(logits, 1)), [2, 0, 1]
     name = "top_k_accuracy(1)" if function is fm.multiclass_roc else "accuracy"
 
     def accuracy(scores):
@@ -391,3 +391,36 @@ def test_class_scores_of_logits(spread):
     assert result.figures("brier", "ece(7)") == pytest.approx(of_shares.figures("brier", "ece(7)"))
     with pytest.raises(fm.InputError, match="Only one of the results has `logits`"):
         result + of_shares
+
+
+@pytest.mark.parametrize("dtype", DTYPES)
+@pytest.mark.parametrize("by", [None, np.arange(300) % 2])
+def test_probabilities_are_refused_and_their_logarithms_taken(dtype, by):
+    true, logits = example()
+    probabilities = torch.tensor(softmax(logits, axis=1)).to(dtype)
+    with pytest.raises(fm.InputError, match=r"holds probabilities.*logarithm"):
+        fm.multiclass_roc(true, probabilities, logits=True, by=by)
+    true[:20], probabilities[:20] = -100, 0  # padding
+    options = {"class_axis": -1, "ignore_true": -100, "by": by}
+    with pytest.raises(fm.InputError, match=r"y_logits holds probabilities.*logarithm"):
+        fm.logits(true, probabilities, **options)
+    loss = fm.logits(true, probabilities.log(), **options).log_loss()
+    assert loss == pytest.approx(losses_of(true[20:], logits[20:]).mean(), rel=0.01)
+
+
+@pytest.mark.parametrize(
+    "logits",
+    [
+        np.zeros((50, 4)),
+        np.full((50, 4), 0.25),
+        np.eye(20),
+        np.array([[0.3, 0.7]]),
+        np.array([[0.1, 0.7, 0.2], [0.5, 0.4, 0.1], [0.0, 0.1, 0.9]]),
+        np.random.default_rng(0).normal(0.1, 1e-4, (50, 10)),  # an untrained layer's bias
+        np.random.default_rng(0).random((50, 2)),
+    ],
+)
+def test_logits_that_only_resemble_probabilities_are_taken(logits):
+    true = np.arange(len(logits)) % 2
+    loss = fm.logits(true, logits, class_axis=-1).log_loss()
+    assert loss == pytest.approx(losses_of(true, logits).mean())

@@ -414,3 +414,67 @@ def test_logits_give_each_label_its_probabilities(tmp_path):
     assert fm.load(tmp_path / "total")[1].log_loss() == pytest.approx(wanted)
     with pytest.raises(fm.InputError, match="logits"):
         part + fm.multilabel_roc(true, scores)
+
+
+def test_a_report_names_the_labels_that_averages_leave_out(tmp_path):
+    true, scores = labelled(200, 4)
+    site = np.repeat(["north", "south"], 100)
+    true[:, 0] = true[site == "south", 2] = 0
+    fm.multilabel_roc(true, scores, labels=[*"wxyz"], by=site).report(tmp_path / "report.md")
+    text = (tmp_path / "report.md").read_text()
+    assert "leave out the figures of w that are undefined" in text
+    rows = [[cell.strip() for cell in line.split("|")[1:-1]] for line in text.splitlines()]
+    cells = {row[0]: row[2:] for row in rows if row}
+    south = metrics.roc_auc_score(true[100:, 1::2], scores[100:, 1::2])
+    assert cells["south"] == [f"{south:.4f}", "y"]
+    assert cells["north"][1] == ""
+
+
+def test_a_report_of_class_scores_names_the_classes_that_a_group_lacks():
+    scores = np.random.default_rng(0).random((12, 3))
+    true, by = [0, 1, 2] * 2 + [0, 1] * 3, np.repeat(["all", "two"], 6)
+    lines = str(fm.multiclass_roc(true, scores, by=by)).splitlines()
+    cells = {line.split()[0]: line.split()[3:] for line in lines if line}
+    assert cells["two"][1:] == ["2"]
+    assert cells["all"][1:] == []
+    assert "leave out" not in str(fm.multiclass_roc(true[:6] * 2, scores, by=by))
+
+
+def test_the_mean_of_one_label_is_compared_as_that_label_is():
+    true, scores = labelled(60, 1)
+    noise = np.random.default_rng(1).normal(0, 0.02, scores.shape)
+    new, old = (
+        fm.multilabel_roc(true, s, clusters=np.arange(60)) for s in (scores, scores + noise)
+    )
+    for figure in "auc", "average_precision":
+        of_label = new.compare(old, f"{figure}[0]").difference
+        assert new.compare(old, f"macro.{figure}").difference == pytest.approx(of_label, abs=1e-4)
+
+
+@pytest.mark.parametrize(
+    "names", [("prob_Edema", "new_Lung Opacity"), ("probEdema", "model_lung_opacity")]
+)
+def test_scores_whose_names_hold_each_others_labels_are_refused(names):
+    true, scores = labelled(50, 2)
+    labels = ["Lung Opacity", "Edema"]
+    frame = pd.DataFrame(np.c_[true, scores], columns=[*labels, *names])
+    with pytest.raises(fm.InputError, match="same order"):
+        fm.multilabel_roc(frame[labels], frame[[*names]])
+    with pytest.raises(fm.InputError, match="same order"):
+        table.roc(frame, multilabel=True, true=labels, score=names)
+    reordered = table.roc(frame, multilabel=True, true=labels, score=names[::-1])
+    assert reordered.auc() == pytest.approx(metrics.roc_auc_score(true, scores[:, ::-1]))
+
+
+def test_several_models_thresholds_or_cluster_columns_are_refused_with_a_way_out():
+    true, scores = labelled(50, 2)
+    frame = pd.DataFrame(np.c_[true, scores], columns=["a, l", "b, r", "p a, l", "p b, r"])
+    with_commas = table.roc(frame, multilabel=True, true=[*frame][:2], score=[*frame][2:])
+    assert with_commas.auc() == pytest.approx(metrics.roc_auc_score(true, scores))
+    with pytest.raises(fm.InputError, match=r"for 2 models.*compare"):
+        table.roc(frame, multilabel=True, true="a,b", score=["p_a,p_b", "q_a,q_b"])
+    for thresholds in [0.5, 0.3], np.array([0.5, 0.3]), {0: 0.5, 1: 0.3}:
+        with pytest.raises(fm.InputError, match="scores >="):
+            fm.multilabel_confusion(true, scores, threshold=thresholds)
+    with pytest.raises(fm.InputError, match="ngroup"):
+        fm.multilabel_roc(true, scores, clusters=frame.iloc[:, :2])

@@ -212,3 +212,16 @@ def test_a_sample_is_printed_without_any_overall_figures(cli):
     )
     Path("s.csv").unlink()
     assert re.search(r"water +100 ", typeset(cli(*command, "--format", "latex").out))
+
+
+def test_a_chosen_area_has_the_digits_of_an_area(cli):
+    text = cli(*AREA, "--metric", "area[Deforestation]", "--format", "markdown").out
+    assert re.search(r"Deforestation\\\] +\| 21,157\.8 ", text)  # 21,158 ha in the paper
+
+
+@pytest.mark.parametrize("width", range(60, 130, 10))
+def test_a_narrow_terminal_keeps_each_estimate_with_its_interval(cli, monkeypatch, width):
+    monkeypatch.setenv("COLUMNS", str(width))
+    headers = [line for line in cli(*AREA).out.splitlines() if "  Interval" in line]
+    assert headers
+    assert not any(re.match(r"Class +(SE|Interval)", header) for header in headers)

@@ -10,6 +10,7 @@ from ..._confusion.cells import Legend
 from ..._engine import reduce_slicings
 from ..._inputs.batch import Skipping
 from ..._inputs.class_columns import SAMPLED_ROWS, ClassColumns, check_no_ids
+from ..._inputs.class_scores import SAMPLED_LOGITS, refuse_probabilities
 from ..._inputs.coding import Numbering, label_numbers
 from ..._inputs.labels import Label, plain
 from ..._inputs.source import Source
@@ -77,6 +78,9 @@ def _pooled(rows: Rows, rules: Rules, threads: int) -> MulticlassRoc:
         rows.weights(),
     )
     if logits:
+        step = data.truth.size // SAMPLED_LOGITS + 1
+        sampled = np.column_stack([scores[::step] for scores in data.scores])
+        refuse_probabilities("What is given with `logits=True`", sampled.astype(np.float64))
         data = data.as_log_odds()
     elif logits is None and not lower:
         data.warn_of_logits(threads if len(batches) > 1 else 1)
