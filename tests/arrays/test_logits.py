@@ -23,10 +23,9 @@ from fastmetrics._results.metric import IntervalOptions
 from fastmetrics._results.names import figure_of
 from fastmetrics._results.result import groups_of
 
-torch = pytest.importorskip("torch")
 pytestmark = pytest.mark.filterwarnings("ignore::fastmetrics.UndefinedMetricWarning")
 
-DTYPES = torch.float16, torch.bfloat16, torch.float32, torch.float64
+DTYPES = "float16", "bfloat16", "float32", "float64"
 
 
 def example(size=300, classes=7, seed=0):
@@ -55,11 +54,12 @@ def ranks_of(true, logits):
     st.booleans(),
 )
 def test_against_torch_and_scikit_learn(seed, classes, dtype, spread, is_weighted):
+    torch = pytest.importorskip("torch")
     random = np.random.default_rng(seed)
     true, logits = example(40, classes, seed)
     tensor = torch.from_numpy(
         logits * spread + random.choice([0, 1], (40, 1)) * random.normal(size=logits.shape)
-    ).to(dtype)
+    ).to(getattr(torch, dtype))
     tensor = tensor.T.contiguous().T if seed % 2 else tensor
     target = torch.from_numpy(np.where(np.arange(40) % 7 == 3, -100, true))
     weights = random.integers(4, size=40) + (np.arange(40) == 0) / 2 if is_weighted else None
@@ -68,7 +68,7 @@ def test_against_torch_and_scikit_learn(seed, classes, dtype, spread, is_weighte
     used = (target >= 0).numpy() & (weights is None or weights > 0)
     masses = None if weights is None else weights[used]
     losses = torch.nn.functional.cross_entropy(tensor.double(), target, reduction="none").numpy()
-    tolerance = 1e-12 if dtype == torch.float64 else 1e-6
+    tolerance = 1e-12 if dtype == "float64" else 1e-6
     assert result.log_loss() == pytest.approx(
         np.average(losses[used], weights=masses), abs=tolerance, rel=1e-14
     )
@@ -87,6 +87,7 @@ def test_against_torch_and_scikit_learn(seed, classes, dtype, spread, is_weighte
 
 
 def test_a_loop_against_torchmetrics():
+    torch = pytest.importorskip("torch")
     torchmetrics = pytest.importorskip("torchmetrics")
     torch.manual_seed(0)
     shared = {"num_classes": 40, "ignore_index": -100}
@@ -113,6 +114,7 @@ def test_a_loop_against_torchmetrics():
 @pytest.mark.parametrize("dtype", DTYPES)
 @pytest.mark.parametrize("classes", [2, 300, 70_000])
 def test_each_loss_is_precise_for_large_and_masked_logits(dtype, classes):
+    torch = pytest.importorskip("torch")
     random = np.random.default_rng(0)
     logits = random.normal(size=(24, classes)) * np.repeat([0, 0.1, 3, 3000], 6)[:, None]
     logits = (logits + random.uniform(-1e4, 1e4, (24, 1)) * (np.arange(24) % 2)[:, None]).clip(
@@ -122,7 +124,7 @@ def test_each_loss_is_precise_for_large_and_masked_logits(dtype, classes):
     true = np.where(np.arange(24) % 3, logits.argmax(1), classes - 1)
     logits[::4, : classes // 2] = -np.inf
     true[::4] = classes - 1
-    tensor = torch.from_numpy(logits).to(dtype)
+    tensor = torch.from_numpy(logits).to(getattr(torch, dtype))
     each = fm.logits(true, tensor, class_axis=1, by=np.arange(24)).groups.column("log_loss")
     np.testing.assert_allclose(each, losses_of(true, tensor.double().numpy()), rtol=0, atol=1e-6)
 
@@ -362,6 +364,7 @@ def test_a_score_of_logits_has_the_calibration_of_its_sigmoid(tmp_path):
 
 
 def test_huge_logits_keep_their_order_and_a_finite_loss():
+    torch = pytest.importorskip("torch")
     random = np.random.default_rng(0)
     logits = random.uniform(-1e4, 1e4, 500).astype("f4")
     true = logits + random.normal(0, 3000, 500) > 0
@@ -396,8 +399,9 @@ def test_class_scores_of_logits(spread):
 @pytest.mark.parametrize("dtype", DTYPES)
 @pytest.mark.parametrize("by", [None, np.arange(300) % 2])
 def test_probabilities_are_refused_and_their_logarithms_taken(dtype, by):
+    torch = pytest.importorskip("torch")
     true, logits = example()
-    probabilities = torch.tensor(softmax(logits, axis=1)).to(dtype)
+    probabilities = torch.tensor(softmax(logits, axis=1)).to(getattr(torch, dtype))
     with pytest.raises(fm.InputError, match=r"holds probabilities.*logarithm"):
         fm.multiclass_roc(true, probabilities, logits=True, by=by)
     true[:20], probabilities[:20] = -100, 0  # padding
