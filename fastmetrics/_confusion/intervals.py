@@ -47,7 +47,7 @@ def check_counts(cm: Totalled, options: IntervalOptions) -> None:
 def of_kappa(weights: KappaWeights, cm: Any, labels: object, options: IntervalOptions) -> Spread:
     """A `Confusion`'s kappa with its standard error."""
     check_counts(cm, options)
-    cm = cm._with_classes(cm._legend.pooled if weights else ())  # a group may lack some grades
+    cm = cm._with_pooled_classes() if weights else cm  # a group may lack some grades
     kappas, trials = np.array([cm.kappa(weights)]), _agreement_trials(_float_counts(cm), np.sum)
     if np.isnan(kappas).any():
         return Spread(kappas, np.array([np.nan]), trials)

@@ -138,7 +138,7 @@ class Confusion(Tabulated, PerClass):
         "quadratic" counts a miss by its distance in `labels`, or by the square of that.
         """
         check_choice("weights", weights, (None, "linear", "quadratic"))
-        graded = self._with_classes(self._legend.pooled if weights else ())  # a group may lack some
+        graded = self._with_pooled_classes() if weights else self  # a group may lack some
         if weights:
             graded._legend.check_ordinal()
         return self._explained("kappa", formulas.weighted_kappa(graded._exact, weights), _ONE_CLASS)
