@@ -87,7 +87,7 @@ def is_absent(path: StrPath) -> bool:
     try:
         Path(path).lstat()
     except OSError as error:
-        return isinstance(error, FileNotFoundError)
+        return isinstance(error, FileNotFoundError) and not is_address(path)
     return False
 
 
