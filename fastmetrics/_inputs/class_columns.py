@@ -1,6 +1,6 @@
 """Match the columns of a score for each class to the classes."""
 
-import os.path
+import itertools
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import NamedTuple, TypeAlias
 
@@ -154,16 +154,21 @@ def _are_whole(values: Array) -> bool:
     return values.dtype.kind != "f" or bool((values == np.floor(values)).all())
 
 
+def _shared_length(names: list[str]) -> int:
+    """How many characters all the names start with alike."""
+    are_alike = (len(set(characters)) == 1 for characters in zip(*names, strict=False))
+    return sum(itertools.takewhile(bool, are_alike))
+
+
 def without_affixes(names: list[str]) -> Iterator[list[str]]:
     """The names without more and more of what they all start and end with. No number is cut."""
-    prefix = os.path.commonprefix(names)  # noqa: RUF071
-    suffix = os.path.commonprefix([name[::-1] for name in names])  # noqa: RUF071
+    prefix, suffix = _shared_length(names), _shared_length([name[::-1] for name in names])
 
     def splits_number(name: str, cut: int) -> bool:
         return 0 < cut < len(name) and name[cut - 1 : cut + 1].isdigit()
 
-    starts = [i for i in range(len(prefix) + 1) if not any(splits_number(n, i) for n in names)]
-    ends = [i for i in range(len(suffix) + 1) if not any(splits_number(n[::-1], i) for n in names)]
+    starts = [i for i in range(prefix + 1) if not any(splits_number(n, i) for n in names)]
+    ends = [i for i in range(suffix + 1) if not any(splits_number(n[::-1], i) for n in names)]
     for start in starts:
         for end in ends:
             yield [name[start : len(name) - end] for name in names]
