@@ -46,6 +46,7 @@ def same(result, matrix):
     np.testing.assert_allclose(result.matrix, matrix, rtol=1e-12)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("dtype", ["f2", "f4", "f8", "?", "i1", "u1", "i4", "i8", "u8", ">f4", "g"])
 @pytest.mark.parametrize(("shape", "axis"), [((2, 5, 2100), 1), ((2500, 5), -1), ((40, 300), 1)])
 def test_every_type(dtype, shape, axis):
@@ -53,6 +54,7 @@ def test_every_type(dtype, shape, axis):
     same(fm.confusion(true, scores, class_axis=axis), expected(true, scores, axis))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("classes", [2, 19, 70, 255, 256])
 @pytest.mark.parametrize("axis", [0, 1])
 def test_distinct_scores_and_nan(classes, axis):
@@ -406,6 +408,7 @@ def test_a_one_hot_frame_is_paired_by_name():
     same(result, expected(true, scores, 1))
 
 
+@pytest.mark.slow
 def test_more_classes_than_a_matrix_holds():
     scores = np.zeros((2, 66_000), "f4")
     scores[0, 65_900] = scores[1, 5] = 1

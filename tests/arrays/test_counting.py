@@ -40,6 +40,7 @@ def assert_counts(cm, true, pred, weights=None):
     assert cm.n == np.size(true)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("dtype", "labels"), LEGENDS, ids=lambda value: str(value)[:20])
 @pytest.mark.parametrize("run", [1, 31, 500])
 def test_whole_blocks_of_any_legend(dtype, labels, run):
@@ -49,6 +50,7 @@ def test_whole_blocks_of_any_legend(dtype, labels, run):
     assert_counts(fm.confusion(true, pred), true, pred)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("at", [0, 4095, 4096, 32767, 32768, 70_000, 99_999])
 @pytest.mark.parametrize(
     ("dtype", "late"), [("u1", 2), ("u1", 200), ("i8", -1), ("i8", 257), ("i8", 2**40)]
@@ -69,6 +71,7 @@ def test_a_late_float_that_is_no_label_is_refused(stray):
         fm.confusion(true, pred)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("seed", range(60))
 def test_skipping_weights_and_threads_against_a_loop(seed, small_chunks):
     random = np.random.default_rng(seed)
@@ -209,6 +212,7 @@ def test_groups_are_capped(monkeypatch):
         fm.roc_by(range(11), [0] * 11, [1] * 11)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("dtype", ["u2", "i2", "i4", "f4", "u8"])
 @pytest.mark.parametrize(("classes", "size"), [(700, 300), (300, 40_000), (40, 3000)])
 @pytest.mark.parametrize("weighted", [False, True])

@@ -70,6 +70,7 @@ def test_series_in_any_partitioning():
     assert fm.confusion(ordered, lazy.pred).labels == tuple("dcbae")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", awkward(10))
 def test_a_cluster_gives_identical_figures(name, client):
     positive, scores = awkward(3000)[name]
@@ -117,6 +118,7 @@ def test_the_graph_does_not_grow_as_chunks_squared():
     assert tasks(256) < 6 * tasks(64)
 
 
+@pytest.mark.slow
 def test_the_commands_run_on_a_cluster(cluster, cli, monkeypatch):
     monkeypatch.setattr(shuffle, "LOCAL_ENTRIES", 0)
     monkeypatch.setattr(_typed, "ROWS_PER_SHARE", 300)
@@ -142,6 +144,7 @@ def test_the_commands_run_on_a_cluster(cluster, cli, monkeypatch):
     cli.refuses(*flags, saying="--positive")
 
 
+@pytest.mark.slow
 def test_a_worker_that_dies_midway_changes_nothing(client, tmp_path):
     positive, scores = scored(8000)
     marker = tmp_path / "died"
@@ -164,6 +167,7 @@ def test_a_worker_that_dies_midway_changes_nothing(client, tmp_path):
     assert result.to_dict() == expected
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("logits", [False, True])
 def test_workers_read_calibration_and_limits_off_their_own_scores(client, logits):
     random = np.random.default_rng(0)

@@ -48,6 +48,7 @@ def check_pieces(whole):
     assert {thread for _, thread in COPIES} == {threading.current_thread()}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("dtype", [torch.float32, torch.bfloat16, torch.float16])
 @pytest.mark.parametrize("function", [fm.confusion, fm.logits])
 @pytest.mark.parametrize("axis", [1, -1])

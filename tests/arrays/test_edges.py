@@ -10,6 +10,7 @@ import fastmetrics as fm
 from fastmetrics._small_tables import mappings
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("dtype", ["f4", "f8", "i2"])
 @pytest.mark.parametrize("late", [-3, -1, 4, 9, 10, 11, 30])
 def test_a_single_label_outside_those_seen_so_far(dtype, late):

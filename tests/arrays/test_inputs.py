@@ -41,6 +41,7 @@ CONTAINERS = {
 }
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("container", CONTAINERS)
 @pytest.mark.parametrize("labels", [[5, -1, 300], ["é", "b", "water"], [True, False, True]])
 def test_labels_with_nulls_in_any_container(container, labels, small_chunks):
@@ -261,6 +262,7 @@ def test_a_data_frame_as_a_matrix_is_paired_by_name():
             fm.Confusion.from_matrix(frame, rows="true")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("container", [*CONTAINERS.values(), np.array])
 def test_empty_text_is_missing_unless_it_is_declared(container):
     true, pred = container(["a", "", "b", "a"] * 3), container(["a", "", "a", ""] * 3)
@@ -273,6 +275,7 @@ def test_empty_text_is_missing_unless_it_is_declared(container):
     assert sklearn.confusion_matrix(true, pred).sum() == 12
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("dtype", "ignored"), [("u1", -100), ("u2", -1), ("i1", 255)])
 def test_an_ignored_value_that_a_cast_has_wrapped(dtype, ignored):
     true = np.array([0, 1, ignored]).astype(dtype)

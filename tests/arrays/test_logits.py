@@ -45,6 +45,7 @@ def ranks_of(true, logits):
     return ((-logits).argsort(axis=1, kind="stable") == true[:, None]).argmax(axis=1)
 
 
+@pytest.mark.slow
 @settings(max_examples=40)
 @given(
     st.integers(0, 2**32),
@@ -111,6 +112,7 @@ def test_a_loop_against_torchmetrics():
     assert total.figures(*expected) == pytest.approx(expected, rel=1e-5)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("dtype", DTYPES)
 @pytest.mark.parametrize("classes", [2, 300, 70_000])
 def test_each_loss_is_precise_for_large_and_masked_logits(dtype, classes):

@@ -202,6 +202,7 @@ CONTAINERS = {
 }
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", CONTAINERS)
 def test_any_container_in_any_batches(name, small_chunks, monkeypatch):
     true, scores = labelled(120, 9, unknown=0.2)
@@ -365,6 +366,7 @@ def test_listed_columns_pair_in_their_order_unless_their_names_cross():
         table.roc(frame, score="p_bbb,p_af", **options)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("dtype", ["f2", "f4", "f8", "i2", "i8", "u4"])
 @pytest.mark.parametrize("lower", [False, True])
 def test_rare_labels_have_their_own_figures_without_a_sort(dtype, lower, monkeypatch):

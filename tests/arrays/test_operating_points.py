@@ -90,6 +90,7 @@ def test_a_limit_that_is_met_exactly_is_met(size, weight):
     assert roc.recall_at_precision(0.5) == pytest.approx(1)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("dtype", "weighted", "lower"),
     [
@@ -128,6 +129,7 @@ def test_the_calibration_error_of_groups(bins):
     np.testing.assert_allclose(roc.groups.column(f"ece({bins})"), alone, 1e-12)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("clustered", [False, True])
 def test_each_replicate_chooses_its_own_threshold(clustered, small_chunks):
     y, score, counts = tied(600, 1)

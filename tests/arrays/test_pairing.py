@@ -36,6 +36,7 @@ def frame(monkeypatch):
         yield dd.from_pandas(PLAIN, npartitions=4)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("how", REORDERINGS)
 def test_columns_of_a_reordered_frame(how, frame):
     lazy, expected = REORDERINGS[how](frame), fm.roc(POSITIVE, SCORE).auc()
@@ -79,6 +80,7 @@ def test_arrays_with_shuffles_of_their_own_are_refused(frame):
     assert fm.roc(kept.y.values, kept.s.values) == fm.roc(POSITIVE, SCORE)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("chunks", [None, 70])
 @pytest.mark.parametrize(
     ("dtype", "key", "fill"),

@@ -68,6 +68,7 @@ def test_against_scikit_learn(seed, small_chunks):
     )
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", awkward(10))
 def test_large_inputs_at_the_real_chunk_sizes(name):
     positive, scores = awkward(700_001)[name]
@@ -77,6 +78,7 @@ def test_large_inputs_at_the_real_chunk_sizes(name):
     assert roc.to_dict() == fm.roc(positive[::-1], scores[::-1], threads=5).to_dict()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", awkward(10))
 def test_large_weighted_inputs_of_64_bits(name):
     positive, scores = awkward(200_001)[name]

@@ -22,6 +22,7 @@ def batches(*columns):
     return zip(*(np.split(column, cuts) for column in columns), strict=True)
 
 
+@pytest.mark.slow
 @pytest.mark.filterwarnings("ignore:DeLong's interval has no width")
 @pytest.mark.parametrize("name", awkward(10))
 def test_every_path_gives_identical_figures(name, tmp_path, monkeypatch, request):
@@ -88,6 +89,7 @@ def test_a_refused_batch_adds_nothing(small_chunks):
         assert accumulator.result() == fm.roc(positive, scores)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("weighted", [False, True])
 def test_memory_stays_within_the_budget(weighted):
     positive, scores = scored(100_000)

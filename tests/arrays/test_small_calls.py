@@ -199,6 +199,7 @@ def loops(draw):
     return [make(np.random.default_rng(seed), classes) for seed in seeds]
 
 
+@pytest.mark.slow
 @settings(max_examples=200)
 @given(loops())
 def test_both_ways_agree_on_a_sequence_of_calls(calls):
@@ -207,6 +208,7 @@ def test_both_ways_agree_on_a_sequence_of_calls(calls):
     assert outcomes(calls) == expected
 
 
+@pytest.mark.slow
 @settings(max_examples=10)
 @given(st.lists(loops(), min_size=4, max_size=4))
 def test_both_ways_agree_from_several_threads(sequences):
@@ -221,6 +223,7 @@ def test_both_ways_agree_from_several_threads(sequences):
         sys.setswitchinterval(interval)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("make", "function"),
     [(confusion_call, fm.confusion), (logits_call, fm.logits), (roc_call, fm.roc)],
@@ -264,6 +267,7 @@ def usual_calls():
     }
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", usual_calls())
 def test_a_usual_call_takes_the_short_way(name):
     call = usual_calls()[name]

@@ -205,6 +205,7 @@ def test_the_vector_code_equals_its_plain_twin(dtype):
         assert all(map(np.array_equal, results, expected))
 
 
+@pytest.mark.slow
 def test_the_sort_is_plain_python_with_the_jit_off(dtype):
     code = f"""
 import numpy as np, test_sorting
@@ -234,6 +235,7 @@ def on_aarch64(kernel, *dtypes):
     return machine.emit_assembly(module)
 
 
+@pytest.mark.slow
 def test_the_sort_compiles_to_vector_code_for_aarch64(dtype):
     assembly = on_aarch64(sorting.sort, dtype, int, dtype, np.uint32, np.uint16)
     assert ("umin\tv" if dtype is np.uint32 else "cmgt\tv") in assembly

@@ -148,6 +148,7 @@ def simulate(layers, points_by_class, seeds):
     return by[["real", "error", "covered"]].mean().assign(z=by.error.mean() / by.error.sem())
 
 
+@pytest.mark.slow
 def test_post_stratified_areas_and_a_difference_are_unbiased_and_covered():
     random, zone = np.random.default_rng(0), np.repeat([1, 2], [8_000, 22_000])
     true = np.minimum(random.integers(1, 5, zone.size), zone + 1)

@@ -116,6 +116,7 @@ def test_a_sample_is_drawn_by_its_place_in_flagging_order(name, small_chunks):
     assert found == pytest.approx(summary(oracle(*data, sample_weight=None), each), rel=1e-9)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("clustered", [False, True])
 @pytest.mark.parametrize("function", [fm.roc, fm.confusion, fm.multiclass_roc])
 def test_every_column_is_the_figure_of_each_replicates_own_result(function, clustered):
@@ -139,6 +140,7 @@ def test_every_column_is_the_figure_of_each_replicates_own_result(function, clus
             np.testing.assert_allclose(a, b, 1e-9, 1e-12, err_msg=figure.metric.name)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("lower", [False, True])
 @pytest.mark.parametrize("dtype", SCORE_DTYPES)
 def test_clusters_of_any_scores_are_put_in_order_a_share_at_a_time(
@@ -157,6 +159,7 @@ def test_clusters_of_any_scores_are_put_in_order_a_share_at_a_time(
     assert found == pytest.approx(summary(oracle(), each), rel=1e-9)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("clustered", [False, True])
 @pytest.mark.parametrize(("function", "name", "oracle"), ORACLES)
 def test_a_seed_gives_one_interval_for_any_order_threads_and_parts(

@@ -158,6 +158,7 @@ def test_a_table_job_reports_every_interval(cli):
     assert rows.set_index("metric").low["macro.iou"] == pytest.approx(low)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("flags", "result", "name"),
     [
@@ -200,6 +201,7 @@ MAPS = [np.uint8(side).reshape(30, 40) for side in (TRUE, PRED)]
 ROWS, COLUMNS = np.indices((30, 40))
 
 
+@pytest.mark.slow
 def test_blocks_are_counted_from_the_first_pixel(cli, monkeypatch):
     monkeypatch.setattr(grid, "WINDOW", 256)
     squares = ROWS // 7 * 6 + COLUMNS // 7

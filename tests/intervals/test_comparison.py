@@ -146,6 +146,7 @@ def as_json(test):
     return test._asdict() | {"difference": test.difference._asdict()}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("clusters", [None, CLUSTER])
 def test_challengers_in_a_table(cli, clusters):
     holed = np.where(np.arange(SIZE) < 30, np.nan, B)

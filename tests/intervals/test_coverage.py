@@ -12,6 +12,7 @@ import fastmetrics as fm
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
 
 
+@pytest.mark.slow
 def test_ordinary_cases_are_held_as_often_as_the_level_says():
     draws, shares = 300, {}
     for case, names in {
@@ -31,6 +32,7 @@ def test_ordinary_cases_are_held_as_often_as_the_level_says():
     assert ORDINARY[0] <= np.mean(list(shares.values())) <= ORDINARY[1]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("case", "widest"),
     [
@@ -59,6 +61,7 @@ def test_hard_cases_are_held_by_intervals_that_still_say_something(case, widest)
         assert width < widest[name], name
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("case", "least"), [("map: Olofsson's", 0.92), ("map: New Guinea", 0.9)])
 def test_every_area_and_accuracy_of_a_map_is_held(case, least):
     for name, (held, undefined, _) in measure(case, 400).items():

@@ -157,6 +157,7 @@ def test_only_the_named_field_is_fetched(cli, rows, line):
     assert line.sent < len(rows) * (1 << 14) / 8
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", ["a b.csv", "t.csv.gz", "t.parquet", "t.arrow", "folder", "delta"])
 def test_a_connection_that_is_lost_half_way(cli, line, name):
     labels = np.random.default_rng(0).integers(200, size=(200_000, 3))
@@ -245,6 +246,7 @@ def test_maps_and_points_go_to_a_bucket(cli):
     cli.refuses(*drawing, f"{folder}/p.csv", saying="may hold interpreted points")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("request_", [rb"^PUT ", rb"NUMPY", rb"(?i)x-amz-copy-source"])
 def test_a_failed_upload_leaves_the_old_object(cli, rows, line, request_):
     rows.to_csv("t.csv")
@@ -312,6 +314,7 @@ class Ranges(http.server.BaseHTTPRequestHandler):
         pass
 
 
+@pytest.mark.slow
 def test_a_rasters_signature_stays_out_of_all_that_is_written(rows):
     def run(*arguments, start=("-m", "fastmetrics")):
         """In another process, since GDAL would not let this one's server answer."""
@@ -366,6 +369,7 @@ def falling_silent(answers, monkeypatch):
             is_over.set()
 
 
+@pytest.mark.slow
 def test_a_silent_bucket_is_asked_three_times(cli, monkeypatch):
     monkeypatch.setitem(_buckets._GIVING_UP, "s3", {"request_timeout": 1})
     with falling_silent(0, monkeypatch) as (_, requests):

@@ -109,6 +109,7 @@ def test_labels_stay_text(cli):
     assert "\x1b" not in ran.out + ran.err + cli(*CONFUSION, "--labels", "x").err
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("command", "rule", "passes"),
     [
@@ -228,6 +229,7 @@ def test_merging_saved_parts_with_their_groups(cli):
     cli.refuses("merge", "0.npz", "0.npz", saying="twice")
 
 
+@pytest.mark.slow
 def test_the_demo_evaluates_its_scene(cli, monkeypatch):
     monkeypatch.setattr(demo, "SIDE", 400)
     truth, mapped, score = demo.scene(400)

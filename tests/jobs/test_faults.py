@@ -130,6 +130,7 @@ def test_cores_are_counted_without_a_posix_call(monkeypatch):
     assert fm.confusion([0], [0]).n == 1
 
 
+@pytest.mark.slow
 @posix_only
 @pytest.mark.parametrize(("sent", "status"), [(signal.SIGINT, 130), (signal.SIGTERM, 143)])
 def test_a_signal_ends_a_spilling_run_and_leaves_nothing(tmp_path, sent, status):
@@ -205,6 +206,7 @@ def in_shell(line, *arguments):
     return subprocess.run(["sh", "-c", line, "sh", *COMMAND, *arguments], capture_output=True)
 
 
+@pytest.mark.slow
 @pytest.mark.skipif(sys.platform != "linux", reason="needs /dev/full")
 @pytest.mark.parametrize(
     "line",
@@ -223,6 +225,7 @@ def test_a_report_that_is_not_out_is_status_3_and_keeps_the_baseline(line, score
     assert {path.name for path in Path().iterdir()} <= {"t.csv", "last.npz", "log"}
 
 
+@pytest.mark.slow
 @posix_only
 @pytest.mark.parametrize(
     "output", ["--save=o.npz", "--curve=o.csv", "--groups=o.parquet", "--html=o.html"]

@@ -112,6 +112,7 @@ def test_valid_csv_is_counted_exactly_however_blocks_fall(
     assert table.confusion(tmp_path / "t.csv", true="t", pred="p") == fm.confusion(true, pred)
 
 
+@pytest.mark.slow
 @fuzz
 @given(st.sampled_from(sorted(KEPT.glob("*/*"))), st.data())
 def test_damaged_bytes_in_a_saved_file(tmp_path, path, data):

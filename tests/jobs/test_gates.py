@@ -105,6 +105,7 @@ def test_means_over_groups(verdict):
     assert verdict("weighted_mean.auc>0", *job)["value"] == pytest.approx(weighted)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "more",
     [

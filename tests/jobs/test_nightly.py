@@ -36,6 +36,7 @@ def tables_of(night):
     return scores, labels.sample(frac=1, random_state=night).astype({"case": str})
 
 
+@pytest.mark.slow
 def test_three_nights_of_which_the_last_fails(cli):
     folder = s3.folder()
     last = f"{folder}/last.npz"

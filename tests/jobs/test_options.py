@@ -133,6 +133,7 @@ def outcome(function, files, options):
     return result.to_dict(), str(result), drawn
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("job", JOBS)
 def test_each_option_changes_something_or_is_usual_or_is_refused(job, folder, monkeypatch):
     monkeypatch.chdir(folder)

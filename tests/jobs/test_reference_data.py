@@ -29,6 +29,7 @@ BOTH = "1,2,3,4,5,6,7,8,11,21,22,23,31,41,42,43,52,71,81,82,90,95"
 NC = "nc_vector_reference"
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("case", "variant", "reference", "flags"),
     [

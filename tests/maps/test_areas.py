@@ -510,6 +510,7 @@ def loop(seeds, mapped, other, truth, zones, **design):
     return found.assign(share=found.real / found.real.groupby(["map", "zone"]).transform("sum"))
 
 
+@pytest.mark.slow
 def test_the_whole_loop_is_unbiased_and_its_intervals_cover():
     found = loop(100, "map.tif", "other.tif", "truth.tif", "zones.tif", per_class=150)
     assert found.z.abs().max() < 3.5

@@ -161,6 +161,7 @@ def test_each_format_holds_the_same_points_and_goes_back_into_area(cli, name):
     assert (report["overall"]["accuracy"]["value"], report.get("warnings")) == (1, None)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("crs", "half_width", "half_height"),
     [("ESRI:54009", 18_040_096, 9_020_048), ("ESRI:54008", 20_037_508, 10_001_966)],

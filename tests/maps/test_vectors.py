@@ -95,6 +95,7 @@ def test_polygons_by_centre_or_all_touched():
         raster.confusion("q.gpkg", "map.tif", true="code")
 
 
+@pytest.mark.slow
 def test_bad_references(cli):
     geo.vector("p.shp", POINTS, code=np.where(ROWS == 0, np.nan, TRUTH))
     cli.refuses("confusion", "p.shp", "map.tif", saying=["--true", "'code'"])

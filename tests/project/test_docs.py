@@ -83,6 +83,7 @@ def test_the_trackers_names(example_files):
         assert posixpath.normpath(name) == name
 
 
+@pytest.mark.slow
 @pytest.mark.skipif(not importlib.util.find_spec("torch"), reason="torch is not installed")
 def test_adding_across_two_processes(tmp_path):
     program = recipe("training.md", "Add results across processes") + textwrap.dedent("""

@@ -91,6 +91,7 @@ def test_the_grammar_names_all_that_the_parser_knows(cli, command):
     assert "challenger[" in text
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("command", "jobs"),
     [

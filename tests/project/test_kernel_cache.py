@@ -48,12 +48,14 @@ def imported_numba(*processes):
     return [text == b"True" for text in printed]
 
 
+@pytest.mark.slow
 def test_processes_that_start_together_on_an_empty_cache(cache):
     assert any(imported_numba(*map(summing, DTYPES * 2)))
     assert [path.suffix for path in cache.iterdir()] == [".kernel"] * len(DTYPES)
     assert not any(imported_numba(*map(summing, DTYPES)))
 
 
+@pytest.mark.slow
 def test_a_cut_altered_or_foreign_file_is_written_again(cache):
     imported_numba(*map(summing, DTYPES))
     files = {path: path.read_bytes() for path in cache.iterdir()}
@@ -66,6 +68,7 @@ def test_a_cut_altered_or_foreign_file_is_written_again(cache):
     assert not any(imported_numba(*map(summing, DTYPES)))
 
 
+@pytest.mark.slow
 def test_edited_source_has_its_own_code(cache, tmp_path):
     copy = copy_of_kernels(tmp_path / "edited")
     with (copy / "windows.py").open("a") as file:
@@ -274,6 +277,7 @@ def second_of_new_types():
     return coding.mark_second(np.int8([3, 3, 3, 5]), np.empty(4, "i2"))
 
 
+@pytest.mark.slow
 @pytest.mark.skipif(os.name != "posix", reason="needs forks")
 @pytest.mark.filterwarnings("ignore:.*fork")
 def test_a_fork_while_another_thread_loads_a_kernel(monkeypatch):

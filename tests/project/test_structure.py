@@ -81,6 +81,7 @@ def test_no_reader_sees_all_the_options():
     assert seeing == {"__init__", "_opening"}
 
 
+@pytest.mark.slow
 def test_what_a_users_type_checker_sees(tmp_path):
     (tmp_path / "user.py").write_text("""
 from typing import assert_type

@@ -104,6 +104,7 @@ def test_the_wheels_code_is_not_run_where_it_may_be_wrong(installed, prelude, se
     assert start(prelude + WITHOUT_NUMBA, **settings).wait() == 0
 
 
+@pytest.mark.slow
 @needs_avx2
 @pytest.mark.parametrize("changed", ["windows.py", "shipped/*"])
 def test_an_edited_source_or_a_damaged_file_is_compiled_again(installed, changed):
@@ -131,6 +132,7 @@ def test_an_editable_install_neither_fetches_nor_runs_the_compiler(monkeypatch, 
     )
 
 
+@pytest.mark.slow
 def test_the_build_lists_every_kernel_of_the_usual_jobs(monkeypatch):
     monkeypatch.undo()  # the suite's own cache has most of them
     called = subprocess.check_output([sys.executable, ROOT / "shipping/usual_jobs.py"], text=True)

@@ -64,6 +64,7 @@ def test_a_flipped_or_resampled_pair_is_refused(cli):
     assert counts(got) == counts(fm.confusion(TRUE, PRED[::-1]))
 
 
+@pytest.mark.slow
 def test_a_scale_is_applied():
     scores = np.random.default_rng(2).random((*TRUE.shape, 3))
     image = nibabel.load(save("score.nii", scores[..., 0], dtype="i2"))

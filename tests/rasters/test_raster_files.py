@@ -75,6 +75,7 @@ def with_nodata_values(path):
         file.update_tags(NODATA_VALUES="0")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "write",
     [
@@ -265,6 +266,7 @@ def test_a_share_as_the_threshold_of_bytes(cli, ending):
         assert cli.json(*flags, "--threshold", 0.5)["overall"]["accuracy"] == 1
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("dtype", ["?", ">i2", "f2", "f8"])
 def test_a_picture_pairs_with_an_array(cli, dtype):
     Image.fromarray(TRUE - 1).save("t.png")

@@ -96,6 +96,7 @@ def looked_up(source, target):
         return np.ma.masked_where(~inside, found), grid.read(1, masked=True).ravel()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("validity", [{}, {"nodata": 0}, {"mask": TRUE != 2}])
 @pytest.mark.parametrize("dtype", ["u1", "i1", "f4"])
 @pytest.mark.parametrize(

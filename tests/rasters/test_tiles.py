@@ -36,6 +36,7 @@ def small_parts(cli, monkeypatch):
     monkeypatch.setattr(_tiles, "TILES_PER_PIECE", 3)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("ending", [".png", ".npy"])
 @pytest.mark.parametrize("block", [None, 5])
 def test_a_matrix_for_each_tile(cluster, ending, block):

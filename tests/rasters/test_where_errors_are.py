@@ -65,6 +65,7 @@ def verdicts(is_true, is_flagged):
 
 
 class TestEdges:
+    @pytest.mark.slow
     @pytest.mark.parametrize("reach", [0, 1, 3])
     @pytest.mark.parametrize(("window", "threads"), [(1, 3), (700, 1), (10**6, 2)])
     @pytest.mark.parametrize("layout", [TILED, {"blockysize": 2}])

@@ -43,6 +43,7 @@ def test_a_page_of_masks_leads_with_overlap_and_lists_the_worst_cases(cli):
     assert re.findall(r"case(\d)", page.partition("Worst cases")[2]) == list(map(str, worst))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "flags",
     [

@@ -207,6 +207,7 @@ def test_of_many_curves_the_best_and_worst_are_named():
     assert not ax.get_legend().get_window_extent().overlaps(ax.xaxis.get_tightbbox())
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("count", [2, 7, 150])
 @pytest.mark.parametrize("kind", ["matrix", "accuracy", "area"])
 def test_every_class_is_named_and_nothing_collides(kind, count):
@@ -259,6 +260,7 @@ EDGES = {
 }
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", EDGES)
 def test_undefined_and_extreme_results_draw(name):
     result = EDGES[name]()

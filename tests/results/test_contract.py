@@ -298,6 +298,7 @@ def test_every_kind_is_crossed():
     assert {kind.name for kind in DECLARED if kind.metrics} == KINDS.keys()
 
 
+@pytest.mark.slow
 @crossed()
 def test_any_chunks_and_threads_and_a_pickle(kind, evaluate, frame, split_finely):
     wanted = expected(kind, frame)
@@ -308,6 +309,7 @@ def test_any_chunks_and_threads_and_a_pickle(kind, evaluate, frame, split_finely
     assert pickle.loads(pickle.dumps(result)).to_dict() == result.to_dict()
 
 
+@pytest.mark.slow
 @crossed(but=[name for name, kind in KINDS.items() if not kind.adds])
 def test_parts_add_and_are_saved(kind, evaluate, frame):
     first, second = evaluate(kind, frame[:96], "first"), evaluate(kind, frame[96:], "second")
@@ -316,6 +318,7 @@ def test_parts_add_and_are_saved(kind, evaluate, frame):
     assert_same(second + fm.load("first.npz"), expected(kind, frame))
 
 
+@pytest.mark.slow
 @crossed("groups", but=["area"])
 def test_a_group_is_its_own_samples(kind, evaluate, frame, split_finely):
     split_finely()
@@ -328,6 +331,7 @@ def test_a_group_is_its_own_samples(kind, evaluate, frame, split_finely):
             assert_same(part, expected(kind, frame[frame.g == int(key)]))
 
 
+@pytest.mark.slow
 @crossed("cluster", but=["area", "multiclass_roc"])
 def test_a_cluster(kind, evaluate, frame, split_finely, client):
     wanted = expected(kind, frame)
@@ -351,6 +355,7 @@ def test_the_bootstrap_on_a_cluster(name, frame, split_finely, client):
     assert evaluate(scheduler=client).to_dict()["intervals"] == wanted
 
 
+@pytest.mark.slow
 @crossed("groups", but=["area", "roc_sketch"])
 def test_clusters_reach_the_intervals(kind, evaluate, frame, split_finely, client, request):
     name = request.node.callspec.id.partition("-")[2]
@@ -367,6 +372,7 @@ def test_clusters_reach_the_intervals(kind, evaluate, frame, split_finely, clien
         )
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("declared", [k for k in DECLARED if k.metrics], ids=lambda kind: kind.name)
 def test_a_gate_reads_every_metric(declared, frame):
     kind = KINDS[declared.name]

@@ -127,6 +127,7 @@ def expected_figures(oracle, rows, grouping):
     return pooled | ({f"mean.{first}": np.mean(ranges)} if "by" in grouping else {}), groups
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("grouping", GROUPINGS)
 @pytest.mark.parametrize("kind", KINDS)
 def test_chosen_figures_reach_every_output(kind, grouping, cli):

@@ -102,6 +102,7 @@ def assert_columns(result, kind, data):
     assert result.figures() == pytest.approx(whole, rel=1e-12, abs=1e-14, nan_ok=True)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("kind", [fm.roc, fm.confusion])
 @pytest.mark.parametrize("seed", range(24))
 def test_every_column_is_the_figure_of_each_group_alone(kind, seed):
@@ -109,6 +110,7 @@ def test_every_column_is_the_figure_of_each_group_alone(kind, seed):
     assert_columns(evaluated(kind, data), kind, data)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("kind", [fm.roc, fm.confusion])
 @pytest.mark.parametrize("seed", range(100, 112))
 def test_columns_survive_adding_pickling_and_saving(kind, seed, tmp_path):
@@ -118,6 +120,7 @@ def test_columns_survive_adding_pickling_and_saving(kind, seed, tmp_path):
     assert_columns(fm.load(tmp_path / "saved"), kind, data)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("kind", [fm.roc, fm.confusion])
 @pytest.mark.parametrize("seed", [200, 201, 204, 206])
 def test_columns_on_dask(kind, seed):

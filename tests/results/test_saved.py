@@ -11,6 +11,7 @@ import fastmetrics as fm
 from fastmetrics._results.report import report_of
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "kept", sorted(KEPT.glob("*/*")), ids=lambda p: f"{p.parent.name}-{p.stem}"
 )

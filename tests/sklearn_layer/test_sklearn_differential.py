@@ -162,6 +162,7 @@ def mean_call(draw):
     return [true, scores], options | ({"tolerance": 2e-5} if narrow else {})
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", MEANS)
 def test_random_means(name):
     calls = [mean_call(Draw(name, seed)) for seed in range(3 * CALLS)]
@@ -184,6 +185,7 @@ def test_means_across_slices(name, labels, monkeypatch):
     assert len(answers) == 1
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", PREDICTED + SCORED)
 def test_random_calls(name):
     calls = CALLS * (3 if name.endswith("_score") and name in SCORED else 1)

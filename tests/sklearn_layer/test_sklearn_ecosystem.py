@@ -7,6 +7,7 @@ import sys
 from pathlib import Path
 
 import numpy as np
+import pytest
 import sklearn.metrics
 from sklearn.datasets import make_classification
 from sklearn.linear_model import LogisticRegression
@@ -47,6 +48,7 @@ def scorers(module):
     return {n: sklearn.metrics.make_scorer(getattr(module, n), **o) for n, o in options.items()}
 
 
+@pytest.mark.slow
 def test_scorers_in_parallel_cross_validation():
     x, y = make_classification(200, flip_y=0.2, random_state=0)
     problem = LogisticRegression(), x, np.array(["no", "yes"])[y]
@@ -85,6 +87,7 @@ def test_without_scikit_learn():
     assert run.stdout.strip() == "True", run.stderr
 
 
+@pytest.mark.slow
 def test_scikit_learns_own_tests(tmp_path):
     theirs = Path(sklearn.metrics.__file__).parent / "tests"
     files = [theirs / f"test_{name}.py" for name in ("classification", "ranking", "common")]

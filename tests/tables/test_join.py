@@ -66,6 +66,7 @@ SOURCES = {
 }
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("source", SOURCES)
 def test_any_source_on_either_side(tables, source):
     (scores, labels), both = tables, pd.merge(*tables)

@@ -37,6 +37,7 @@ def in_pandas(times, period):
     return list(keys.groupby(keys, sort=False).size().items())
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("period", ["hour", "day", "week", "month"])
 @pytest.mark.parametrize("zone", [None, "Europe/Berlin", "America/St_Johns", "Asia/Kathmandu"])
 def test_periods_follow_the_columns_clock(zone, period, tmp_path):

@@ -241,6 +241,7 @@ def classes():
     return true, scores
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("contain", CONTAINERS)
 @pytest.mark.parametrize("encode", ENCODINGS.values(), ids=ENCODINGS)
 def test_elements_fields_and_class_scores(classes, encode, contain):
@@ -534,6 +535,7 @@ def test_a_delta_tables_log_gives_its_times_their_zone():
     assert sizes_by("lake", "key") == {"2026-01-01 12:00:00+00:00": 4}
 
 
+@pytest.mark.slow
 def test_a_delta_table_as_an_object_and_as_its_files(rows):
     write_deltalake("lake", rows[:50])
     write_deltalake("lake", rows, mode="overwrite")

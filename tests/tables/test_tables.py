@@ -91,6 +91,7 @@ SAVED_AS = {
 }
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("way", SAVED_AS)
 def test_files_as_people_save_them(way):
     assert_clean_result(written(SAVED_AS[way]))
