@@ -9,14 +9,14 @@ Scores lie in a flat array, and the steps say how far apart its classes, rows an
 
 import numpy as np
 
-from .jit import Array, Out, helper, kernel, on_stack, prefetch
+from .jit import CACHE_LINE, Array, Out, helper, kernel, on_stack, prefetch
 
 BLOCK = 2048
 """Samples whose best score and class stay in the first cache while the class planes pass."""
 
 _GATHERED_BYTES = 1 << 14  # of a block whose classes interleave: it is read once for each class
 _SEGMENT = 128  # scores: enough to repay starting a vector loop, and few enough to fetch at once
-_LINE, _AHEAD = 64, 1024  # bytes
+_AHEAD = 1024  # bytes
 
 
 @helper
@@ -69,7 +69,7 @@ def across_planes(
                 ahead = np.int64(scores.ctypes.data) + following * width
                 for part in range(0, size, _SEGMENT):
                     # The processor cannot foresee the jump to the next plane.
-                    for offset in range(0, _SEGMENT * width, _LINE):
+                    for offset in range(0, _SEGMENT * width, CACHE_LINE):
                         prefetch(int(ahead + part * width + offset))
                     plane, length = scores[plane_start + part :], min(_SEGMENT, size - part)
                     _challenge(plane, position, infinity, length, best[part:], chosen[part:])
@@ -90,7 +90,7 @@ def across_gathered(
     best, chosen = on_stack(BLOCK, scores.dtype.type), on_stack(BLOCK, np.uint16)
     plane, width = on_stack(BLOCK, scores.dtype.type), np.iinfo(scores.dtype).bits // 8
     block = min(max(_GATHERED_BYTES // (max(step, 1) * width) // 64, 1) * 64, BLOCK)
-    share = min(block * step * width // classes + 1, block * _LINE)
+    share = min(block * step * width // classes + 1, block * CACHE_LINE)
     for row in range(out.shape[0]):
         for start in range(0, out.shape[1], block):
             size, first = min(block, out.shape[1] - start), row * row_step + start * step
@@ -99,7 +99,7 @@ def across_gathered(
                 best[i], chosen[i] = np.iinfo(scores.dtype).min, 0
             for position in range(classes):
                 # Each class fetches some of the next block, or the first would wait for it all.
-                for offset in range(0, share, _LINE):
+                for offset in range(0, share, CACHE_LINE):
                     prefetch(int(ahead + position * share + offset))
                 plane_start = first + position * class_step
                 for i in range(size):
@@ -123,7 +123,7 @@ def first_largest(sample: Array, classes: int, infinity: int | None) -> int:
     width, segment = limits.bits // 8, min(_SEGMENT, classes)
     best, best_start = sample.dtype.type(limits.min), 0
     for start in range(0, classes, _SEGMENT):
-        for offset in range(_AHEAD, _AHEAD + segment * width, _LINE):
+        for offset in range(_AHEAD, _AHEAD + segment * width, CACHE_LINE):
             prefetch(int(np.int64(sample.ctypes.data) + start * width + offset))
         whole = min(start, classes - segment)  # the last overlaps, to fill its vectors
         key = _highest_key(sample, whole, segment, infinity)

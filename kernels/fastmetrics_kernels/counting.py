@@ -7,7 +7,7 @@ pairs it added to the table.
 
 import numpy as np
 
-from .jit import Array, Out, helper, kernel, on_stack, prefetch
+from .jit import CACHE_LINE, Array, Out, helper, kernel, on_stack, prefetch
 from .summing import add_block
 from .windows import Bounds, bounds, place
 
@@ -102,9 +102,9 @@ def _increment(cells: Array, size: int, counters: Out, next_true: Array, next_pr
     true_step, pred_step = next_true.nbytes // size, next_pred.nbytes // size
     for start in range(0, size, RUN):
         # Memory is idle during increments, so have it fetch the next block meanwhile.
-        for offset in range(0, RUN * true_step, 64):
+        for offset in range(0, RUN * true_step, CACHE_LINE):
             prefetch(next_true.ctypes.data + start * true_step + offset)
-        for offset in range(0, RUN * pred_step, 64):
+        for offset in range(0, RUN * pred_step, CACHE_LINE):
             prefetch(next_pred.ctypes.data + start * pred_step + offset)
         # Increments of one cell wait on each other, and maps are made of long runs.
         first = cells[np.uint64(start)]

@@ -24,6 +24,9 @@ P = ParamSpec("P")
 R = TypeVar("R")
 Returned = TypeVar("Returned", bound=int | None)
 
+CACHE_LINE = 64
+"""The bytes that one `prefetch` asks for."""
+
 # What machine code returns in place of a result.
 UNFIT, RAISED = -(2**63), 1 - 2**63
 

@@ -6,10 +6,10 @@ of row w. `marks` are three planes, and a cell's *code* has a bit from each, the
 
 import numpy as np
 
-from .jit import Array, Out, helper, kernel, prefetch
+from .jit import CACHE_LINE, Array, Out, helper, kernel, prefetch
 from .summing import two_sum
 
-LINE, BLOCK, AHEAD = 64, 256, 4096
+BLOCK, AHEAD = 256, 4096
 NARROW_SUM = 240  # so many bits add up within a byte, in whole vectors
 _LOWEST_BITS, _EVEN_BYTES = 0x0101_0101_0101_0101, 0x00FF_00FF_00FF_00FF
 
@@ -30,7 +30,7 @@ def cut(scores: Array, threshold: float, flags: Out) -> int:
 @helper
 def _read_ahead(cells: Array) -> None:
     """Ask for as much memory as some cells take, a little further on."""
-    for offset in range(0, cells.size * cells.itemsize, LINE):
+    for offset in range(0, cells.size * cells.itemsize, CACHE_LINE):
         prefetch(cells.ctypes.data + AHEAD + offset)
 
 
@@ -58,7 +58,7 @@ def pack(flags: Array, squares: Out, plane: Out) -> int:
         for w in range(squares.size):
             plane[w, column] = squares[w]
         for w in range(column & 7, squares.size, 8):  # more streams than the processor foresees
-            prefetch(plane[w].ctypes.data + 8 * column + 2 * LINE)
+            prefetch(plane[w].ctypes.data + 8 * column + 2 * CACHE_LINE)
     return int(not seen & ~np.uint64(_LOWEST_BITS))
 
 

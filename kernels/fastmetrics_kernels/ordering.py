@@ -16,11 +16,10 @@ from typing import Any
 
 import numpy as np
 
-from .jit import Array, Out, helper, kernel, on_stack, prefetch
+from .jit import CACHE_LINE, Array, Out, helper, kernel, on_stack, prefetch
 from .sorting import advance, advance_four, four
 
 BLOCK = 256  # samples whose keys and bins stay in the first-level cache between two passes
-LINE = 64
 STEP_BITS = 5
 PEAK_BINS = 53 << STEP_BITS
 """The bins that a peak adds on each of its sides: 32 for each doubling of the distance from it."""
@@ -98,7 +97,7 @@ def _write_four(target: Out, places: tuple[Any, ...], values: tuple[Any, ...]) -
     a, b, c, d = places
     target[a], target[b], target[c], target[d] = values
     # The processor cannot foresee so many streams of writes by itself.
-    ahead, width = target.ctypes.data + LINE, np.iinfo(target.dtype.type).bits // 8
+    ahead, width = target.ctypes.data + CACHE_LINE, np.iinfo(target.dtype.type).bits // 8
     prefetch(ahead + int(np.int64(a)) * width)
     prefetch(ahead + int(np.int64(b)) * width)
     prefetch(ahead + int(np.int64(c)) * width)

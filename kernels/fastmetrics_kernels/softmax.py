@@ -9,14 +9,13 @@ from typing import Any
 import numpy as np
 
 from .choosing import first_largest
-from .jit import Array, Out, helper, kernel, on_stack, prefetch
+from .jit import CACHE_LINE, Array, Out, helper, kernel, on_stack, prefetch
 from .summing import two_sum
 
 _LANES = 128
 """Sums that run side by side, so that the loop vectorises although no sum may be reordered."""
 
 _ROUNDS = 8  # about the terms that a lane adds in float32, before their sum is added in float64
-_LINE = 64  # bytes
 _LEAST = np.float32(-88)  # whose power of two has the bits of 0
 _LOG2_E = np.float32(1 / math.log(2))
 _LN2_HIGH = np.float32(355 / 512)  # so short that its multiples are exact
@@ -67,7 +66,7 @@ def _add_exponentials(
     width, winners = logits.itemsize, np.int32(0)
     for start in range(0, logits.size, _LANES):
         block = logits[start : start + _LANES]
-        for offset in range(0, block.size * width, _LINE):
+        for offset in range(0, block.size * width, CACHE_LINE):
             prefetch(int(np.int64(block.ctypes.data) + ahead + offset))
         for i in range(block.size):
             logit = _value(block[i])
