@@ -148,19 +148,19 @@ def _locate(bits: Array, plan: Array, keys: Out, bins: Out) -> None:
     if peak:
         for i in range(bits.size):
             keys[i] = key = key_of(bits[i], flip, is_float, top)
-            magnitude = _magnitude(key, top)
+            magnitude = magnitude_of(key, top)
             # The sum of two rising maps rises, and is as fine as either.
             step = _even_step(magnitude, lowest, highest, shift) + _peak_step(magnitude, peak)
             bins[i] = _mirrored(np.uint32(step), key, top, side)
     else:
         for i in range(bits.size):
             keys[i] = key = key_of(bits[i], flip, is_float, top)
-            step = _even_step(_magnitude(key, top), lowest, highest, shift)
+            step = _even_step(magnitude_of(key, top), lowest, highest, shift)
             bins[i] = _mirrored(step, key, top, side)
 
 
 @helper
-def _magnitude(key: Any, top: Any) -> Any:
+def magnitude_of(key: Any, top: Any) -> Any:
     """A key's distance from the two keys in the middle."""
     key_type = type(key)
     middle = key_type(key_type(1) << top)

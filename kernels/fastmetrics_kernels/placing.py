@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from .jit import Array, Out, helper, kernel, on_stack, prefetch
-from .ordering import key_of
+from .ordering import key_of, magnitude_of
 
 BLOCK = 256
 REACH = 4
@@ -62,19 +62,12 @@ def count_places(
 
 
 @helper
-def _magnitude(key: Any, top: Any) -> Any:
-    key_type = type(key)
-    middle = key_type(key_type(1) << top)
-    return key_type(key ^ (middle if key >= middle else key_type(middle - key_type(1))))
-
-
-@helper
 def _magnitudes(keys: Array, top: Any) -> tuple[Any, Any]:
     """The least and the greatest. Zeros are left out, as they would make the bins coarse."""
-    highest = max(_magnitude(keys[0], top), _magnitude(keys[-1], top))
+    highest = max(magnitude_of(keys[0], top), magnitude_of(keys[-1], top))
     lowest = highest
     for key in keys:
-        magnitude = _magnitude(key, top)
+        magnitude = magnitude_of(key, top)
         lowest = min(lowest, magnitude if magnitude else highest)
     return lowest, highest
 
@@ -82,7 +75,7 @@ def _magnitudes(keys: Array, top: Any) -> tuple[Any, Any]:
 @helper
 def _bin(key: Any, top: Any, lowest: Any, highest: Any, shift: Any, side: Any) -> Any:
     key_type = type(key)
-    step = np.uint32(key_type(min(max(_magnitude(key, top), lowest), highest) - lowest) >> shift)
+    step = np.uint32(key_type(min(max(magnitude_of(key, top), lowest), highest) - lowest) >> shift)
     is_upper = key >= key_type(key_type(1) << top)
     return np.uint32(side + step) if is_upper else np.uint32(side - np.uint32(1) - step)
 
