@@ -26,16 +26,16 @@ from .result import Result, bare_groups_of, clusters_of
 SIZE = COUNTS["n"]
 
 
-def stored_sizes(groups: Grouped[Any]) -> Array:
-    """The number of samples in each group or cluster, in the order of the store."""
-    return groups.store.columns([SIZE], np.arange(len(groups)))[0]
-
-
 RAREST_FAILURES = 0.05
 """A paired test allows for unseen groups that one model fails on, if they are at least this share.
 
 Allowing for any share would take hundreds of groups to show a gain of 0.01, however steady it is.
 """
+
+
+def stored_sizes(groups: Grouped[Any]) -> Array:
+    """The number of samples in each group or cluster, in the order of the store."""
+    return groups.store.columns([SIZE], np.arange(len(groups)))[0]
 
 
 def mean_of(values: Array, weights: Array | None) -> float:
