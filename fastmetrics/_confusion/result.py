@@ -256,8 +256,9 @@ class Confusion(Tabulated, PerClass):
     def plot(
         self, kind: str = "matrix", ax: "Axes | None" = None, *, intervals: bool = False
     ) -> "Axes":
-        """Draw the `kind` "matrix", "normalized" or "accuracy" (by class), and return the axes.
+        """Draw the `kind` "matrix", "normalized", "accuracy" or "overlap", and return the axes.
 
+        The last two show each class's precision and recall, or its IoU and Dice.
         `ax` is the Matplotlib axes to draw on, and `intervals` adds bars to the accuracies.
         """
         from .._results.plotting import plot
