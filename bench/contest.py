@@ -62,7 +62,7 @@ class Contest:
         self.seconds[contender] = benchmark.stats["min"]
         if contender == US:
             self.answer = answer
-            self.used_megabytes = self.megabytes and _megabytes(call)
+            self.used_megabytes = self.megabytes and _megabytes(call, rounds)
         elif answer is not None and self.answer is not None:  # a yardstick has no answer
             np.testing.assert_allclose(self.compared(answer), self.compared(self.answer), rtol=1e-9)
             self.peers.append(contender)
@@ -85,9 +85,9 @@ def contest(work, goals, megabytes=None, rounds=9, compared=np.asarray):
     return make_test
 
 
-def _megabytes(call):
+def _megabytes(call, rounds):
     if isinstance(call, Process):
-        return call.peak_megabytes
+        return max(call.peak_megabytes[-rounds:])  # not the warm-up, which may compile
     tracemalloc.start()
     call()
     peak = tracemalloc.get_traced_memory()[1]
@@ -100,7 +100,7 @@ class Process:
 
     def __init__(self, command, parse=lambda output: None, environment=dict):
         self.command, self.parse, self.environment = list(map(str, command)), parse, environment
-        self.peak_megabytes = 0
+        self.peak_megabytes = []
 
     def __call__(self):
         ran = subprocess.run(
@@ -111,7 +111,7 @@ class Process:
             env=os.environ | {"PYTHONDONTWRITEBYTECODE": ""} | self.environment(),
         )
         assert ran.returncode == 0, ran.stderr
-        self.peak_megabytes = max(self.peak_megabytes, int(ran.stderr.split()[-1]) * 1024 / 1e6)
+        self.peak_megabytes.append(int(ran.stderr.split()[-1]) * 1024 / 1e6)
         return self.parse(ran.stdout)
 
 
