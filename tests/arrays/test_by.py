@@ -31,6 +31,7 @@ CALLS = {
 }
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("keys", KEYS.values(), ids=KEYS)
 @pytest.mark.parametrize("name", CALLS)
 def test_a_group_is_the_call_on_its_samples(name, keys):

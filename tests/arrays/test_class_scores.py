@@ -88,6 +88,7 @@ def test_every_layout(axis, chunked, request):
         same(fm.confusion(true, layout, class_axis=axis, threads=2), wanted)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("classes", [127, 129, 1000])
 def test_many_classes_in_many_chunks(classes, monkeypatch):
     monkeypatch.setattr(class_scores, "SCORE_BYTES", 30_000)
@@ -100,6 +101,7 @@ def test_many_classes_in_many_chunks(classes, monkeypatch):
         fm.confusion(true, scores, class_axis=1)
 
 
+@pytest.mark.slow
 def test_odd_shapes():
     assert fm.confusion([1], [[0, 2, 1]], class_axis=1).labels == (0, 1, 2)
     assert fm.confusion(np.zeros(0, int), np.zeros((0, 3)), class_axis=1).matrix.shape == (3, 3)
@@ -110,6 +112,7 @@ def test_odd_shapes():
     same(fm.confusion(truths, repeated, class_axis=1), expected(truths, repeated, 1))
 
 
+@pytest.mark.slow
 def test_with_every_argument(small_chunks):
     true, scores = sample((4, 3, 50), 1)
     rng, names = np.random.default_rng(2), np.array(["c", "a", "b", "void"])
@@ -229,6 +232,7 @@ def columns(cli):
     return frame, true, scores
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("file", ["t.csv", "t.parquet"])
 def test_columns(columns, file, cluster):
     frame, true, scores = columns
@@ -349,6 +353,7 @@ def test_a_score_raster_is_cut(bands, lower, cluster):
     same(raster.confusion("t.npy", "s.npy", nodata_score=-9, **options), wanted)
 
 
+@pytest.mark.slow
 def test_names_say_which_class_a_score_is_of():
     true, scores = sample((90, 3), 1)
     wanted = expected(true, scores, 1)

@@ -57,6 +57,7 @@ def test_arrays_in_any_chunking(scheduler, monkeypatch):
             fm.confusion(lazy_true, lazy_true.T)
 
 
+@pytest.mark.slow
 def test_series_in_any_partitioning():
     true, pred = classified(100)
     frame = pd.DataFrame(

@@ -139,6 +139,7 @@ def test_an_ordered_categorical_declares_the_order(ordered):
         fm.confusion(ordered(["low"], order), ordered(["low"], order[::-1]))
 
 
+@pytest.mark.slow
 def test_ignored_values_are_compared_in_the_arrays_own_dtype():
     assert fm.confusion(np.float32([-9999.9, 1]), [1, 1], ignore_true=-9999.9).n == 1
     assert fm.confusion(np.uint8([254, 1]), [1, 1], ignore_true=-1).n == 2
@@ -148,6 +149,7 @@ def test_ignored_values_are_compared_in_the_arrays_own_dtype():
     assert fm.roc([0, 1], np.float32([1, np.inf]), ignore_score=1e300).n == 2
 
 
+@pytest.mark.slow
 def test_what_is_skipped_need_not_be_valid():
     where, weights = [True, False, True], [1, np.nan, -1]
     cm = fm.confusion(

@@ -25,6 +25,7 @@ def example(classes, size=6000):
     return true, np.where(random.random(size) < 0.6, true, other)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("classes", [50_257, 100_000])
 def test_declared_classes_that_never_occur_change_no_figure(classes, tmp_path):
     true, pred = example(classes)

@@ -259,6 +259,7 @@ def test_groups_have_the_figures_of_their_own_rows(weights):
     assert fm.multilabel_roc(true, scores, **options)[9].to_dict() == alone.to_dict()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("clusters", [None, np.arange(400) // 8])
 def test_intervals_draw_rows_or_clusters_and_never_cells(clusters):
     true, scores = labelled(400, 1, unknown=0.1)
@@ -321,6 +322,7 @@ def test_bad_input_is_named(true, pred, options, words):
         fm.multilabel_confusion(true, pred, **options)
 
 
+@pytest.mark.slow
 def test_the_command_and_its_outputs(cli):
     true, scores = labelled(90, 3, unknown=0.1)
     frame = as_frame(pd.DataFrame)(true).replace(UNKNOWN, None)

@@ -65,6 +65,7 @@ def tied(size, seed=0, dtype=np.float32):
     return y, (3 * random.normal(y)).round(seed % 2).astype(dtype), random.integers(0, 4, size)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("lower", [False, True])
 @pytest.mark.parametrize("seed", range(8))
 def test_one_result_is_the_best_of_all_thresholds(seed, lower, small_chunks):
@@ -77,6 +78,7 @@ def test_one_result_is_the_best_of_all_thresholds(seed, lower, small_chunks):
     np.testing.assert_allclose(list(weighted.figures(*NAMES).values()), repeated, 1e-12)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("weight", [None, 0.1, 1 / 3, 1e-30])
 @pytest.mark.parametrize("size", [10, 100])
 def test_a_limit_that_is_met_exactly_is_met(size, weight):

@@ -45,6 +45,7 @@ def test_columns_of_a_reordered_frame(how, frame):
     assert fm.multiclass_roc(lazy.y, lazy[["r", "s"]])[1].auc() == expected
 
 
+@pytest.mark.slow
 def test_every_function_computes_its_columns_together(frame):
     lazy, expected = frame.shuffle("id"), fm.roc(POSITIVE, SCORE).auc()
     assert fm.roc(lazy.y, lazy.s.repartition(npartitions=3)).auc() == expected

@@ -25,6 +25,7 @@ def assert_path(roc, positive, scores, weights=None):
     assert (curve.tpr[-1], curve.fpr[-1], curve.flagged[-1]) == (1, 1, 1)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("dtype", SCORE_DTYPES)
 @pytest.mark.parametrize("seed", range(4))
 def test_any_dtype_ranks_exactly(dtype, seed, small_chunks):
@@ -89,6 +90,7 @@ def test_large_weighted_inputs_of_64_bits(name):
     assert np.array_equal(roc.curve().thresholds[:0:-1], np.unique(scores[weights > 0]))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("dtype", [np.float32, np.float64])
 @pytest.mark.parametrize("scale", [1, 1e-200, 1e200])
 @pytest.mark.parametrize("decimals", [2, 4])

@@ -156,6 +156,7 @@ def test_budgets_and_folders(tmp_path):
         fm.RocAccumulator(spill_dir=tmp_path / "absent")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("dtype", SCORE_DTYPES)
 @pytest.mark.parametrize("seed", range(4))
 def test_the_sketchs_bounds_hold_and_its_points_are_exact(dtype, seed, small_chunks):

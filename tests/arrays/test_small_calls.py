@@ -316,6 +316,7 @@ def test_a_bad_number_of_threads_in_the_environment_is_refused(function, monkeyp
         function(np.array([0, 1]), np.array([0, 1], "d" if function is fm.roc else "l"))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("classes", [64, 65, 1000])
 @pytest.mark.parametrize("samples", [4000, 4200, 6000])
 def test_the_scores_of_a_batch_are_read_once(samples, classes, monkeypatch):

@@ -85,6 +85,7 @@ def test_every_width_of_span(dtype):
             assert_sorts(~keys)
 
 
+@pytest.mark.slow
 @given(data=st.data())
 def test_any_keys(dtype, data):
     centres = data.draw(arrays(dtype, st.integers(1, 40)))

@@ -92,6 +92,7 @@ ORACLES = [
 ]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("function", "name", "oracle"), ORACLES)
 def test_a_replicate_is_the_figure_with_each_cluster_weighed_by_its_draw(
     function, name, oracle, small_chunks

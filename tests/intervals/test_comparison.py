@@ -59,6 +59,7 @@ def test_auc_is_delongs_test():
     )
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("data", "name", "oracle"),
     [
@@ -99,6 +100,7 @@ def test_the_paired_bootstrap_agrees_with_a_cluster_for_each_sample_and_with_for
         assert drawn.se == pytest.approx(other.se, rel=0.06)
 
 
+@pytest.mark.slow
 @FIGURES
 @pytest.mark.parametrize("clusters", [None, CLUSTER])
 def test_only_the_shared_samples_count_in_any_order(data, name, clusters, request):

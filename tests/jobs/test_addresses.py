@@ -114,6 +114,7 @@ def test_folders_hide_markers_and_supply_columns(cli, rows):
     cli.refuses("confusion", address, f"{address}/g=e", *PAIR, saying="twice")
 
 
+@pytest.mark.slow
 def test_the_current_version_of_a_delta_table(cli, rows, cluster):
     rows = rows.assign(g=rows.g.map({0: "a/b", 1: "c d%20", 2: "e"}))
     for part in rows.assign(p=0), rows:
@@ -129,6 +130,7 @@ def test_the_current_version_of_a_delta_table(cli, rows, cluster):
     assert cli.json("confusion", s3.uploaded("mapped"), *PAIR)["n"] == len(rows)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("log", "kind"),
     [(".hoodie/hoodie.properties", "Hudi"), ("metadata/v1.metadata.json", "Iceberg")],
@@ -273,6 +275,7 @@ def test_an_interrupted_upload_leaves_the_old_object(cli, monkeypatch):
     assert s3.contents(folder) == before
 
 
+@pytest.mark.slow
 def test_a_baseline_that_is_absent_or_out_of_reach_is_never_replaced(cli, rows, line):
     rows.to_csv("t.csv")
     folder = s3.folder()
@@ -377,6 +380,7 @@ def test_a_silent_bucket_is_asked_three_times(cli, monkeypatch):
         assert requests.qsize() == 3
 
 
+@pytest.mark.slow
 def test_a_file_beside_a_raster_that_times_out_is_not_taken_for_absent(rows, monkeypatch):
     geo.raster("map.tif", np.ones((4, 4), "u1"))
     monkeypatch.setenv("GDAL_HTTP_LOW_SPEED_TIME", "2")

@@ -33,6 +33,7 @@ def texts(*pieces):
     return st.lists(st.sampled_from(pieces) | st.text(max_size=2), max_size=25).map("".join)
 
 
+@pytest.mark.slow
 @fuzz
 @given(
     texts(
@@ -88,6 +89,7 @@ def test_any_text_as_a_table(tmp_path, text):
         assert result.n + result.skipped.total < len(text.splitlines())
 
 
+@pytest.mark.slow
 @fuzz
 @given(
     st.lists(

@@ -130,6 +130,7 @@ def test_the_aucs_interval_is_each_groups_own(part, more, small_chunks):
     assert len(set(own.values())) > 5
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "figure", ["accuracy", "error_rate", "kappa", "recall[2]", "users_accuracy[0]"]
 )
@@ -354,6 +355,7 @@ def test_every_format_names_the_groups(cli):
     ]
 
 
+@pytest.mark.slow
 def test_the_zones_of_an_area_estimate(cli, verdict):
     true, pred = (side.astype("u1").reshape(40, 40) + 1 for side in classified(1600, 3))
     rows, columns = np.divmod(np.arange(0, 1600, 7), 40)
@@ -398,6 +400,7 @@ def without_region_7(side):
     return OLD.assign(**{side: OLD[side].astype("Int64").mask(OLD.region == 7)})
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("side", [None, "map", "cover"])
 def test_no_rule_on_changes_passes_a_group_that_has_vanished(side, baseline, verdict):
     without_region_7(side).to_parquet("new.parquet")

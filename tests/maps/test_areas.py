@@ -388,6 +388,7 @@ def test_a_class_without_points_in_a_zone_borrows_shares_but_no_certainty(cli):
     cli.refuses(*flags, "--zones", "zones.tif", "--sizes", "1=1,2=1,3=1", saying="with --sizes")
 
 
+@pytest.mark.slow
 @pytest.mark.filterwarnings("ignore::UserWarning")
 @pytest.mark.parametrize("has_gaps", [False, True])
 def test_a_challenger_is_tested_by_the_design(cli, has_gaps):

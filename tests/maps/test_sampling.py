@@ -107,6 +107,7 @@ def test_a_larger_sample_holds_the_smaller():
     assert len(drawn(per_class=20).merge(drawn(per_class=90), on=["x", "y"])) == 60
 
 
+@pytest.mark.slow
 def test_every_pixel_of_a_stratum_is_equally_likely():
     geo.raster("small.tif", MAP[:12, :12], nodata=255)
     hits = np.zeros((12, 12))

@@ -238,6 +238,7 @@ def test_a_layer_is_added_to_a_geopackage_of_one_raster(cli):
     assert pyogrio.read_info("work.gpkg")["features"] == 15
 
 
+@pytest.mark.slow
 def test_the_fields_of_a_vector_file_are_not_read_on_a_cluster(cli, cluster):
     geo.vector("z.gpkg", [geo.box((0, 3), (0, 3))], "EPSG:6933", a=[1], b=[1])
     flags = "--true", "a", "--pred", "b", "--scheduler", cluster.scheduler_address

@@ -55,6 +55,7 @@ def recipe(page, heading):
     return re.search(r"```\w+\n(.*?)```", section, re.DOTALL)[1]
 
 
+@pytest.mark.slow
 def test_the_nightly_job(cli, example_files):
     commands = manual.COMMAND.findall((ROOT / "docs" / "jobs.md").read_text("utf-8"))
     first_run, job = (shlex.split(command.replace("\\\n", ""))[1:] for command, _ in commands[:2])

@@ -111,6 +111,7 @@ def interface(cli):
     }
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("part", ["python", "records", "flags", "json"])
 def test_the_interface_is_as_pinned(cli, part):
     assert interface(cli)[part] == json.loads(PINNED.read_text("utf-8"))[part]

@@ -99,6 +99,7 @@ needs_avx2 = pytest.mark.skipif(
 )
 
 
+@pytest.mark.slow
 @needs_avx2
 def test_a_cache_serves_another_processor_of_its_level_and_no_lower_one(cache):
     imported_numba(summing("f8"))
@@ -134,6 +135,7 @@ def test_the_level_is_the_one_that_glibc_finds():
     assert targets.usable_targets()[0] == targets.Target(max(levels))
 
 
+@pytest.mark.slow
 def test_a_cache_outlasts_a_reinstall(tmp_path, monkeypatch):
     monkeypatch.delenv("NUMBA_CACHE_DIR", raising=False)
     places = {"PYTHONPATH": str(tmp_path / "site"), "XDG_CACHE_HOME": str(tmp_path / "user")}
@@ -154,6 +156,7 @@ def asking(number, prelude=""):
     return f"from fastmetrics_kernels.release import number\n{prelude}\nassert number() == {number}"
 
 
+@pytest.mark.slow
 def test_each_release_in_a_zip_has_its_own_code(cache, tmp_path):
     for number, is_compiled in (1, True), (2, True), (1, False):
         with zipfile.ZipFile(path := tmp_path / "kernels.zip", "w") as archive:
@@ -163,6 +166,7 @@ def test_each_release_in_a_zip_has_its_own_code(cache, tmp_path):
         assert imported_numba(start(asking(number), PYTHONPATH=str(path))) == [is_compiled]
 
 
+@pytest.mark.slow
 def test_a_process_keeps_no_code_after_an_upgrade_under_it(cache, tmp_path):
     copy = copy_of_kernels(tmp_path / "site")
     (copy / "release.py").write_text(release(1))
@@ -208,6 +212,7 @@ compiler._with_entry = broken
     assert not cache.exists()
 
 
+@pytest.mark.slow
 def test_bounds_checks_have_their_own_code_which_raises(cache):
     imported_numba(summing("f8"))
     code = """

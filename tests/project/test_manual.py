@@ -22,6 +22,7 @@ def test_examples(page, cli, example_files):
     manual.check(page, cli)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("command", ["", "confusion", "roc", "sample", "area"])
 def test_help_opens_with_examples_that_run(cli, example_files, command):
     text = cli(*command.split(), "--help").out.replace("\\\n", "")

@@ -86,6 +86,7 @@ else: sys.exit(1)
 """
 
 
+@pytest.mark.slow
 @needs_avx2
 @pytest.mark.parametrize(
     ("prelude", "settings"),

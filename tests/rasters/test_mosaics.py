@@ -114,6 +114,7 @@ def test_gdal_opens_only_the_tiles_whose_headers_differ(monkeypatch):
     assert len(opened) == len({(b - t, r - left) for (t, b), (left, r) in CUTS})
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("change", "words"),
     [

@@ -88,6 +88,7 @@ def offered_names(path):
 
 @pytest.mark.filterwarnings("ignore:.*skipped. The estimates")
 class TestInPlaceOfAGeoTiff:
+    @pytest.mark.slow
     def test_an_address(self, cli, address):
         files = f"{address}/true.tif", f"{address}/pred.tif?version=2"
         check(*files)
@@ -95,6 +96,7 @@ class TestInPlaceOfAGeoTiff:
         assert (got["n"], got["source"]["true"]["file"]) == (EXPECTED.n, files[0])
         cli.refuses("confusion", "true.tif", f"{address}/lost.tif", saying=["lost.tif", "404"])
 
+    @pytest.mark.slow
     @pytest.mark.parametrize("step", [1, -1], ids=["top-down", "bottom-up"])
     @pytest.mark.parametrize("follows_cf", [True, False])
     def test_netcdf(self, cli, step, follows_cf):
@@ -126,6 +128,7 @@ class TestInPlaceOfAGeoTiff:
         for name in "bare.nc", "gdal.nc":
             assert raster.confusion("true.tif", name, align="pixels") == EXPECTED
 
+    @pytest.mark.slow
     @pytest.mark.filterwarnings("ignore:.*times the ground")
     @pytest.mark.parametrize("order", [("lat", "lon"), ("lon", "lat")])
     @pytest.mark.parametrize("name", ["map.nc", "map.zarr/cover"])

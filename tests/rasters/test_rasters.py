@@ -39,6 +39,7 @@ def test_tiles_against_strips_and_the_command_prints_to_dict(cli):
     assert result.to_dict()["source"]["alignment"] == "same"
 
 
+@pytest.mark.slow
 def test_each_side_has_its_own_nodata(cli):
     geo.raster("true.tif", TRUE, nodata=3, mask=SCORE < 1)
     geo.raster("pred.tif", np.choose(PRED, [np.nan, -9999.9, 2, 3]).astype("f4"), nodata=-9999.9)

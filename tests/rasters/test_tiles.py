@@ -53,6 +53,7 @@ def test_a_matrix_for_each_tile(cluster, ending, block):
         assert [got.to_dict()[key] == plain[key] for key in ("matrix", "intervals")] == [True] * 2
 
 
+@pytest.mark.slow
 def test_a_roc_for_each_tile(cluster):
     folders = write("t", TRUE), write("s", SCORE)
     expected = fm.roc(TRUE, SCORE, ignore_true=255, by=NAMES).groups.column("auc")

@@ -140,6 +140,7 @@ class TestSquares:
             assert float(row["accuracy"]) == pytest.approx(right.mean())
         assert "in squares of 12 pixels" in Path("page.html").read_text("utf-8")
 
+    @pytest.mark.slow
     @pytest.mark.parametrize("more", [{}, {"block": 5, "bootstrap": 20, "challenger": "true.tif"}])
     def test_with_zones_and_clusters(self, more):
         geo.raster("zones.tif", (COLUMNS // 20).astype("u1"), nodata=2)
@@ -148,6 +149,7 @@ class TestSquares:
         in_zones = {key: counts(part) for key, part in expected.groups.items() if key[0] < 2}
         assert {key: counts(part) for key, part in got.items()} == in_zones
 
+    @pytest.mark.slow
     def test_scores_here_and_on_workers(self, cluster):
         options = {"by_block": 12, "positive": 1, "one_vs_rest": True, "threshold": 0.5}
         expected = fm.confusion(TRUE == 1, SCORE >= 0.5, by={"x": self.X, "y": self.Y}).groups
@@ -172,6 +174,7 @@ class TestSquares:
         cli.refuses("confusion", *folders, "--by-block=9", "--groups=a.tif", saying=".csv")
         cli.refuses("confusion", *PAIR, "--zones=true.tif", "--groups=a.tif", saying="--by-block")
 
+    @pytest.mark.slow
     def test_squares_of_other_sizes_are_other_groups(self, cli):
         for side in 4, 12:  # the centre of a large square is that of a small one
             raster.confusion(*PAIR, by_block=side, save=f"{side}.fm")

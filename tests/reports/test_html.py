@@ -98,6 +98,7 @@ def test_the_page_refers_to_nothing_outside_itself(report):
     assert "@import" not in report
 
 
+@pytest.mark.slow
 def test_a_browser_sees_the_same(report, tmp_path):
     if not (browser := shutil.which("chromium")):
         pytest.skip("chromium is not on PATH")
@@ -114,6 +115,7 @@ def test_a_browser_sees_the_same(report, tmp_path):
     assert_shows_the_report(Document(run.stdout))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("kind", RESULTS)
 def test_every_table_and_plot_is_there(kind):
     result = RESULTS[kind]()
@@ -155,6 +157,7 @@ def test_a_companion_roc_follows_the_matrix():
     assert f"{ranking.auc():.4f}" in Document(result._repr_html_()).text_in("td")
 
 
+@pytest.mark.slow
 def test_a_long_list_of_classes_is_split_for_paper():
     names = [f"class {i:02}" for i in range(60)]
     document = Document(page(fm.confusion(names, names)))

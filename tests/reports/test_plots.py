@@ -319,6 +319,7 @@ assert "matplotlib.pyplot" not in sys.modules
     subprocess.run([sys.executable, "-c", script], cwd=tmp_path, check=True)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("kind", ["roc", "pr", "cap"])
 @pytest.mark.parametrize("lower", [False, True])
 def test_a_band_holds_its_curve_and_narrows_with_more_samples(kind, lower):

@@ -140,6 +140,7 @@ def test_the_columns_of_groups(weights, large, monkeypatch):
         assert groups.column(name) == close([getattr(own, name)() for own in groups.values()])
 
 
+@pytest.mark.slow
 def test_the_command(cli):
     columns = {
         "y": POSITIVE,

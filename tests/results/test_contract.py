@@ -347,6 +347,7 @@ def test_rows_that_are_kept_have_a_budget_on_a_cluster(name, frame, split_finely
         SOURCES["parquet"].evaluate(KINDS[name], frame, "t", scheduler=client, memory="2kB")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", ["confusion", "logits", "roc"])
 def test_the_bootstrap_on_a_cluster(name, frame, split_finely, client):
     evaluate = functools.partial(SOURCES["parquet"].evaluate, KINDS[name], frame, "t", bootstrap=30)

@@ -170,6 +170,7 @@ def test_random_means(name):
     assert answered > len(calls) / 3
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", MEANS)
 @pytest.mark.parametrize("labels", [[0, 1], [-1, 1], [0, 1, 2, 3], ["a", "b", "c"]])
 def test_means_across_slices(name, labels, monkeypatch):

@@ -101,6 +101,7 @@ def without_source(result):
     return data
 
 
+@pytest.mark.slow
 @pytest.mark.filterwarnings("ignore")
 @pytest.mark.parametrize(
     ("function", "options"),

@@ -68,6 +68,7 @@ KINDS = {
 }
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("kind", KINDS)
 def test_slices_equal_pandas_and_save_and_add(kind, tmp_path):
     job, options, figure, expected = KINDS[kind]
@@ -110,6 +111,7 @@ def test_clusters_hold_each_sample_once(kind, tmp_path):
     assert sliced.compare(plain, figure, replicates=50).difference.value == 0
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("more", [{}, {"cluster": "user", "bootstrap": 20}])
 @pytest.mark.parametrize(
     ("job", "models"), [(table.roc, {"score": ["s", "t"]}), (table.confusion, {"pred": ["p", "q"]})]

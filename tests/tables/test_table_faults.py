@@ -195,6 +195,7 @@ def test_joined_gzip_members_are_all_read(cli):
 # Quotes and headers
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("separator", ",;\t")
 @pytest.mark.parametrize("labels", [("0", "1"), ("cat", "dog")])
 @pytest.mark.parametrize("place", range(3))
@@ -377,6 +378,7 @@ def test_classes_that_only_look_like_slips_are_counted(cli, true, pred):
     )
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("mark", ["?", "#N/A", "-", "n/a"])
 def test_a_mark_among_numbers_is_no_class(cli, mark):
     columns = {"t": ["0", "1", mark], "p": ["0", "1", "1"], "s": [0.1, 0.5, 0.9]}

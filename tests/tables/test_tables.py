@@ -61,6 +61,7 @@ FORMATS = {
 }
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", FORMATS)
 def test_formats(name):
     FORMATS[name](FRAME, name)
